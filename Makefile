@@ -1,0 +1,59 @@
+# CACHE must agree with Go's os.UserCacheDir, where the sandbox and the tests look.
+ifeq ($(shell uname -s),Darwin)
+CACHE := $(HOME)/Library/Caches/meshup
+else
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/meshup
+endif
+export PATH := $(CACHE)/tools/bin:$(PATH)
+
+# Linking and the tests spend much of their time collecting garbage, and memory is cheaper.
+test test-full test-race: export GOGC = 400
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+LDFLAGS = -X main.version=$(VERSION)
+SHARED_CHARTS := $(wildcard ../shared/charts)
+RACE_PACKAGES ?= ./engine/lock/... ./engine/logs/... ./presets/ops ./presets/monitor ./tui/...
+
+.PHONY: build install tools mirror demo test test-full test-race lint docs dist bench
+
+build:
+	go build -ldflags '$(LDFLAGS)' -o bin/meshup ./cmd/meshup
+
+install:
+	go install -ldflags '$(LDFLAGS)' ./cmd/meshup
+
+tools:
+	@scripts/tools.sh '$(CACHE)/tools'
+
+mirror:
+ifeq ($(SHARED_CHARTS)$(MESHUP_MIRROR),)
+	@scripts/mirror.sh '$(CACHE)/mirror'
+endif
+
+demo: build tools
+	$(if $(MESHUP_MIRROR),,$(if $(SHARED_CHARTS),MESHUP_MIRROR=$(SHARED_CHARTS) ))bin/meshup sandbox
+
+test: tools mirror
+	go test ./...
+
+test-full: tools mirror
+	@scripts/tools.sh '$(CACHE)/tools' helm4
+	go test -tags full -run '^TestFull' -timeout 30m ./...
+
+test-race: tools mirror
+	go test -race $(RACE_PACKAGES)
+
+lint:
+	@scripts/tools.sh '$(CACHE)/tools' golangci-lint
+	golangci-lint run --build-tags full ./...
+	go vet -tags full ./...
+
+docs:
+	go test ./presets/config -run TestTheReferenceIsCurrent -update
+
+dist:
+	@scripts/dist.sh '$(VERSION)' $(PLATFORMS)
+
+bench: build tools mirror
+	@scripts/tools.sh '$(CACHE)/tools' helmfile
+	go run ./bench -meshup bin/meshup -mirror '$(or $(MESHUP_MIRROR),$(SHARED_CHARTS),$(CACHE)/mirror)' $(BENCH)

@@ -1,0 +1,15 @@
+# Linkerd in HA with CNI and viz, cert-manager, Prometheus and Jaeger
+apiVersion: meshup/v1
+linkerd:
+  version: 2026.6.3
+  ha: true
+  priorityClassName: system-cluster-critical
+  cni: {}
+  extensions:
+    viz: {}
+addons:
+  certManager: {}
+  prometheus:
+    retention: 15d
+    storage: {size: 50Gi}
+  jaeger: {}
