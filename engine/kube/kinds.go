@@ -1,0 +1,161 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"meshup/engine/object"
+)
+
+// Kind says where the API serves a kind.
+type Kind struct {
+	Resource   schema.GroupVersionResource
+	Namespaced bool
+}
+
+// Kinds maps kinds to resources. It learns from CRDs directly, so discovery
+// need not be repeated after each one lands.
+type Kinds struct {
+	mu    sync.RWMutex
+	known map[schema.GroupVersionKind]Kind
+}
+
+var clusterScoped = []string{
+	"Namespace", "Node", "PersistentVolume", "ClusterRole", "ClusterRoleBinding", "PriorityClass", "StorageClass",
+	"IngressClass", "RuntimeClass", "CSIDriver", "FlowSchema", "PriorityLevelConfiguration", object.KindCRD, "APIService",
+	"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
+}
+
+// BuiltInKinds are the stable kinds that every cluster has, for rendering
+// without one. They carry no resource names.
+func BuiltInKinds() *Kinds {
+	k := &Kinds{known: map[schema.GroupVersionKind]Kind{}}
+	all := append(slices.Collect(maps.Keys(scheme.Scheme.AllKnownTypes())),
+		object.CRD("").GVK(), schema.FromAPIVersionAndKind("apiregistration.k8s.io/v1", "APIService"))
+	for _, gvk := range all {
+		if gvk.Version == "v1" || gvk.Version == "v2" {
+			k.known[gvk] = Kind{Namespaced: !slices.Contains(clusterScoped, gvk.Kind)}
+		}
+	}
+	return k
+}
+
+// Lookup finds a kind.
+func (k *Kinds) Lookup(gvk schema.GroupVersionKind) (Kind, bool) {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	kind, ok := k.known[gvk]
+	return kind, ok
+}
+
+// AnyVersion finds a kind at the given version or, failing that, at the newest
+// one served: an old release may name a version that the cluster has dropped.
+func (k *Kinds) AnyVersion(gvk schema.GroupVersionKind) (Kind, bool) {
+	if kind, ok := k.Lookup(gvk); ok {
+		return kind, true
+	}
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	var best Kind
+	found := false
+	for other, kind := range k.known {
+		if other.GroupKind() == gvk.GroupKind() && (!found || version.CompareKubeAwareVersionStrings(other.Version, best.Resource.Version) > 0) {
+			best, found = kind, true
+		}
+	}
+	return best, found
+}
+
+// Clone returns a copy that can learn on its own.
+func (k *Kinds) Clone() *Kinds {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	return &Kinds{known: maps.Clone(k.known)}
+}
+
+// Learn adds the kinds that the CRDs among objects define.
+func (k *Kinds) Learn(objects ...object.Object) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, crd := range objects {
+		if crd.GetKind() != object.KindCRD {
+			continue
+		}
+		spec := object.Map(crd.Object, "spec")
+		for _, v := range object.Maps(spec, "versions") {
+			if v["served"] == true {
+				gv := schema.GroupVersion{Group: object.Text(spec, "group"), Version: object.Text(v, "name")}
+				k.known[gv.WithKind(object.Text(spec, "names", "kind"))] = Kind{
+					Resource: gv.WithResource(object.Text(spec, "names", "plural")), Namespaced: spec["scope"] == "Namespaced",
+				}
+			}
+		}
+	}
+}
+
+// APIVersions lists the kinds as a chart's .Capabilities.APIVersions does.
+func (k *Kinds) APIVersions() []string {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	var all []string
+	for gvk := range k.known {
+		all = append(all, gvk.GroupVersion().String(), gvk.GroupVersion().String()+"/"+gvk.Kind)
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+func (c *Cluster) discover(ctx context.Context) error {
+	c.Kinds = &Kinds{known: map[schema.GroupVersionKind]Kind{}}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return c.DiscoverKinds(ctx) })
+	group.Go(func() error {
+		return retryRefusals(ctx, func() error {
+			raw, err := c.Typed.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Raw()
+			if err != nil {
+				return err
+			}
+			var info version.Info
+			err = json.Unmarshal(raw, &info)
+			c.Version = info.GitVersion
+			return err
+		})
+	})
+	return group.Wait()
+}
+
+// DiscoverKinds adds the kinds that the cluster serves now.
+func (c *Cluster) DiscoverKinds(ctx context.Context) error {
+	var lists []*metav1.APIResourceList
+	err := retryRefusals(ctx, func() (err error) {
+		_, lists, err = c.Typed.Discovery().(*discovery.DiscoveryClient).ServerGroupsAndResourcesWithContext(ctx)
+		if discovery.IsGroupDiscoveryFailedError(err) {
+			return nil // one aggregated API that is down must not hide the rest
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	c.Kinds.mu.Lock()
+	defer c.Kinds.mu.Unlock()
+	for _, list := range lists {
+		for _, resource := range list.APIResources {
+			if gvk := schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind); !strings.Contains(resource.Name, "/") {
+				c.Kinds.known[gvk] = Kind{gvk.GroupVersion().WithResource(resource.Name), resource.Namespaced}
+			}
+		}
+	}
+	return nil
+}
