@@ -1,0 +1,209 @@
+package helm
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+
+	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v3/pkg/storage/driver"
+	helmtime "helm.sh/helm/v3/pkg/time"
+
+	"meshup/engine/object"
+)
+
+// Status is a revision's status, as `helm history` shows it.
+type Status string
+
+// The statuses that meshup writes or acts on.
+const (
+	Deployed       = Status(release.StatusDeployed)
+	Superseded     = Status(release.StatusSuperseded)
+	Failed         = Status(release.StatusFailed)
+	Uninstalling   = Status(release.StatusUninstalling)
+	Uninstalled    = Status(release.StatusUninstalled)
+	PendingInstall = Status(release.StatusPendingInstall)
+	PendingUpgrade = Status(release.StatusPendingUpgrade)
+)
+
+// Pending reports whether a writer was at work when the status was stored.
+func (s Status) Pending() bool { return release.Status(s).IsPending() || s == Uninstalling }
+
+func (s Status) good() bool { return s == Deployed || s == Superseded }
+
+const (
+	inputsLabel           = "meshup.io/inputs"
+	secretPathsAnnotation = "meshup.io/secret-values"
+	// Helm carries labels over to its own revisions, so only the description tells whose a revision is.
+	descriptionSuffix = " (meshup)"
+)
+
+// Release is one stored revision of a release.
+type Release struct{ stored *release.Release }
+
+// Content is what a new revision is made of.
+type Content struct {
+	Name, Namespace string
+	// Chart is nil for a release of meshup's own objects, which has only a Version.
+	Chart   *Chart
+	Version string
+	Values  map[string]any
+	// SecretPaths are kept with the revision, so that its secrets stay masked
+	// after they have left the config file.
+	SecretPaths    []string
+	Objects, Hooks []object.Object
+	Notes          string
+	// Inputs is a digest of all that the objects were rendered from.
+	Inputs string
+}
+
+// NewRelease builds a revision that is yet to be numbered and stored.
+func NewRelease(content Content) *Release {
+	stored := &chart.Chart{Metadata: &chart.Metadata{
+		APIVersion: chart.APIVersionV2, Name: content.Name, Version: content.Version, AppVersion: content.Version,
+		Description: "Objects written by meshup",
+	}}
+	if content.Chart != nil {
+		*stored = *content.Chart.pristine
+		stored.Metadata = new(*stored.Metadata)
+	}
+	if len(content.SecretPaths) > 0 {
+		paths, _ := json.Marshal(content.SecretPaths)
+		annotations := map[string]string{secretPathsAnnotation: string(paths)}
+		maps.Insert(annotations, maps.All(stored.Metadata.Annotations))
+		stored.Metadata.Annotations = annotations
+	}
+	r := &release.Release{
+		Name: content.Name, Namespace: content.Namespace, Chart: stored, Config: content.Values,
+		Manifest: object.Manifest(content.Objects), Info: &release.Info{Notes: content.Notes},
+	}
+	for _, hook := range content.Hooks {
+		r.Hooks = append(r.Hooks, storedHook(hook))
+	}
+	r.Labels = map[string]string{inputsLabel: seal(content.Inputs, r.Manifest)}
+	return &Release{r}
+}
+
+// seal ties the inputs to the manifest, so a revision that Helm made from other values does not pass for meshup's.
+func seal(inputs, manifest string) string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(inputs+manifest)))[:40]
+}
+
+// RenderedFrom reports whether meshup rendered this revision from these inputs.
+func (r *Release) RenderedFrom(inputs string) bool {
+	return r.stored.Labels[inputsLabel] == seal(inputs, r.stored.Manifest)
+}
+
+// Next returns the same content as the revision that follows latest, which is nil for the first.
+func (r *Release) Next(latest *Release, now time.Time) *Release {
+	next := *r.stored
+	next.Version = 1
+	next.Info = &release.Info{FirstDeployed: helmtime.Time{Time: now}, LastDeployed: helmtime.Time{Time: now}, Notes: r.stored.Info.Notes}
+	next.Labels = map[string]string{}
+	if latest != nil {
+		next.Version, next.Info.FirstDeployed = latest.Revision()+1, latest.stored.Info.FirstDeployed
+		maps.Copy(next.Labels, latest.customLabels())
+	}
+	maps.Copy(next.Labels, r.customLabels())
+	return &Release{&next}
+}
+
+// With returns the revision with another status. An empty description keeps the present one.
+func (r *Release) With(status Status, description string) *Release {
+	changed := *r.stored
+	changed.Info, changed.Labels = new(*r.stored.Info), r.customLabels()
+	changed.Info.Status = release.Status(status)
+	if description != "" {
+		changed.Info.Description = description + descriptionSuffix
+	}
+	return &Release{&changed}
+}
+
+func (r *Release) customLabels() map[string]string {
+	labels := maps.Clone(r.stored.Labels)
+	for _, key := range driver.GetSystemLabels() {
+		delete(labels, key)
+	}
+	return labels
+}
+
+// Name is the release's name.
+func (r *Release) Name() string { return r.stored.Name }
+
+// Namespace is where the release is stored.
+func (r *Release) Namespace() string { return r.stored.Namespace }
+
+// Revision is the revision's number.
+func (r *Release) Revision() int { return r.stored.Version }
+
+// Status is the revision's status.
+func (r *Release) Status() Status { return Status(r.stored.Info.Status) }
+
+// Started is when work on the revision began.
+func (r *Release) Started() time.Time { return r.stored.Info.LastDeployed.Time }
+
+// ByMeshup reports whether meshup wrote the revision's present status.
+func (r *Release) ByMeshup() bool {
+	return strings.HasSuffix(r.stored.Info.Description, descriptionSuffix)
+}
+
+// Chart is the name of the revision's chart.
+func (r *Release) Chart() string { return r.stored.Chart.Metadata.Name }
+
+// Home is the address of the project behind the revision's chart.
+func (r *Release) Home() string { return r.stored.Chart.Metadata.Home }
+
+// Keywords are those of the revision's chart.
+func (r *Release) Keywords() []string { return r.stored.Chart.Metadata.Keywords }
+
+// Version is the version of the revision's chart.
+func (r *Release) Version() string { return r.stored.Chart.Metadata.Version }
+
+// Values returns a copy of what `helm get values` shows.
+func (r *Release) Values() map[string]any { return PlainValues(r.stored.Config) }
+
+// SecretPaths are the --set keys of the values that came from secretValues.
+func (r *Release) SecretPaths() (paths []string) {
+	_ = json.Unmarshal([]byte(r.stored.Chart.Metadata.Annotations[secretPathsAnnotation]), &paths) // absent on most releases
+	return paths
+}
+
+// Objects parses the revision's manifest.
+func (r *Release) Objects() ([]object.Object, error) { return r.parse(r.stored.Manifest) }
+
+// Hooks parses the revision's hooks.
+func (r *Release) Hooks() ([]object.Object, error) {
+	var manifest strings.Builder
+	for _, hook := range r.stored.Hooks {
+		manifest.WriteString("\n---\n" + hook.Manifest)
+	}
+	return r.parse(manifest.String())
+}
+
+func (r *Release) parse(manifest string) ([]object.Object, error) {
+	objects, err := object.Parse([]byte(manifest))
+	if err != nil {
+		return nil, fmt.Errorf("reading revision %d of release %s/%s: %w", r.Revision(), r.Namespace(), r.Name(), err)
+	}
+	return objects, nil
+}
+
+// Content returns what the revision was made of, to store it again.
+func (r *Release) Content() (Content, error) {
+	objects, err := r.Objects()
+	if err != nil {
+		return Content{}, err
+	}
+	hooks, err := r.Hooks()
+	return Content{
+		Name: r.Name(), Namespace: r.Namespace(), Chart: &Chart{pristine: r.stored.Chart}, Version: r.Version(),
+		Values: r.Values(), SecretPaths: r.SecretPaths(), Objects: objects, Hooks: hooks, Notes: r.stored.Info.Notes,
+	}, err
+}
+
+// Notes is the chart's rendered NOTES.txt.
+func (r *Release) Notes() string { return r.stored.Info.Notes }

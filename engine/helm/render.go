@@ -1,0 +1,226 @@
+package helm
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"sort"
+	"strings"
+	"sync"
+
+	"github.com/mitchellh/copystructure"
+	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/engine"
+	"helm.sh/helm/v3/pkg/releaseutil"
+	"k8s.io/client-go/rest"
+
+	"meshup/engine/object"
+)
+
+// Target is the release and the cluster that a chart is rendered for.
+type Target struct {
+	Name, Namespace string
+	Revision        int
+	Upgrade         bool
+	KubeVersion     string
+	// APIVersions is asked for the kinds that will exist, given the chart's own crds/ folder.
+	APIVersions func(crds []object.Object) []string
+	// Cluster answers a template's lookup. Without it, lookups find nothing.
+	Cluster    *rest.Config
+	SkipSchema bool
+}
+
+// Rendered is a chart's output.
+type Rendered struct {
+	// CRDs come from crds/ folders. Helm leaves them out of the release. Renders share them, so they must not be changed.
+	CRDs []object.Object
+	// Objects include the hooks, in Helm's install order.
+	Objects []object.Object
+	Notes   string
+}
+
+// ValidName checks a release name against Helm's rules.
+func ValidName(name string) error { return chartutil.ValidateReleaseName(name) }
+
+// Supports reports whether the chart's kubeVersion admits the given Kubernetes version.
+func (c *Chart) Supports(kubeVersion string) bool {
+	// Providers add a suffix, such as -gke.100, that semver would read as a pre-release.
+	core, _, _ := strings.Cut(kubeVersion, "-")
+	return c.KubeVersion == "" || chartutil.IsCompatibleRange(c.KubeVersion, core)
+}
+
+var capabilityTest = regexp.MustCompile(`APIVersions\.Has\s+"([^"]+)"`)
+
+// AsksFor lists the API versions and kinds whose presence the templates can be seen to test for.
+func (c *Chart) AsksFor() (kinds []string) {
+	for charts := []*chart.Chart{c.pristine}; len(charts) > 0; charts = slices.Concat(charts[1:], charts[0].Dependencies()) {
+		for _, template := range charts[0].Templates {
+			for _, match := range capabilityTest.FindAllSubmatch(template.Data, -1) {
+				kinds = append(kinds, string(match[1]))
+			}
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(kinds)))
+}
+
+// CRDs returns the content of the crds/ folders of the chart and of the subcharts that values enable.
+func (c *Chart) CRDs(values map[string]any) ([]object.Object, error) {
+	_, crds, err := c.prepare(values)
+	return crds, err
+}
+
+func (c *Chart) prepare(values map[string]any) (*chart.Chart, []object.Object, error) {
+	if c.pristine.Metadata.Type == "library" {
+		return nil, nil, fmt.Errorf("%s is a library chart, which cannot be installed", c.Name)
+	}
+	for _, wanted := range c.pristine.Metadata.Dependencies {
+		if !slices.ContainsFunc(c.pristine.Dependencies(), func(sub *chart.Chart) bool { return sub.Name() == wanted.Name }) {
+			return nil, nil, fmt.Errorf("its subchart %s is missing from charts/; run `helm dependency build`", wanted.Name)
+		}
+	}
+	working := clone(c.pristine)
+	if err := chartutil.ProcessDependenciesWithMerge(working, copyValues(values)); err != nil {
+		return nil, nil, err
+	}
+	var crds []object.Object
+	for _, file := range working.CRDObjects() {
+		parse, _ := c.parsedCRDs.LoadOrStore(file.Filename, sync.OnceValues(func() ([]object.Object, error) { return object.Parse(file.File.Data) }))
+		objects, err := parse.(func() ([]object.Object, error))()
+		if err != nil {
+			return nil, nil, fmt.Errorf("%s: %w", file.Filename, err)
+		}
+		crds = append(crds, objects...)
+	}
+	return working, crds, nil
+}
+
+// Render runs the chart's templates. Values that its schema refuses give a SchemaError.
+func (c *Chart) Render(values map[string]any, target Target) (*Rendered, error) {
+	working, crds, err := c.prepare(values)
+	if err != nil {
+		return nil, err
+	}
+	kubeVersion, err := chartutil.ParseKubeVersion(target.KubeVersion)
+	if err != nil {
+		return nil, fmt.Errorf("reading Kubernetes version %q: %w", target.KubeVersion, err)
+	}
+	scope, err := chartutil.ToRenderValuesWithSchemaValidation(working, copyValues(values),
+		chartutil.ReleaseOptions{
+			Name: target.Name, Namespace: target.Namespace, Revision: target.Revision,
+			IsUpgrade: target.Upgrade, IsInstall: !target.Upgrade,
+		},
+		&chartutil.Capabilities{
+			KubeVersion: *kubeVersion, APIVersions: target.APIVersions(crds),
+			HelmVersion: chartutil.DefaultCapabilities.HelmVersion,
+		}, target.SkipSchema)
+	if err != nil {
+		return nil, asSchemaError(err, working.Name())
+	}
+	var templates engine.Engine
+	if target.Cluster != nil {
+		templates = engine.New(target.Cluster)
+	}
+	files, err := templates.Render(working, scope)
+	if err != nil {
+		return nil, err
+	}
+
+	rendered := &Rendered{CRDs: crds, Notes: files[path.Join(working.Name(), "templates", "NOTES.txt")]}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if strings.HasSuffix(name, "NOTES.txt") || strings.HasPrefix(path.Base(name), "_") {
+			continue
+		}
+		documents := releaseutil.SplitManifests(files[name])
+		order := releaseutil.BySplitManifestsOrder(slices.Collect(maps.Keys(documents)))
+		sort.Sort(order)
+		for _, key := range order {
+			objects, err := object.Parse([]byte(documents[key]))
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", name, err)
+			}
+			rendered.Objects = append(rendered.Objects, objects...)
+		}
+	}
+	slices.SortStableFunc(rendered.Objects, func(a, b object.Object) int { return installRank(a) - installRank(b) })
+	return rendered, nil
+}
+
+func installRank(o object.Object) int {
+	if rank := slices.Index(releaseutil.InstallOrder, o.GetKind()); rank >= 0 {
+		return rank
+	}
+	return len(releaseutil.InstallOrder)
+}
+
+// clone copies the parts of a chart that Helm changes while it processes dependencies.
+func clone(original *chart.Chart) *chart.Chart {
+	copied := *original
+	copied.Metadata = copystructure.Must(copystructure.Copy(original.Metadata)).(*chart.Metadata)
+	copied.Values = copyValues(original.Values)
+	var subcharts []*chart.Chart
+	for _, subchart := range original.Dependencies() {
+		subcharts = append(subcharts, clone(subchart))
+	}
+	copied.SetDependencies(subcharts...)
+	return &copied
+}
+
+func copyValues(values map[string]any) map[string]any {
+	if values == nil {
+		return map[string]any{}
+	}
+	return copystructure.Must(copystructure.Copy(values)).(map[string]any)
+}
+
+// SchemaError lists the values that a chart's schema refuses.
+type SchemaError []Violation
+
+// Violation is one refused value.
+type Violation struct {
+	Path []string
+	// Unknown is true when the key itself is the fault.
+	Unknown bool
+	Reason  string
+}
+
+func (e SchemaError) Error() string {
+	return fmt.Sprintf("the chart's schema refuses %d of the values", len(e))
+}
+
+var (
+	violationLine = regexp.MustCompile(`^\s*- at '(.*?)': (.*)$`)
+	unknownKeys   = regexp.MustCompile(`^additional properties '(.*)' not allowed$`)
+)
+
+// asSchemaError reads Helm's message, since the SDK flattens the validator's errors into text.
+func asSchemaError(err error, chartName string) error {
+	var violations SchemaError
+	var subchart []string
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		match := violationLine.FindStringSubmatch(line)
+		if match == nil {
+			if name, isHeading := strings.CutSuffix(line, ":"); isHeading && !strings.Contains(name, " ") && name != chartName {
+				subchart = []string{name}
+			}
+			continue
+		}
+		at := slices.Clone(subchart)
+		for _, key := range strings.Split(match[1], "/")[1:] {
+			at = append(at, strings.NewReplacer("~1", "/", "~0", "~").Replace(key))
+		}
+		if keys := unknownKeys.FindStringSubmatch(match[2]); keys != nil {
+			for key := range strings.SplitSeq(keys[1], "', '") {
+				violations = append(violations, Violation{Path: append(slices.Clip(at), key), Unknown: true})
+			}
+		} else if !strings.HasSuffix(match[2], " failed") { // such lines only introduce the ones below them
+			violations = append(violations, Violation{Path: at, Reason: match[2]})
+		}
+	}
+	if len(violations) == 0 {
+		return err
+	}
+	return violations
+}

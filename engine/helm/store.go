@@ -1,0 +1,212 @@
+package helm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	"helm.sh/helm/v3/pkg/storage/driver"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"meshup/engine/kube"
+	"meshup/engine/object"
+	"meshup/engine/problem"
+)
+
+// maxHistory is the Helm command's default.
+const maxHistory = 10
+
+const parallelLoads = 8
+
+// Head is what a revision's labels say, without its megabyte of content.
+type Head struct {
+	Name, Namespace string
+	Revision        int
+	Status          Status
+
+	resourceVersion string
+}
+
+// Store reads and writes revisions in Helm's own Secrets.
+type Store struct {
+	cluster *kube.Cluster
+	decoded sync.Map // Head to *Release
+}
+
+// NewStore returns the store of a cluster.
+func NewStore(cluster *kube.Cluster) *Store { return &Store{cluster: cluster} }
+
+// History lists a release's revisions, oldest first. With no name it lists
+// those of every release, and with no namespace those in every namespace.
+func (s *Store) History(ctx context.Context, namespace, name string) ([]Head, error) {
+	selector := labels.Set{"owner": "helm"}
+	if name != "" {
+		selector["name"] = name
+	}
+	var list *metav1.PartialObjectMetadataList
+	err := kube.Retry(ctx, func() (err error) {
+		list, err = s.cluster.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(namespace).
+			List(ctx, metav1.ListOptions{LabelSelector: selector.String()})
+		return err
+	})
+	if err != nil {
+		return nil, kube.Explain("list", "Helm's release records", err)
+	}
+	var heads []Head
+	for _, secret := range list.Items {
+		if revision, err := strconv.Atoi(secret.Labels["version"]); err == nil {
+			heads = append(heads, Head{secret.Labels["name"], secret.Namespace, revision, Status(secret.Labels["status"]), secret.ResourceVersion})
+		}
+	}
+	slices.SortFunc(heads, func(a, b Head) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), a.Revision-b.Revision)
+	})
+	return heads, nil
+}
+
+// Latest returns a release's newest revision, or nil if it is not installed.
+func (s *Store) Latest(ctx context.Context, namespace, name string) (*Release, error) {
+	heads, err := s.History(ctx, namespace, name)
+	if err != nil || len(heads) == 0 || heads[len(heads)-1].Status == Uninstalled {
+		return nil, err
+	}
+	return s.Load(ctx, heads[len(heads)-1])
+}
+
+// LastGood returns a release's newest revision that succeeded, or nil.
+func (s *Store) LastGood(ctx context.Context, namespace, name string) (*Release, error) {
+	heads, err := s.History(ctx, namespace, name)
+	for _, head := range slices.Backward(heads) {
+		switch head.Status {
+		case Deployed, Superseded:
+			return s.Load(ctx, head)
+		case Uninstalled, Uninstalling:
+			return nil, nil
+		}
+	}
+	return nil, err
+}
+
+// All returns every release in the cluster, each at its last good revision or else its latest.
+func (s *Store) All(ctx context.Context) ([]*Release, error) {
+	heads, err := s.History(ctx, "", "")
+	if err != nil {
+		return nil, err
+	}
+	var chosen []Head
+	for _, head := range heads {
+		last := len(chosen) - 1
+		switch {
+		case last < 0 || chosen[last].Name != head.Name || chosen[last].Namespace != head.Namespace:
+			chosen = append(chosen, head)
+		case head.Status.good() || head.Status == Uninstalled || !chosen[last].Status.good():
+			chosen[last] = head
+		}
+	}
+	chosen = slices.DeleteFunc(chosen, func(head Head) bool { return head.Status == Uninstalled })
+	releases := make([]*Release, len(chosen))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelLoads)
+	for i, head := range chosen {
+		group.Go(func() (err error) {
+			releases[i], err = s.Load(ctx, head)
+			return err
+		})
+	}
+	return releases, group.Wait()
+}
+
+// Load reads a revision whole.
+func (s *Store) Load(ctx context.Context, head Head) (*Release, error) {
+	if cached, ok := s.decoded.Load(head); ok {
+		return cached.(*Release), nil
+	}
+	loaded := &Release{}
+	err := kube.Retry(ctx, func() (err error) {
+		loaded.stored, err = s.driver(ctx, head.Namespace).Get(secretName(head.Name, head.Revision))
+		return err
+	})
+	if err == nil && (loaded.stored.Info == nil || loaded.stored.Chart == nil || loaded.stored.Chart.Metadata == nil) {
+		err = errors.New("the record is incomplete")
+	}
+	if err != nil {
+		return nil, kube.Explain("read", object.Secret(head.Namespace, secretName(head.Name, head.Revision)).String(), err)
+	}
+	s.decoded.Store(head, loaded)
+	return loaded, nil
+}
+
+// Create stores a new revision. It fails if another writer took that number.
+func (s *Store) Create(ctx context.Context, r *Release) error {
+	attempts := 0
+	err := kube.Retry(ctx, func() error {
+		attempts++
+		return s.driver(ctx, r.Namespace()).Create(secretName(r.Name(), r.Revision()), r.stored)
+	})
+	if !errors.Is(err, driver.ErrReleaseExists) {
+		return kube.Explain("store", r.String(), err)
+	}
+	// An attempt whose answer was lost may have got through.
+	if latest, _ := s.Latest(ctx, r.Namespace(), r.Name()); attempts > 1 && latest != nil && latest.Started().Equal(r.Started()) {
+		return nil
+	}
+	return problem.Problem{Object: r.String(), Cause: "another program wrote this revision first", Next: "let it finish, then run the same command again"}
+}
+
+// Update stores a revision's new status.
+func (s *Store) Update(ctx context.Context, r *Release) error {
+	return kube.Explain("store", r.String(), kube.Retry(ctx, func() error {
+		return s.driver(ctx, r.Namespace()).Update(secretName(r.Name(), r.Revision()), r.stored)
+	}))
+}
+
+// Forget deletes revisions, in order.
+func (s *Store) Forget(ctx context.Context, heads []Head) error {
+	for _, head := range heads {
+		if err := s.cluster.Delete(ctx, object.Secret(head.Namespace, secretName(head.Name, head.Revision))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Excess returns the revisions of history to forget once one more is deployed.
+func Excess(history []Head) []Head { return history[:max(0, len(history)+1-maxHistory)] }
+
+func (r *Release) String() string {
+	return fmt.Sprintf("release %s/%s revision %d", r.Namespace(), r.Name(), r.Revision())
+}
+
+func secretName(release string, revision int) string {
+	return fmt.Sprintf("sh.helm.release.v1.%s.v%d", release, revision)
+}
+
+func (s *Store) driver(ctx context.Context, namespace string) *driver.Secrets {
+	return driver.NewSecrets(boundSecrets{s.cluster.Typed.CoreV1().Secrets(namespace), ctx})
+}
+
+// boundSecrets gives Helm's driver the context that it has no parameter for.
+type boundSecrets struct {
+	typedcorev1.SecretInterface
+	ctx context.Context
+}
+
+func (b boundSecrets) Get(_ context.Context, name string, o metav1.GetOptions) (*corev1.Secret, error) {
+	return b.SecretInterface.Get(b.ctx, name, o)
+}
+
+func (b boundSecrets) Create(_ context.Context, s *corev1.Secret, o metav1.CreateOptions) (*corev1.Secret, error) {
+	return b.SecretInterface.Create(b.ctx, s, o)
+}
+
+func (b boundSecrets) Update(_ context.Context, s *corev1.Secret, o metav1.UpdateOptions) (*corev1.Secret, error) {
+	return b.SecretInterface.Update(b.ctx, s, o)
+}

@@ -1,0 +1,58 @@
+package values
+
+import (
+	"encoding/base64"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/yaml"
+
+	"meshup/engine/helm"
+	"meshup/engine/text"
+)
+
+func TestWhatIsWithheldGoesBackWhereItWas(t *testing.T) {
+	var original map[string]any
+	require.NoError(t, yaml.Unmarshal([]byte(`
+admin: {user: root, password: hunter22, existingSecret: admin, pin.token: 12345678, useToken: true}
+env: [{name: DB_PASSWORD, value: pa55}, {name: MODE, value: fast}]
+urls: [https://example.com/a, "postgres://app:pa55@db/app"]
+a=b,c: {apiKey: k3y}
+config: "level: debug\nsmtp_password: pa55\n"
+notes: "level: debug\n"
+pem: `+base64.StdEncoding.EncodeToString([]byte("-----BEGIN EC PRIVATE KEY-----"))), &original))
+
+	rest := helm.PlainValues(original)
+	layers := []Layer{{Values: rest}}
+	var keys []string
+	for _, path := range SecretLooking(rest) {
+		keys = append(keys, Withhold(rest, path))
+		layers = append(layers, Layer{SecretPath: keys[len(keys)-1]})
+	}
+	assert.Equal(t, []string{`a\=b\,c.apiKey`, "admin.password", `admin.pin\.token`, "config", "env[0].value", "pem", "urls[1]"}, keys)
+	assert.Empty(t, SecretLooking(rest))
+
+	merged, problems := Merge(layers, original, false)
+	require.Empty(t, problems)
+	original["admin"].(map[string]any)["pin.token"] = "12345678" // a secret value is always text
+	assert.Equal(t, original, merged.Values)
+	assert.NotContains(t, Secrets(original, nil), "level: debug\nsmtp_password: pa55\n", "only the secret line of a file is masked")
+}
+
+func TestAPrivateKeyIsMaskedWhateverItsLastLineLooksLike(t *testing.T) {
+	const key = "-----BEGIN EC PRIVATE KEY-----\nMHcCAQEEIFirstLineOfTheKey\nLastLineOfTheKey==\n-----END EC PRIVATE KEY-----\n"
+	for _, value := range []string{key, "level: debug\npem: |\n" + key} {
+		var masker text.Masker
+		masker.Add(Secrets(map[string]any{"anything": value}, nil)...)
+		assert.NotContains(t, masker.Mask(value), "OfTheKey")
+	}
+}
+
+func TestAnInstalledSecretIsNotGivenToAnotherItemOfAList(t *testing.T) {
+	installed := map[string]any{"hooks": []any{map[string]any{"name": "ops", "url": "theirs"}}}
+	for name, kept := range map[string]bool{"ops": true, "dev": false} {
+		_, problems := Merge([]Layer{{Values: map[string]any{"hooks": []any{map[string]any{"name": name}}}}, {SecretPath: "hooks[0].url"}}, installed, false)
+		assert.Equal(t, kept, len(problems) == 0, name)
+	}
+}
