@@ -1,0 +1,78 @@
+package sandbox
+
+import (
+	"context"
+
+	"meshup/engine/sandbox/internal/fault"
+	"meshup/engine/sandbox/internal/proxy"
+	"meshup/engine/sandbox/internal/webhooks"
+)
+
+// Fault is a failure for Inject. Match chooses its pods and MatchService its Services; nil
+// chooses all. Container defaults to the first of spec.containers. Message sets the registry's
+// error for ImagePull, the probe's for NeverReady, and a failing container's last log text.
+type Fault = fault.Fault
+
+// FaultKind is a way to fail.
+type FaultKind = fault.Kind
+
+const (
+	// ImagePull holds a container that has not started in ErrImagePull, then ImagePullBackOff.
+	ImagePull = fault.ImagePull
+	// CrashLoop makes a container, running or new, exit with code 1 each time it starts.
+	CrashLoop = fault.CrashLoop
+	// OOMKill is a crash loop with the reason OOMKilled and code 137.
+	OOMKill = fault.OOMKill
+	// NeverReady keeps a container running but unready. A Job's pod does not finish.
+	NeverReady = fault.NeverReady
+	// FailJob makes a container that would have finished exit with code 1.
+	FailJob = fault.FailJob
+	// LateWebhook makes a Service refuse connections although its pods are ready.
+	LateWebhook = fault.LateWebhook
+	// HangingWebhook makes a Service accept calls and never answer.
+	HangingWebhook = fault.HangingWebhook
+	// NoLoadBalancerAddress withholds the address of a LoadBalancer Service that has none yet.
+	NoLoadBalancerAddress = fault.NoLoadBalancerAddress
+)
+
+// Inject puts a fault in force. After heal, the pods and Services that had it recover.
+func (s *Sandbox) Inject(f Fault) (heal func()) { return s.cluster.Faults.Add(f) }
+
+// Request is a call made with the sandbox's kubeconfig: its Method, Path and Query, and
+// whether it is a Write, which reads, dry runs and access reviews are not.
+type Request = proxy.Request
+
+// Requests returns the calls since the start or ResetRequests, oldest first, intercepted
+// ones included. At least the latest 100,000 are kept.
+func (s *Sandbox) Requests() []Request { return s.proxy.Requests() }
+
+// ResetRequests forgets the calls so far.
+func (s *Sandbox) ResetRequests() { s.proxy.Reset() }
+
+// Intercept shows each call to decide, concurrently, before the API server sees it. A status
+// other than 0 fails the call with that status. It replaces the last function; nil removes it.
+func (s *Sandbox) Intercept(decide func(Request) (status int)) { s.proxy.Intercept(decide) }
+
+// Log appends any bytes to the log of a container that has started, and ends the last line.
+func (s *Sandbox) Log(namespace, pod, container, text string) error {
+	log, err := s.kubelet.Log(namespace, pod, container, false)
+	if err != nil {
+		return err
+	}
+	log.Append(text)
+	return nil
+}
+
+// Flood makes a container that has started write numbered lines in the background,
+// until ctx or the container ends.
+func (s *Sandbox) Flood(ctx context.Context, namespace, pod, container string, linesPerSecond int) error {
+	log, err := s.kubelet.Log(namespace, pod, container, false)
+	if err != nil {
+		return err
+	}
+	go log.Flood(ctx, linesPerSecond)
+	return nil
+}
+
+// InjectedTwice is the annotation of a pod that two of Istio's webhooks matched.
+const InjectedTwice = webhooks.InjectedTwice
