@@ -1,0 +1,101 @@
+// Package apply carries out a plan: each step starts the moment that its needs
+// are ready, and reports what it does as typed events.
+package apply
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"meshup/engine/event"
+	"meshup/engine/kube"
+	"meshup/engine/plan"
+	"meshup/engine/watch"
+)
+
+// DefaultTimeout bounds one component. It allows for a first pull on a node that has yet to be added.
+const DefaultTimeout = 10 * time.Minute
+
+// parallelWrites bounds the requests that one run has in flight.
+const parallelWrites = 32
+
+// Runner applies plans. Hold the lock while it does.
+type Runner struct {
+	Planner *plan.Planner
+	Hub     *watch.Hub
+	// Emit is called from several goroutines.
+	Emit event.Sink
+	// Timeout is for components that have none of their own. Zero means DefaultTimeout.
+	Timeout           time.Duration
+	RollbackOnFailure bool
+	// OnlyNeeded skips the readiness of unchanged components that no changed one
+	// needs, so that a broken part cannot hold up the step that gets away from it.
+	OnlyNeeded bool
+
+	cluster   *kube.Cluster
+	writes    chan struct{}
+	followers sync.WaitGroup
+}
+
+// Run returns when every step has ended, with their outcomes in the plan's order.
+// A failure blocks only the steps that need the one that failed.
+func (r *Runner) Run(ctx context.Context, p *plan.Plan) []event.Outcome {
+	r.cluster, r.writes = r.Planner.Cluster, make(chan struct{}, parallelWrites)
+	jobs := map[string]*job{}
+	for _, step := range p.Steps {
+		jobs[step.Name] = newJob(r, step)
+	}
+	for _, step := range slices.Backward(p.Steps) {
+		for _, need := range step.Needs {
+			jobs[need].needed = jobs[need].needed || step.Action != plan.Remove && (step.Writes() || jobs[step.Name].needed)
+		}
+	}
+	var all sync.WaitGroup
+	for _, step := range p.Steps {
+		j := jobs[step.Name]
+		all.Go(func() {
+			defer close(j.ended)
+			if blockers := j.awaitNeeds(ctx, jobs); ctx.Err() != nil {
+				j.end(event.Stopped, "not started", nil)
+			} else if len(blockers) > 0 {
+				j.end(event.Blocked, "blocked by "+strings.Join(blockers, ", "), nil)
+			} else {
+				j.run(ctx)
+			}
+		})
+	}
+	all.Wait()
+	r.followers.Wait()
+	outcomes := make([]event.Outcome, len(p.Steps))
+	for i, step := range p.Steps {
+		outcomes[i] = jobs[step.Name].outcome
+	}
+	return outcomes
+}
+
+// awaitNeeds returns once all needs have succeeded, or one has not.
+func (j *job) awaitNeeds(ctx context.Context, jobs map[string]*job) (blockers []string) {
+	waiting := slices.Compact(slices.Sorted(slices.Values(j.step.Needs)))
+	ended := make(chan string, len(waiting))
+	for _, name := range waiting {
+		go func() {
+			<-jobs[name].ended
+			ended <- name
+		}()
+	}
+	for len(waiting) > 0 {
+		j.progress.say(event.Waiting, "waits for "+strings.Join(waiting, ", "))
+		select {
+		case name := <-ended:
+			if !jobs[name].outcome.State.Succeeded() {
+				return []string{name}
+			}
+			waiting = slices.DeleteFunc(waiting, func(other string) bool { return other == name })
+		case <-ctx.Done():
+			return nil
+		}
+	}
+	return nil
+}

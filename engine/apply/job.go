@@ -1,0 +1,232 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"meshup/engine/event"
+	"meshup/engine/health"
+	"meshup/engine/helm"
+	"meshup/engine/lock"
+	"meshup/engine/logs"
+	"meshup/engine/object"
+	"meshup/engine/plan"
+	"meshup/engine/problem"
+)
+
+// job is one step being carried out.
+type job struct {
+	*Runner
+	step *plan.Step
+	// needed is true when a step that writes depends on this one.
+	needed bool
+
+	// versions holds each object as its write left it.
+	versions map[string]object.Object
+	progress *progress
+	follower *logs.Follower
+	started  time.Time
+	outcome  event.Outcome
+	ended    chan struct{}
+}
+
+func newJob(r *Runner, step *plan.Step) *job {
+	return &job{Runner: r, step: step, versions: map[string]object.Object{}, progress: newProgress(step, r.Planner.Masker, r.Emit), ended: make(chan struct{})}
+}
+
+func (j *job) run(run context.Context) {
+	j.started = time.Now()
+	if !j.step.Writes() && j.OnlyNeeded && !j.needed {
+		j.end(event.Unchanged, "unchanged", nil)
+		return
+	}
+	if j.step.Writes() {
+		j.progress.say(event.Running, map[bool]string{true: "deleting its objects", false: "writing its objects"}[j.step.Action == plan.Remove])
+	}
+	err := j.attempt(run)
+	switch {
+	case err != nil && run.Err() != nil:
+		j.end(event.Stopped, "stopped at: "+j.progress.lastMessage(), nil)
+	case err != nil && j.RollbackOnFailure && j.step.Revise && j.step.Deployed != nil:
+		j.rollBack(run, problem.From(err))
+	case err != nil:
+		j.end(event.Failed, problem.From(err)[0].Cause, problem.From(err))
+	case j.step.Action == plan.Remove:
+		j.end(event.Done, "removed", nil)
+	case j.step.Writes():
+		j.end(event.Done, j.progress.summary(), j.progress.warnings())
+	default:
+		j.end(event.Unchanged, "unchanged", j.progress.warnings())
+	}
+}
+
+func (j *job) attempt(run context.Context) error {
+	timeout := cmp.Or(j.step.Timeout, j.Timeout, DefaultTimeout)
+	ctx, cancel := context.WithTimeoutCause(run, timeout, health.ErrTimeout)
+	defer cancel()
+	defer j.stopFollowing()
+	carryOut := j.install
+	if j.step.Action == plan.Remove {
+		carryOut = j.remove
+	}
+	err := carryOut(ctx)
+	if errors.Is(err, health.ErrTimeout) || errors.Is(err, context.DeadlineExceeded) {
+		return problem.Problem{
+			Object: j.step.Name, Cause: fmt.Sprintf("timed out after %s at: %s", timeout, j.progress.lastMessage()),
+			Next: "check the connection to the cluster; if it is only slow, run again with a longer --timeout",
+		}
+	}
+	return err
+}
+
+// install tells the story of a component. Every write in it may be repeated, so
+// a kill anywhere is mended by planning again.
+func (j *job) install(ctx context.Context) error {
+	if err := j.writeAll(ctx, j.step.Direct); err != nil {
+		return err
+	}
+	if !j.step.Revise {
+		return j.awaitReady(ctx, func() error { return nil })
+	}
+	if err := j.fillInLate(ctx); err != nil {
+		return err
+	}
+	revision, err := j.begin(ctx)
+	if err != nil {
+		return err
+	}
+	err = j.runHooks(ctx, "pre-")
+	if err == nil {
+		err = j.writeAll(ctx, j.step.Changes)
+	}
+	if err == nil {
+		err = j.deleteAll(ctx, j.step.Changes)
+	}
+	if err == nil {
+		err = j.awaitReady(ctx, func() error { return j.runHooks(ctx, "post-") })
+	}
+	if err != nil {
+		j.markFailed(ctx, revision, err)
+		return err
+	}
+	return j.markDeployed(ctx, revision)
+}
+
+// fillInLate works on copies: the plan may still be on a screen.
+func (j *job) fillInLate(ctx context.Context) error {
+	if j.step.Late == nil {
+		return nil
+	}
+	step := *j.step
+	step.Content.Objects, step.Changes = nil, slices.Clone(step.Changes)
+	for _, o := range j.step.Content.Objects {
+		step.Content.Objects = append(step.Content.Objects, o.DeepCopy())
+	}
+	if err := step.Late(ctx, j.cluster, step.Content.Objects); err != nil {
+		return err
+	}
+	for i, o := range step.Content.Objects { // the plan lists the changes of wanted objects first, in their order
+		step.Changes[i] = new(*step.Changes[i])
+		step.Changes[i].Wanted = helm.Owned(o, step.Content.Name, step.Content.Namespace)
+	}
+	j.step = &step
+	return nil
+}
+
+func (j *job) begin(ctx context.Context) (*helm.Release, error) {
+	store, latest := j.Planner.Store, j.step.Latest
+	if latest != nil && latest.Status().Pending() {
+		if err := store.Update(ctx, latest.With(helm.Failed, "Interrupted")); err != nil {
+			return nil, err
+		}
+	}
+	status := helm.PendingUpgrade
+	if j.step.Deployed == nil {
+		status = helm.PendingInstall
+	}
+	revision := helm.NewRelease(j.step.Content).Next(latest, j.cluster.Now()).With(status, j.verb()+" underway")
+	return revision, store.Create(ctx, revision)
+}
+
+func (j *job) verb() string {
+	if j.step.RollsBack {
+		return fmt.Sprintf("Rollback to %d", j.step.Deployed.Revision())
+	}
+	return map[plan.Action]string{plan.Install: "Install", plan.Upgrade: "Upgrade", plan.Repair: "Repair"}[j.step.Action]
+}
+
+// markDeployed supersedes the old revision first: planning reads a superseded
+// one as the last good one, whereas two deployed ones would never be tidied.
+func (j *job) markDeployed(ctx context.Context, revision *helm.Release) error {
+	store := j.Planner.Store
+	if old := j.step.Deployed; old != nil && old.Status() == helm.Deployed {
+		if err := store.Update(ctx, old.With(helm.Superseded, "")); err != nil {
+			return err
+		}
+	}
+	if err := store.Update(ctx, revision.With(helm.Deployed, j.verb()+" complete")); err != nil {
+		return err
+	}
+	return store.Forget(ctx, helm.Excess(j.step.History))
+}
+
+// markFailed is best effort: a revision left pending is mended by the next run just the same.
+func (j *job) markFailed(ctx context.Context, revision *helm.Release, cause error) {
+	if errors.Is(context.Cause(ctx), lock.ErrLost) {
+		return
+	}
+	description := j.verb() + " failed: " + j.Planner.Masker.Safe(problem.From(cause)[0].Headline())
+	if errors.Is(ctx.Err(), context.Canceled) {
+		description = "Interrupted"
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+	defer cancel()
+	_ = j.Planner.Store.Update(ctx, revision.With(helm.Failed, description))
+}
+
+func (j *job) rollBack(run context.Context, causes problem.List) {
+	j.progress.say(event.Running, "rolling back after: "+causes[0].Cause)
+	back := j.Planner.Rollback(run, j.step.Entry)
+	err := back.Problems.Err()
+	if back.Timeout = j.step.Timeout; err == nil {
+		j.step, j.progress = back, newProgress(back, j.Planner.Masker, j.Emit)
+		err = j.attempt(run)
+	}
+	if err != nil {
+		j.end(event.Failed, causes[0].Cause+"; the rollback failed too", append(causes, problem.From(err)...))
+		return
+	}
+	j.end(event.Failed, fmt.Sprintf("%s; rolled back to revision %d", causes[0].Cause, back.Deployed.Revision()), causes)
+}
+
+func (j *job) end(state event.State, message string, problems problem.List) {
+	final := j.progress.finish(state, message, problems)
+	j.outcome = event.Outcome{Name: j.step.Name, State: state, Message: final.Message, Problems: final.Problems}
+	if !j.started.IsZero() {
+		j.outcome.Took = time.Since(j.started)
+	}
+}
+
+// follow streams the logs and events of objects until the attempt ends.
+func (j *job) follow(ctx context.Context, refs ...object.Ref) {
+	if j.follower == nil {
+		reader := logs.Reader{Cluster: j.cluster, Masker: j.Planner.Masker}
+		since, name := j.cluster.Now().Add(-time.Since(j.started)), j.step.Name
+		j.follower = reader.Follow(context.WithoutCancel(ctx), j.Hub, since, func(e event.Event) {
+			e.Component = name
+			j.Emit(e)
+		})
+	}
+	j.follower.Add(refs...)
+}
+
+func (j *job) stopFollowing() {
+	if follower := j.follower; follower != nil {
+		j.follower = nil
+		j.followers.Go(follower.Stop) // its last lines need not hold up the steps that wait for this one
+	}
+}

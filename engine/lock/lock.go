@@ -1,0 +1,192 @@
+// Package lock lets one meshup at a time write to a cluster, by a Lease.
+package lock
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	typed "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/utils/ptr"
+
+	"meshup/engine/kube"
+	"meshup/engine/object"
+	"meshup/engine/problem"
+	"meshup/engine/record"
+	"meshup/engine/watch"
+)
+
+// DefaultLength is how long the lock outlives a holder that died.
+const DefaultLength = 15 * time.Second
+
+const doingAnnotation = "meshup.io/doing"
+
+// Ref names the Lease.
+var Ref = object.Ref{APIVersion: "coordination.k8s.io/v1", Kind: "Lease", Namespace: record.Namespace, Name: "meshup"}
+
+// ErrLost is the cause with which a holder's context ends when it no longer has the lock.
+var ErrLost = fmt.Errorf("%w", problem.Problem{
+	Object: Ref.String(), Cause: "the lock was lost, so meshup stopped writing",
+	Next: "check the connection to the cluster, then run the same command again",
+})
+
+// Holder says who has the lock and what for.
+type Holder struct {
+	Who   string    `json:"who"`
+	Doing string    `json:"doing"`
+	Since time.Time `json:"since"`
+	// Until is when the lock lapses unless it is renewed, by the cluster's clock.
+	Until time.Time `json:"until"`
+}
+
+func (h Holder) String() string {
+	return fmt.Sprintf("%s (%s, since %s)", h.Who, h.Doing, h.Since.Local().Format(time.TimeOnly))
+}
+
+// HolderOf returns who holds a lease at the given time, or nil.
+func HolderOf(lease *coordinationv1.Lease, now time.Time) *Holder {
+	if lease == nil || ptr.Deref(lease.Spec.HolderIdentity, "") == "" || lease.Spec.RenewTime == nil {
+		return nil
+	}
+	until := lease.Spec.RenewTime.Add(time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second)
+	if !now.Before(until) {
+		return nil
+	}
+	since := ptr.Deref(lease.Spec.AcquireTime, *lease.Spec.RenewTime).Time
+	return &Holder{Who: *lease.Spec.HolderIdentity, Doing: lease.Annotations[doingAnnotation], Since: since, Until: until}
+}
+
+// Claim is a request for the lock.
+type Claim struct {
+	// Who must differ between processes.
+	Who, Doing string
+	Length     time.Duration
+	// Waiting is told of each holder that the claim waits for.
+	Waiting func(Holder)
+}
+
+// Acquire waits for the lock. Write only under the context that it returns,
+// which ends with ErrLost before anyone else can take the lock over.
+func Acquire(ctx context.Context, cluster *kube.Cluster, claim Claim) (held context.Context, release func(), err error) {
+	l := &lock{Claim: claim, cluster: cluster, leases: cluster.Typed.CoordinationV1().Leases(Ref.Namespace)}
+	if err := l.acquire(ctx); err != nil {
+		return nil, nil, err
+	}
+	held, end := context.WithCancelCause(ctx)
+	// Renewal outlives an interrupt, so that the lock covers the writes of a clean stop.
+	renewing, stopRenewing := context.WithCancel(context.WithoutCancel(ctx))
+	renewed := make(chan struct{})
+	go func() {
+		defer close(renewed)
+		l.keep(renewing, func() { end(ErrLost) })
+	}()
+	return held, func() {
+		stopRenewing()
+		<-renewed
+		end(nil)
+		l.release(context.WithoutCancel(ctx))
+	}, nil
+}
+
+type lock struct {
+	Claim
+	cluster *kube.Cluster
+	leases  typed.LeaseInterface
+	renewed time.Time
+}
+
+func (l *lock) acquire(ctx context.Context) error {
+	watching, stop := context.WithCancel(ctx)
+	defer stop()
+	hub, told := watch.NewHub(watching, l.cluster), ""
+	return hub.Until(ctx, func() (bool, time.Duration, error) {
+		var other *Holder
+		err := kube.Retry(ctx, func() (err error) {
+			other, err = l.take(ctx)
+			return err
+		})
+		if err != nil || other == nil {
+			return true, 0, kube.Explain("take the lock", Ref.String(), err)
+		}
+		if other.Who != told {
+			told = other.Who
+			l.Waiting(*other)
+		}
+		hub.Get(Ref) // from here on, its release wakes this wait
+		return false, max(other.Until.Sub(l.cluster.Now()), time.Millisecond), nil
+	})
+}
+
+// take takes or renews the lease, unless another holds it.
+func (l *lock) take(ctx context.Context) (other *Holder, err error) {
+	asked := time.Now()
+	lease, err := l.leases.Get(ctx, Ref.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: Ref.Name}}
+	} else if err != nil {
+		return nil, err
+	}
+	now := new(metav1.NewMicroTime(l.cluster.Now()))
+	if ptr.Deref(lease.Spec.HolderIdentity, "") != l.Who {
+		if holder := HolderOf(lease, now.Time); holder != nil {
+			return holder, nil
+		}
+		lease.Spec.AcquireTime = now
+	}
+	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, doingAnnotation, l.Doing)
+	lease.Spec.HolderIdentity, lease.Spec.RenewTime = &l.Who, now
+	lease.Spec.LeaseDurationSeconds = new(int32(math.Ceil(l.Length.Seconds())))
+	if lease.ResourceVersion == "" {
+		_, err = l.leases.Create(ctx, lease, metav1.CreateOptions{})
+	} else {
+		_, err = l.leases.Update(ctx, lease, metav1.UpdateOptions{})
+	}
+	if apierrors.IsAlreadyExists(err) {
+		return l.take(ctx)
+	}
+	if err == nil {
+		l.renewed = asked
+	}
+	return nil, err
+}
+
+func (l *lock) keep(ctx context.Context, lose func()) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(l.Length / 5):
+		}
+		// The margin covers a write in flight, and clocks that agree only to the second.
+		attempt, cancel := context.WithDeadline(ctx, l.renewed.Add(l.Length*5/6))
+		var other *Holder
+		err := kube.RetryWhile(attempt, l.Length, func(error) bool { return true }, func() (err error) {
+			other, err = l.take(attempt)
+			return err
+		})
+		cancel()
+		if ctx.Err() == nil && (err != nil || other != nil) {
+			lose()
+			return
+		}
+	}
+}
+
+// release is best effort: a lease that cannot be given back lapses.
+func (l *lock) release(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	_ = kube.Retry(ctx, func() error {
+		lease, err := l.leases.Get(ctx, Ref.Name, metav1.GetOptions{})
+		if err != nil || ptr.Deref(lease.Spec.HolderIdentity, "") != l.Who {
+			return err
+		}
+		lease.Spec.HolderIdentity = nil
+		_, err = l.leases.Update(ctx, lease, metav1.UpdateOptions{})
+		return err
+	})
+}

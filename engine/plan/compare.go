@@ -1,0 +1,254 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"meshup/engine/diff"
+	"meshup/engine/helm"
+	"meshup/engine/kube"
+	"meshup/engine/object"
+	"meshup/engine/problem"
+)
+
+// compare reads the live objects and decides each one's operation.
+func (r *run) compare(ctx context.Context, step *Step) error {
+	previous := map[string]object.Object{}
+	for _, o := range step.previous {
+		previous[object.RefOf(o).Key()] = o
+	}
+	for _, o := range step.Content.Objects {
+		change := &Change{Ref: object.RefOf(o), Wanted: helm.Owned(o, step.Content.Name, step.Content.Namespace)}
+		if before := previous[change.Ref.Key()]; before == o {
+			change.Previous = change.Wanted
+		} else if before != nil {
+			change.Previous = helm.Owned(before, step.Content.Name, step.Content.Namespace)
+		}
+		delete(previous, change.Ref.Key())
+		step.Changes = append(step.Changes, change)
+	}
+	for _, o := range step.previous {
+		if ref := object.RefOf(o); previous[ref.Key()] != nil {
+			step.Changes = append(step.Changes, &Change{Ref: ref, Previous: o})
+		}
+	}
+	return r.decideAll(ctx, step)
+}
+
+func (r *run) decideAll(ctx context.Context, step *Step) error {
+	var mu sync.Mutex
+	var found problem.List
+	group, ctx := errgroup.WithContext(ctx)
+	for i, change := range step.All() {
+		group.Go(func() (err error) {
+			if change.Live, err = r.get(ctx, change.Ref); err != nil {
+				return err
+			}
+			r.Masker.Add(diff.SecretsIn(change.Live)...)
+			problems := problem.From(r.decide(ctx, step, change, i < len(step.Direct)))
+			mu.Lock()
+			defer mu.Unlock()
+			found = append(found, problems...)
+			return nil
+		})
+	}
+	err := group.Wait()
+	slices.SortFunc(found, func(a, b problem.Problem) int { return strings.Compare(a.Object, b.Object) })
+	step.Problems = append(step.Problems, condense(found)...)
+	return err
+}
+
+// condense turns one cause that many objects share into one problem.
+func condense(problems problem.List) (out problem.List) {
+	others := map[int]int{}
+	for _, p := range problems {
+		if i := slices.IndexFunc(out, func(q problem.Problem) bool { return q.Cause == p.Cause && q.Next == p.Next }); i >= 0 {
+			others[i]++
+		} else {
+			out = append(out, p)
+		}
+	}
+	for i, n := range others {
+		out[i].Object += fmt.Sprintf(" and %d more", n)
+	}
+	return out
+}
+
+// decide classifies one object. What it returns is a problem of the step, which may be only a warning.
+func (r *run) decide(ctx context.Context, step *Step, c *Change, direct bool) (err error) {
+	c.Op, c.rerendered = None, c.Previous != c.Wanted
+	switch {
+	case c.Wanted == nil:
+		c.Op = r.fateOfLeaver(step, c, direct)
+		return nil
+	case c.Live == nil && c.MarksOnly:
+		return nil
+	case c.Live == nil:
+		if c.Previous != nil && c.rerendered {
+			comparison, err := diff.Compare(c.Previous, c.Wanted, c.Previous, step.NotDrift)
+			c.rerendered = err != nil || comparison.Rerendered()
+		}
+		c.Op, c.Drift = Create, !direct && !c.rerendered && step.Latest == step.Deployed
+		return r.validate(c)
+	case c.Live.GetDeletionTimestamp() != nil && !c.MarksOnly:
+		return problem.Problem{
+			Object: c.Ref.String(), Cause: "is being deleted", Evidence: c.Live.GetFinalizers(),
+			Next: "wait until it is gone; if it hangs, find out why its finalizers are not cleared",
+		}
+	}
+	holder, err := r.otherHolder(ctx, step, c)
+	if err != nil {
+		return err
+	}
+	if holder != "" && !direct {
+		return problem.Problem{
+			Object: c.Ref.String(), Cause: "belongs to " + holder,
+			Next: "run `meshup import` to manage that release, name it with releaseName and namespace, or uninstall it",
+		}
+	}
+	if holder != "" && c.Ref.Kind == object.KindCRD {
+		return nil // whoever installed it also upgrades it
+	}
+	if newerCRD(c.Wanted, c.Live) {
+		c.Previous, c.Wanted = nil, onlyMarks(c.Wanted)
+	} else if version := strandedVersion(c.Wanted, c.Live); version != "" {
+		return problem.Problem{
+			Object: c.Ref.String(), Cause: fmt.Sprintf("has objects stored as %s, which this version drops", version),
+			Next: "choose a version that still has it, or migrate the stored objects first",
+		}
+	}
+	err = r.withCPU(func() (err error) {
+		c.comparison, err = diff.Compare(c.Previous, c.Wanted, c.Live, step.NotDrift)
+		return err
+	})
+	if err != nil {
+		return invalid(c, err)
+	}
+	if c.rerendered = c.comparison.Rerendered(); !c.comparison.Changed() {
+		return nil
+	}
+	c.Op, c.Drift = Update, !direct && !c.rerendered && step.Latest == step.Deployed
+	if name, namespace := helm.Owner(c.Live); !direct && c.Previous == nil && (name != step.Content.Name || namespace != step.Content.Namespace) {
+		c.Op = Adopt
+	}
+	return r.rehearse(ctx, c, direct)
+}
+
+// onlyMarks keeps of an object just what ties it to its release.
+func onlyMarks(o object.Object) object.Object {
+	marks := object.New(object.RefOf(o), nil)
+	if name, namespace := helm.Owner(o); name != "" {
+		marks = helm.Owned(marks, name, namespace)
+		object.Annotate(marks, helm.PolicyAnnotation, helm.PolicyKeep)
+	}
+	return marks
+}
+
+func (r *run) validate(c *Change) error {
+	if c.Ref.Kind == object.KindCRD {
+		return nil // large, and generated rather than templated
+	}
+	return invalid(c, diff.Validate(c.Wanted))
+}
+
+func invalid(c *Change, err error) error {
+	if err == nil {
+		return nil
+	}
+	return problem.Problem{Object: c.Ref.String(), Cause: err.Error(), Next: "correct the value or patch that produces this field; a number that is meant as text needs quotes"}
+}
+
+// otherHolder names the release, other than the step's, that would go on managing the object.
+// Annotations alone do not tell: tools copy them, and they outlive their release.
+func (r *run) otherHolder(ctx context.Context, step *Step, c *Change) (string, error) {
+	name, namespace := helm.Owner(c.Live)
+	if name == "" || name == step.Content.Name && namespace == step.Content.Namespace {
+		return "", nil
+	}
+	for _, other := range r.steps {
+		if other.Release != nil && other.Release.Name == name && other.Release.Namespace == namespace {
+			return "", nil // if it still renders the object too, that is reported as contested
+		}
+	}
+	objects, err := r.manifestOf(ctx, namespace, name)
+	if slices.ContainsFunc(objects, func(o object.Object) bool { return o.GetKind() == c.Ref.Kind && o.GetName() == c.Ref.Name }) {
+		return fmt.Sprintf("Helm release %s/%s", namespace, name), err
+	}
+	return "", err
+}
+
+func (r *run) manifestOf(ctx context.Context, namespace, name string) ([]object.Object, error) {
+	once, _ := r.manifestsOfOthers.LoadOrStore(namespace+"/"+name, sync.OnceValues(func() ([]object.Object, error) {
+		latest, err := r.Store.Latest(ctx, namespace, name)
+		if latest == nil {
+			return nil, err
+		}
+		return latest.Objects()
+	}))
+	return once.(func() ([]object.Object, error))()
+}
+
+// fateOfLeaver decides about an object that the step no longer renders.
+func (r *run) fateOfLeaver(step *Step, c *Change, direct bool) Op {
+	if c.Live == nil {
+		return None
+	}
+	name, namespace := helm.Owner(c.Live)
+	switch {
+	case !direct && (name != step.Content.Name || namespace != step.Content.Namespace), r.claims()[c.Ref.Key()] != nil:
+		return None // it has moved to another release, or is about to
+	case r.DeleteData && step.Action == Remove:
+		return Delete
+	case direct, HoldsData(c.Ref), helm.Kept(c.Live):
+		return Keep
+	}
+	return Delete
+}
+
+var immutable = regexp.MustCompile(`(?i)immutable|may not change|cannot change|updates to .* are forbidden|can not be less than`)
+
+// rehearse sends the patch as a dry run. That finds changes to immutable fields
+// now, and clears seeming drift that is only the server's own defaulting.
+func (r *run) rehearse(ctx context.Context, c *Change, direct bool) error {
+	patchType, patch, err := c.comparison.Patch()
+	if err != nil {
+		return invalid(c, err)
+	}
+	if c.Ref.Kind == object.KindCRD && !c.Drift && !direct {
+		return nil
+	}
+	client, _ := r.Cluster.Resource(c.Ref)
+	r.reads <- struct{}{}
+	result, err := client.Patch(ctx, c.Ref.Name, patchType, patch, metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}, FieldManager: kube.FieldManager})
+	<-r.reads
+	switch {
+	case err == nil && (c.Drift || direct) && reflect.DeepEqual(c.comparison.Project(result), c.comparison.Before):
+		c.Op, c.Drift = None, false
+	case (apierrors.IsInvalid(err) || apierrors.IsForbidden(err)) && immutable.MatchString(err.Error()):
+		return problem.Problem{
+			Object: c.Ref.String(), Cause: "the change is to a field that cannot be changed", Evidence: refusedFields(err),
+			Next: "undo the change, or delete the object and apply again, which makes it anew",
+		}
+	}
+	return nil // any other refusal may not hold once the needs are in place
+}
+
+// refusedFields names the fields without the API server's dump of their values, which may be secret.
+func refusedFields(err error) (fields []string) {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Details != nil {
+		for _, cause := range status.ErrStatus.Details.Causes {
+			fields = append(fields, cause.Field+": "+strings.TrimSpace(cause.Message[strings.LastIndex(cause.Message, ": ")+1:]))
+		}
+	}
+	return fields
+}

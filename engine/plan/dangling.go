@@ -1,0 +1,84 @@
+package plan
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"meshup/engine/diff"
+	"meshup/engine/helm"
+	"meshup/engine/object"
+	"meshup/engine/record"
+)
+
+// listEntrances lists every webhook configuration and APIService, once for a whole plan.
+func (r *run) listEntrances(ctx context.Context) func() ([]object.Object, error) {
+	return sync.OnceValues(func() (all []object.Object, err error) {
+		for _, kind := range [][2]string{
+			{"admissionregistration.k8s.io/v1", diff.MutatingWebhooks}, {"admissionregistration.k8s.io/v1", diff.ValidatingWebhooks},
+			{"apiregistration.k8s.io/v1", "APIService"},
+		} {
+			found, err := r.Cluster.List(ctx, kind[0], kind[1], "", "")
+			if err != nil && !apierrors.IsForbidden(err) { // someone who may not list them has not made any
+				return nil, err
+			}
+			all = append(all, found...)
+		}
+		return all, nil
+	})
+}
+
+// closeEntrances has a removal take with it whatever calls one of its Services, such as
+// a webhook that its operator registered. Left behind, that would fail others' requests.
+func (r *run) closeEntrances(ctx context.Context, step *Step) error {
+	entrances, err := r.entrances()
+	if err != nil {
+		return err
+	}
+	goes := func(service object.Ref) bool {
+		return slices.ContainsFunc(step.Changes, func(c *Change) bool { return c.Ref == service && (c.Op == Delete || c.Live == nil) })
+	}
+	for _, live := range entrances {
+		change := &Change{Ref: object.RefOf(live), Op: Delete, Live: live}
+		if !slices.ContainsFunc(object.Backends(live), goes) || r.claims()[change.Ref.Key()] != nil {
+			continue
+		}
+		if own := slices.IndexFunc(step.Changes, func(c *Change) bool { return c.Ref == change.Ref }); own >= 0 {
+			step.Changes[own].Op = Delete
+			continue
+		}
+		switch holder, err := r.otherHolder(ctx, step, change); {
+		case err != nil:
+			return err
+		case holder == "":
+			step.Direct = append(step.Direct, change)
+		case !r.removes(live):
+			step.refuse("", "cannot be removed while "+change.Ref.String()+" calls it", "first remove that, which belongs to "+holder)
+		}
+	}
+	// A CRD that stays must not go on converting through the Service: that would hang every namespace's deletion.
+	for _, c := range step.All() {
+		if c.Op == Keep && c.Ref.Kind == object.KindCRD && slices.ContainsFunc(object.Backends(c.Live), goes) {
+			c.Previous, c.Wanted = conversion(c.Ref, object.Map(c.Live.Object, "spec", "conversion")), conversion(c.Ref, map[string]any{"strategy": "None"})
+			c.Op, c.MarksOnly = Update, true
+			if c.comparison, err = diff.Compare(c.Previous, c.Wanted, c.Live, nil); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func conversion(crd object.Ref, fields map[string]any) object.Object {
+	return object.New(crd, map[string]any{"spec": map[string]any{"conversion": fields}})
+}
+
+// removes reports whether the object's release is among those to be removed.
+func (r *run) removes(live object.Object) bool {
+	name, namespace := helm.Owner(live)
+	return slices.ContainsFunc(r.Inventory.Components, func(e record.Entry) bool {
+		return e.Release == name && e.Namespace == namespace && slices.Contains(r.Remove, e.Name)
+	})
+}

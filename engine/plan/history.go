@@ -1,0 +1,138 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/Masterminds/semver/v3"
+
+	"meshup/engine/diff"
+	"meshup/engine/helm"
+	"meshup/engine/object"
+	"meshup/engine/problem"
+	"meshup/engine/text"
+	"meshup/engine/values"
+)
+
+// abandonedAfter is when another program's pending revision counts as dead.
+// Nothing says whether its writer lives; this is twice the longest common timeout.
+const abandonedAfter = 30 * time.Minute
+
+// readHistory finds what the step's release has put in the cluster so far.
+func (r *run) readHistory(ctx context.Context, step *Step) (err error) {
+	release := step.Release
+	if release == nil || r.Cluster == nil {
+		return nil
+	}
+	if step.History, err = r.Store.History(ctx, release.Namespace, release.Name); err != nil {
+		return err
+	}
+	// Revisions that failed after the last good one may have written objects too.
+	seen := map[string]bool{}
+	for _, head := range slices.Backward(step.History) {
+		stored, err := r.Store.Load(ctx, head)
+		if err != nil {
+			return err
+		}
+		if step.Latest == nil {
+			step.Latest = stored
+		}
+		if head.Status == helm.Uninstalled {
+			break
+		}
+		var objects []object.Object
+		if err := r.withCPU(func() (err error) { objects, err = stored.Objects(); return err }); err != nil {
+			return err
+		}
+		r.Masker.Add(values.Secrets(stored.Values(), stored.SecretPaths())...)
+		step.previous = r.addPrevious(step.previous, seen, objects, release.Namespace)
+		if head.Status == helm.Deployed || head.Status == helm.Superseded {
+			step.Deployed, step.From = stored, stored.Version()
+			break
+		}
+		if head.Status == helm.Uninstalling {
+			break
+		}
+	}
+	if latest := step.Latest; latest != nil && latest.Status().Pending() && !latest.ByMeshup() {
+		if age := r.Cluster.Now().Sub(latest.Started()); age < abandonedAfter {
+			step.refuse(latest.String(), fmt.Sprintf("is %s, begun %s ago by another program that may still be at work", latest.Status(), age.Round(time.Second)),
+				fmt.Sprintf("let it finish; if it is dead, undo it with `helm rollback` or `helm uninstall`, or wait until it is %.0f minutes old", abandonedAfter.Minutes()))
+		}
+	}
+	return nil
+}
+
+// addPrevious adds an older revision's objects. Where a newer one has the same
+// object, its fields join the newer one's: either may be what the cluster has.
+func (r *run) addPrevious(previous []object.Object, seen map[string]bool, older []object.Object, namespace string) []object.Object {
+	for _, o := range older {
+		r.Masker.Add(diff.SecretsIn(o)...)
+		settleNamespace(o, r.Cluster.Kinds, namespace)
+		key := object.RefOf(o).Key()
+		if !seen[key] {
+			seen[key], previous = true, append(previous, o)
+			continue
+		}
+		newer := previous[slices.IndexFunc(previous, func(p object.Object) bool { return object.RefOf(p).Key() == key })]
+		diff.Join(newer, o)
+	}
+	return previous
+}
+
+// checkRelease refuses what must not be done to the installed release, and says what adopting it would drop.
+func (r *run) checkRelease(step *Step, chartName string) {
+	entry, known := r.Inventory.Entry(step.Name)
+	if known && entry.Release != "" && (entry.Release != step.Release.Name || entry.Namespace != step.Release.Namespace) {
+		step.refuse("", fmt.Sprintf("is installed as release %s/%s, and a release cannot move to %s/%s", entry.Namespace, entry.Release, step.Release.Namespace, step.Release.Name),
+			fmt.Sprintf("keep its namespace and releaseName, or run `meshup uninstall %s` first", step.Name))
+	}
+	installed := step.Deployed
+	if installed == nil {
+		return
+	}
+	step.Adopts = !known && !installed.ByMeshup()
+	switch {
+	case installed.Chart() != chartName && !known:
+		step.refuse(installed.String(), fmt.Sprintf("is of another chart, %s", installed.Chart()), "give this component another releaseName or namespace")
+	case installed.Chart() == chartName && older(step.Version, step.From) && !r.AllowDowngrade && !step.Release.Rewindable:
+		step.refuse("", fmt.Sprintf("%s is older than the installed %s; the file may be stale", step.Version, step.From),
+			"bring the file up to date (`meshup import` writes the cluster's), or pass --allow-downgrade")
+	case step.Adopts:
+		var dropped []string
+		for _, leaf := range values.Leaves(installed.Values()) {
+			key := strings.Join(leaf.Path, ".")
+			if leaf.Value != nil && leaf.Value != "" && leaf.Value != step.From && !leaf.In(step.Content.Values) && !slices.Contains(step.Release.Supplants, leaf.Path[0]) {
+				dropped = append(dropped, key)
+			}
+		}
+		if len(dropped) > 0 {
+			step.Problems = append(step.Problems, problem.Problem{
+				Warning: true, Object: installed.String(), Cause: "was not installed by meshup, and adopting it drops " + text.Count(len(dropped), "value"),
+				Evidence: problem.Some(dropped), Next: "`meshup import` writes a config that keeps them",
+			})
+		}
+	}
+}
+
+func older(a, b string) bool {
+	first, errA := semver.NewVersion(a)
+	second, errB := semver.NewVersion(b)
+	return errA == nil && errB == nil && first.LessThan(second)
+}
+
+// warnOfApplyMethod speaks for Helm 4, which would change how it writes the release without a word.
+func warnOfApplyMethod(step *Step) {
+	serverSide := func(c *Change) bool {
+		return c.Live != nil && slices.ContainsFunc(object.Maps(c.Live.Object, "metadata", "managedFields"), func(entry map[string]any) bool {
+			return entry["manager"] == "helm" && entry["operation"] == "Apply"
+		})
+	}
+	if step.Adopts && step.Revise && slices.ContainsFunc(step.Changes, serverSide) {
+		step.warn(step.Deployed.String(), "was applied server-side by Helm 4, and meshup's revisions do not record that",
+			"if you ever upgrade it with Helm 4 again, pass --server-side=true")
+	}
+}

@@ -1,0 +1,216 @@
+package plan
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"meshup/engine/component"
+	"meshup/engine/helm"
+	"meshup/engine/kube"
+	"meshup/engine/object"
+	"meshup/engine/problem"
+	"meshup/engine/record"
+	"meshup/engine/source"
+	"meshup/engine/text"
+)
+
+// parallelReads bounds the requests that one plan has in flight.
+const parallelReads = 48
+
+const (
+	largeChart       = 512 << 10
+	longestHeadStart = 500 * time.Millisecond
+)
+
+// Planner makes plans. With no Cluster it only renders, as for an empty one.
+type Planner struct {
+	Cluster     *kube.Cluster
+	Store       *helm.Store
+	Source      *source.Source
+	Masker      *text.Masker
+	KubeVersion string
+	Inventory   *record.Inventory
+}
+
+// Request is what to plan.
+type Request struct {
+	Components []component.Component
+	// RollBack names inventory entries to return to their last good revision.
+	RollBack []string
+	// Remove names inventory entries to take away, once the components are in place.
+	Remove                     []string
+	DeleteData, AllowDowngrade bool
+	// Planned is called, from several goroutines, with each step as soon as it is whole.
+	Planned func(*Step)
+}
+
+// run is one plan in the making.
+type run struct {
+	*Planner
+	Request
+	steps    map[string]*Step
+	rendered map[string]chan struct{} // closed once the step's objects are known, or never will be
+	cpu      chan struct{}
+	reads    chan struct{}
+	// headStart ends when the first step is whole. Large charts wait for it, so that a preview has something to show.
+	headStart    context.Context
+	endHeadStart context.CancelFunc
+	// claims says which component renders each object. It waits for every render.
+	claims    func() map[string]*Step
+	entrances func() ([]object.Object, error)
+	// manifestsOfOthers holds a lazy reader for each foreign release that an object names.
+	manifestsOfOthers sync.Map
+}
+
+// Plan renders every component and compares it with the cluster. Whatever is
+// wrong is gathered in the plan's problems; the error is only the context's.
+func (p *Planner) Plan(ctx context.Context, request Request) (*Plan, error) {
+	components, problems := component.Sort(request.Components)
+	plan := &Plan{Masker: p.Masker, Problems: problems}
+	if len(problems) > 0 {
+		return plan, nil
+	}
+	r := p.newRun(request)
+	if request.Planned != nil {
+		r.headStart, r.endHeadStart = context.WithTimeout(ctx, longestHeadStart)
+		defer r.endHeadStart()
+	}
+	for _, c := range components {
+		step := &Step{Component: c, Action: Unknown, masker: p.Masker}
+		plan.Steps, r.steps[c.Name], r.rendered[c.Name] = append(plan.Steps, step), step, make(chan struct{})
+	}
+	wanted := slices.Clone(plan.Steps)
+	r.claims = sync.OnceValue(func() map[string]*Step { return r.findClaims(wanted) })
+	r.entrances = r.listEntrances(ctx)
+
+	var all sync.WaitGroup
+	for _, step := range wanted {
+		all.Go(func() { r.finish(step, r.planComponent(ctx, step)) })
+	}
+	for _, step := range r.removals(wanted) {
+		plan.Steps = append(plan.Steps, step)
+		all.Go(func() { r.finish(step, r.planRemoval(ctx, step)) })
+	}
+	for _, name := range r.RollBack {
+		entry, _ := p.Inventory.Entry(name)
+		entry.Name = name
+		plan.Steps = append(plan.Steps, p.Rollback(ctx, entry))
+		r.finish(plan.Steps[len(plan.Steps)-1], nil)
+	}
+	all.Wait()
+	if r.DeleteData {
+		if step, err := r.emptiedNamespaces(ctx, plan.Steps[len(wanted):]); step != nil {
+			plan.Steps = append(plan.Steps, step)
+			r.finish(step, err)
+		}
+	}
+
+	plan.Problems = append(plan.Problems, r.contested(wanted)...)
+	for _, entry := range p.Inventory.Installed() {
+		if plan.Step(entry.Name) == nil && entry.Active() {
+			plan.Orphans = append(plan.Orphans, entry)
+		}
+	}
+	return plan, context.Cause(ctx)
+}
+
+func (p *Planner) newRun(request Request) *run {
+	return &run{
+		Planner: p, Request: request, steps: map[string]*Step{}, rendered: map[string]chan struct{}{},
+		cpu: make(chan struct{}, runtime.GOMAXPROCS(0)), reads: make(chan struct{}, parallelReads),
+	}
+}
+
+// planComponent is the story of one component: what is installed, what is wanted, and the difference.
+func (r *run) planComponent(ctx context.Context, step *Step) error {
+	err := r.readHistory(ctx, step)
+	if err == nil {
+		err = r.render(ctx, step)
+	}
+	step.brings = step.Rendered()
+	close(r.rendered[step.Name])
+	if err != nil {
+		return err
+	}
+	if err := r.compare(ctx, step); err != nil {
+		return err
+	}
+	r.classify(step)
+	warnOfApplyMethod(step)
+	return nil
+}
+
+func (r *run) finish(step *Step, err error) {
+	step.Problems = append(step.Problems, problem.From(err)...)
+	for i, p := range step.Problems {
+		if p.At.File == "" {
+			step.Problems[i].At = step.At
+		}
+		if p.Object == "" {
+			step.Problems[i].Object = step.Name
+		}
+	}
+	if r.Planned != nil {
+		r.Planned(step)
+		r.endHeadStart()
+	}
+}
+
+func (r *run) findClaims(steps []*Step) map[string]*Step {
+	claims := map[string]*Step{}
+	for _, step := range steps {
+		<-r.rendered[step.Name]
+		for _, o := range step.Objects { // a Secret that moves out of a release must not go with it
+			if key := object.RefOf(o).Key(); claims[key] == nil {
+				claims[key] = step
+			}
+		}
+		for _, o := range step.Content.Objects {
+			claims[object.RefOf(o).Key()] = step
+		}
+	}
+	return claims
+}
+
+// contested finds objects that two releases render: each would undo the other's work on every run.
+func (r *run) contested(steps []*Step) (problems problem.List) {
+	for _, step := range steps {
+		for _, o := range step.Content.Objects {
+			if other := r.claims()[object.RefOf(o).Key()]; other != step {
+				problems = append(problems, problem.Problem{
+					At: other.At, Object: object.RefOf(o).String(), Cause: "both " + step.Name + " and " + other.Name + " render it",
+					Next: "turn it off, or rename it, in one of them",
+				})
+				break
+			}
+		}
+	}
+	return problems
+}
+
+// withCPU runs heavy work a few at a time, so that the first steps finish early rather than all late.
+func (r *run) withCPU(work func() error) error {
+	r.cpu <- struct{}{}
+	defer func() { <-r.cpu }()
+	return work()
+}
+
+func (r *run) get(ctx context.Context, ref object.Ref) (object.Object, error) {
+	if r.Cluster == nil {
+		return nil, nil
+	}
+	r.reads <- struct{}{}
+	defer func() { <-r.reads }()
+	return r.Cluster.Get(ctx, ref)
+}
+
+func (s *Step) refuse(subject, cause, next string) {
+	s.Problems = append(s.Problems, problem.Problem{Object: subject, Cause: cause, Next: next})
+}
+
+func (s *Step) warn(subject, cause, next string) {
+	s.Problems = append(s.Problems, problem.Problem{Warning: true, Object: subject, Cause: cause, Next: next})
+}

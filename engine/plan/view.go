@@ -1,0 +1,142 @@
+package plan
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"meshup/engine/diff"
+	"meshup/engine/object"
+	"meshup/engine/problem"
+	"meshup/engine/text"
+	"meshup/engine/values"
+)
+
+// Everything that these views return is masked and clean. A step's views may be
+// called from any goroutine, from the moment that the step is handed out.
+
+// Headline says what the step does, as in "upgrade from 1.29.6: 3 changed, 1 added".
+func (s *Step) Headline() string {
+	if !s.Writes() {
+		return map[Action]string{Unchanged: "unchanged", Unknown: "cannot be planned"}[s.Action]
+	}
+	head := string(s.Action)
+	if s.Action == Upgrade && (s.From == s.Version || s.From == "") {
+		head = "update"
+	} else if s.Action == Upgrade && older(s.Version, s.From) {
+		head = "go back"
+	}
+	if s.From != "" && s.From != s.Version && s.Action != Remove {
+		head += " from " + s.From
+	}
+	if s.Adopts {
+		head += ", adopting its release"
+	}
+	if s.RollsBack {
+		head = fmt.Sprintf("roll back to revision %d", s.Deployed.Revision())
+	} else if s.Action == Repair && s.Latest != nil && s.Latest != s.Deployed {
+		head = "finish an earlier run"
+	}
+	counts := map[Op]int{}
+	for _, change := range s.All() {
+		counts[change.Op]++
+	}
+	var parts []string
+	for _, op := range []Op{Create, Update, Adopt, Delete, Keep} {
+		if counts[op] > 0 {
+			word := map[Op]string{Create: "added", Update: "changed", Adopt: "adopted", Delete: "deleted", Keep: "kept"}[op]
+			parts = append(parts, fmt.Sprintf("%d %s", counts[op], word))
+		}
+	}
+	if len(parts) == 0 {
+		return text.Line(head + ": no object changes")
+	}
+	return text.Line(head + ": " + strings.Join(parts, ", "))
+}
+
+// ValueLines returns the release's values, each with the layer that set it.
+func (s *Step) ValueLines() []values.Line {
+	if s.values == nil {
+		return nil
+	}
+	return s.values.Lines(s.masker)
+}
+
+// PatchView is a patch and the objects that it hit.
+type PatchView struct {
+	At   problem.Position `json:"at"`
+	Text string           `json:"text"`
+	Hits []object.Ref     `json:"hits"`
+}
+
+// PatchViews returns the user's patches.
+func (s *Step) PatchViews() []PatchView {
+	var views []PatchView
+	for _, p := range s.Transform.Patches {
+		views = append(views, PatchView{p.At, s.masker.Safe(p.Text), p.Hits(slices.Concat(s.Content.Objects, s.Content.Hooks))})
+	}
+	return views
+}
+
+// Rendered returns every object that the step stands for, hooks last, with its secrets in clear.
+func (s *Step) Rendered() []object.Object {
+	var objects []object.Object
+	for _, change := range s.Direct {
+		if change.Wanted != nil && !change.MarksOnly {
+			objects = append(objects, change.Wanted)
+		}
+	}
+	if s.Action == Remove {
+		return objects
+	}
+	return slices.Concat(objects, s.Content.Objects, s.Content.Hooks)
+}
+
+// YAML writes one of the step's objects. A CRD can take a while, so fold it until asked.
+func (s *Step) YAML(o object.Object) string {
+	return text.Clean(object.YAML(diff.Masked(o.Object, s.masker)))
+}
+
+// Diff writes a change as the hunks of a unified diff.
+func (s *Step) Diff(c *Change) string {
+	switch {
+	case c.Op == Create:
+		return diff.Unified(nil, c.Wanted.Object, s.masker)
+	case c.Op == Delete && c.Previous != nil:
+		return diff.Unified(c.Previous.Object, nil, s.masker)
+	case c.Op.Writes() && c.comparison != nil:
+		return diff.Unified(c.comparison.Before, c.comparison.After, s.masker)
+	}
+	return ""
+}
+
+// Title names the change's object, with what is unusual about the change.
+func (c *Change) Title() string {
+	title := text.Line(c.Ref.String())
+	switch {
+	case c.Op == Adopt:
+		return title + " (adopted: it exists, and no release owns it)"
+	case c.Op == Keep:
+		return title + " (kept)"
+	case c.Drift && c.Op == Create:
+		return title + " (drift: it was deleted)"
+	case c.Drift:
+		return title + " (drift: it was edited)"
+	}
+	return title
+}
+
+// ShownProblems returns the step's problems and warnings.
+func (s *Step) ShownProblems() problem.List { return s.Problems.Map(s.masker.Safe) }
+
+// Restarts lists the workloads whose pods the step replaces.
+func (s *Step) Restarts() (refs []object.Ref) {
+	for _, c := range s.Changes {
+		if c.Op.Writes() && c.comparison != nil && object.PodTemplate(c.Wanted) != nil &&
+			!reflect.DeepEqual(object.Map(c.comparison.Before, "spec", "template"), object.Map(c.comparison.After, "spec", "template")) {
+			refs = append(refs, c.Ref)
+		}
+	}
+	return refs
+}

@@ -1,0 +1,59 @@
+package watch
+
+import (
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"meshup/engine/object"
+)
+
+// trim drops what nothing in meshup reads, which is most of a pod and nearly all of a CRD.
+func trim(item any) any {
+	if meta, ok := item.(metav1.Object); ok {
+		meta.SetManagedFields(nil)
+		if annotations := meta.GetAnnotations(); annotations[corev1.LastAppliedConfigAnnotation] != "" {
+			delete(annotations, corev1.LastAppliedConfigAnnotation)
+			meta.SetAnnotations(annotations)
+		}
+	}
+	switch o := item.(type) {
+	case *corev1.Pod:
+		trimPod(&o.Spec)
+	case *appsv1.Deployment:
+		trimPod(&o.Spec.Template.Spec)
+	case *appsv1.StatefulSet:
+		trimPod(&o.Spec.Template.Spec)
+	case *appsv1.DaemonSet:
+		trimPod(&o.Spec.Template.Spec)
+	case *batchv1.Job:
+		trimPod(&o.Spec.Template.Spec)
+	case *appsv1.ReplicaSet:
+		o.Spec.Template = corev1.PodTemplateSpec{}
+	case object.Object:
+		if o.GetKind() == object.KindCRD {
+			delete(o.Object, "spec")
+		}
+	}
+	return item
+}
+
+func trimPod(spec *corev1.PodSpec) {
+	*spec = corev1.PodSpec{
+		InitContainers: trimContainers(spec.InitContainers), Containers: trimContainers(spec.Containers),
+		NodeName: spec.NodeName, HostNetwork: spec.HostNetwork, RestartPolicy: spec.RestartPolicy,
+	}
+}
+
+func trimContainers(containers []corev1.Container) []corev1.Container {
+	for i, c := range containers {
+		// Of the environment, only certificates are read: they say whom a proxy trusts.
+		env := slices.DeleteFunc(c.Env, func(v corev1.EnvVar) bool { return !strings.Contains(v.Value, "BEGIN CERTIFICATE") })
+		containers[i] = corev1.Container{Name: c.Name, Image: c.Image, RestartPolicy: c.RestartPolicy, Ports: c.Ports, Env: append([]corev1.EnvVar(nil), env...)}
+	}
+	return containers
+}
