@@ -1,0 +1,49 @@
+package istio
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+
+	"meshup/engine/component"
+	"meshup/engine/problem"
+	"meshup/presets/spec"
+)
+
+// proxyImage is the image that the injector gives sidecars and gateways.
+func (s *Settings) proxyImage(chosen spec.Chosen, version string) string {
+	name := cmp.Or(chosen.Text("global.proxy.image"), "proxyv2")
+	if strings.Contains(name, "/") {
+		return name
+	}
+	variant := cmp.Or(chosen.Text("global.variant"), map[bool]string{true: "distroless"}[s.Mode == ambient])
+	return cmp.Or(chosen.Text("global.hub"), s.Hub) + "/" + name + ":" + strings.TrimSuffix(cmp.Or(chosen.Text("global.tag"), version)+"-"+variant, "-")
+}
+
+// The values that set an image's tag: alone, and as part of a whole image.
+var (
+	tagKeys   = []string{"global.tag", "tag", "pilot.tag", "cni.tag"}
+	imageKeys = []string{"image", "pilot.image", "cni.image", "global.proxy.image"}
+)
+
+// refuseOldImages keeps an upgrade from running a new chart on the images of the version that it is to replace.
+func (s *Settings) refuseOldImages(env *spec.Env, c component.Component) {
+	installed, _ := env.Inventory.Entry(c.Name)
+	serving, _ := env.Inventory.Entry(tagName(s.Tags.Stable))
+	old := cmp.Or(installed.Version, serving.Version)
+	if old == "" || old == c.Version {
+		return
+	}
+	for i, key := range append(tagKeys, imageKeys...) {
+		value, at, set := spec.UserValue(c, key)
+		tag := imageVersion(map[bool]string{true: "image:"}[i < len(tagKeys)] + fmt.Sprint(value))
+		if version, err := semver.NewVersion(tag); set && err == nil && spec.Compare(version.String(), old) == 0 {
+			env.Fail(problem.Problem{
+				At: at, Object: "value " + key, Cause: fmt.Sprintf("would keep %s %s on the images of %s", c.Name, c.Version, old),
+				Next: "remove it, so that the images follow the chart",
+			})
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package spec
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"meshup/engine/patch"
+)
+
+// Stack holds the top-level settings, which apply to every component.
+type Stack struct {
+	APIVersion       string            `yaml:"apiVersion" enum:"meshup/v1" doc:"The format of this file."`
+	Context          string            `yaml:"context,omitempty" doc:"The kubeconfig context that this file is for. meshup uses it, and refuses any other."`
+	Platform         string            `yaml:"platform,omitempty" enum:"gke,gcp,openshift,k3s,k3d,minikube,microk8s,generic" doc:"The kind of cluster, which sets CNI paths and platform objects. Detected when left out; gcp means gke."`
+	Domain           string            `yaml:"domain,omitempty" doc:"The domain of the dashboards' external links, such as jaeger.DOMAIN."`
+	Labels           map[string]string `yaml:"labels,omitempty" doc:"Labels for every object and pod. They never replace a chart's own, and never enter a selector."`
+	NodeSelector     map[string]string `yaml:"nodeSelector,omitempty" doc:"Node labels that every pod must match, DaemonSets aside."`
+	Tolerations      []Toleration      `yaml:"tolerations,omitempty" doc:"Tolerations for every pod."`
+	ImageRegistry    string            `yaml:"imageRegistry,omitempty" doc:"A registry that takes the place of every image's host; the path stays."`
+	ImagePullSecrets []string          `yaml:"imagePullSecrets,omitempty" doc:"Names of pull Secrets for every pod. Create them in each namespace."`
+}
+
+// Toleration is Kubernetes' own, with the config's tags.
+type Toleration struct {
+	Key               string `yaml:"key,omitempty" doc:"The taint's key."`
+	Operator          string `yaml:"operator,omitempty" enum:"Equal,Exists" doc:"Whether the value must match."`
+	Value             string `yaml:"value,omitempty" doc:"The taint's value."`
+	Effect            string `yaml:"effect,omitempty" enum:"NoSchedule,PreferNoSchedule,NoExecute" doc:"The taint's effect; all when left out."`
+	TolerationSeconds *int64 `yaml:"tolerationSeconds,omitempty" doc:"How long a NoExecute taint is tolerated."`
+}
+
+// PodTolerations returns the tolerations as a pod has them.
+func (s Stack) PodTolerations() (tolerations []corev1.Toleration) {
+	for _, t := range s.Tolerations {
+		tolerations = append(tolerations, corev1.Toleration{
+			Key: t.Key, Operator: corev1.TolerationOperator(t.Operator), Value: t.Value,
+			Effect: corev1.TaintEffect(t.Effect), TolerationSeconds: t.TolerationSeconds,
+		})
+	}
+	return tolerations
+}
+
+// Image moves an image that reaches pods through a value, rather than a pod template, to the stack's registry.
+func (s Stack) Image(image string) string { return patch.Image(image, s.ImageRegistry) }
+
+// Switch is the `enabled` key. Embed it inline in a block that is not a Chart.
+type Switch struct {
+	Enabled *bool `yaml:"enabled,omitempty" doc:"false turns the block off without deleting it."`
+}
+
+// On reports whether the block is not turned off.
+func (s *Switch) On() bool { return s.Enabled == nil || *s.Enabled }
+
+// Chart is the part that every chart-backed block has. Embed it inline.
+type Chart struct {
+	Switch       `yaml:",inline"`
+	Version      string                  `yaml:"version,omitempty" doc:"The chart's version. When left out: the mesh's, else the installed one, else the newest tested one."`
+	Namespace    string                  `yaml:"namespace,omitempty" doc:"The namespace of the release, created if missing."`
+	ReleaseName  string                  `yaml:"releaseName,omitempty" doc:"The name of the Helm release."`
+	Repo         string                  `yaml:"repo,omitempty" doc:"The chart's repository: https:// or oci://."`
+	Chart        string                  `yaml:"chart,omitempty" doc:"The chart's name, or the path of a folder or archive, relative to this file."`
+	Timeout      time.Duration           `yaml:"timeout,omitempty" doc:"How long the component may take, such as 15m."`
+	ValuesFiles  []string                `yaml:"valuesFiles,omitempty" doc:"Helm values files, relative to this file, over meshup's own values."`
+	Values       map[string]any          `yaml:"values,omitempty" doc:"Helm values, over valuesFiles."`
+	Set          []string                `yaml:"set,omitempty" doc:"Expressions as for helm --set, over values."`
+	SetString    []string                `yaml:"setString,omitempty" doc:"Expressions as for helm --set-string, over set."`
+	SecretValues map[string]SecretSource `yaml:"secretValues,omitempty" doc:"Values by key path that come from the environment or a file. They go on last, and are never shown or written to disk."`
+	Patches      []Patch                 `yaml:"patches,omitempty" doc:"Patches as in kustomize, for all that the chart renders. One that matches nothing is an error."`
+}
+
+// Present reports whether an optional block is in the file and not turned off.
+func (c *Chart) Present() bool { return c != nil && c.On() }
+
+// SecretSource says where a secret value is.
+type SecretSource struct {
+	Env  string `yaml:"env,omitempty" doc:"The environment variable that holds the value."`
+	File string `yaml:"file,omitempty" doc:"The file that holds the value, relative to this file."`
+}
+
+// Patch is one of kustomize's `patches` entries.
+type Patch struct {
+	Patch  string        `yaml:"patch,omitempty" doc:"A strategic merge patch, or a list of JSON 6902 operations."`
+	Path   string        `yaml:"path,omitempty" doc:"A file that holds the patch, relative to this file."`
+	Target *patch.Target `yaml:"target,omitempty" doc:"The objects to patch. A strategic merge patch may name its own instead."`
+}

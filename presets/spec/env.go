@@ -1,0 +1,197 @@
+package spec
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"meshup/engine/component"
+	"meshup/engine/helm"
+	"meshup/engine/kube"
+	"meshup/engine/object"
+	"meshup/engine/problem"
+	"meshup/engine/record"
+	"meshup/engine/yamldoc"
+)
+
+// World is the cluster that a config is planned against.
+type World struct {
+	// Cluster is nil when rendering without one.
+	Cluster   *kube.Cluster
+	Store     *helm.Store
+	Facts     kube.Facts
+	Inventory *record.Inventory
+}
+
+// Files reads the files that a config names, by their path as it writes them.
+type Files interface {
+	// Read also keeps the content, for the copy of the config in the cluster.
+	Read(path string) ([]byte, error)
+	// ReadPrivate keeps nothing. Use it for secret values and keys.
+	ReadPrivate(path string) ([]byte, error)
+	// Getenv returns an environment variable that the config names.
+	Getenv(name string) string
+	// Path says where a path leads on this machine.
+	Path(path string) string
+}
+
+// Env is what one preset works with. What goes wrong in its methods is gathered
+// in Problems, so that a preset reads as a straight story and all faults are reported at once.
+type Env struct {
+	World
+	// Stack has its Platform filled in: detected if unsaid, never "gcp", and "" for a generic one.
+	Stack  Stack
+	Offers *Offers
+	Files  Files
+	Doc    *yamldoc.Doc
+	// Key is the preset's. The paths that methods take are dotted, and relative to it.
+	Key string
+
+	Problems problem.List
+	// Remembered is what the inventory is to hold for this preset after the run.
+	Remembered map[string]string
+
+	reads map[object.Ref]func() (object.Object, error)
+}
+
+// Path is the full path of a key of the preset's block.
+func (e *Env) Path(path string) yamldoc.Path {
+	return yamldoc.P(e.Key).Child(yamldoc.P(strings.TrimPrefix(path, "."))...)
+}
+
+// Refuse reports a setting that cannot work.
+func (e *Env) Refuse(path, cause, next string) {
+	e.Problems = append(e.Problems, problem.Problem{At: e.Doc.At(e.Path(path)), Object: e.Path(path).String(), Cause: cause, Next: next})
+}
+
+// Warn reports a setting that works, with a risk.
+func (e *Env) Warn(path, cause, next string) {
+	e.Refuse(path, cause, next)
+	e.Problems[len(e.Problems)-1].Warning = true
+}
+
+// Fail reports an error, if there is one, and says whether there was.
+func (e *Env) Fail(err error) bool {
+	e.Problems = append(e.Problems, problem.From(err)...)
+	return err != nil
+}
+
+// CheckName is CheckLabel for a name that a chart is given.
+func (e *Env) CheckName(path, name string) {
+	if e.CheckLabel(path, name); name != "" && ValidLabels(nil, name) == nil {
+		e.Check(path, name, ValidNames, "choose a name that is a word")
+	}
+}
+
+// CheckLabel refuses a name that Kubernetes would not take for a namespace or a Service. "" passes.
+func (e *Env) CheckLabel(path, name string) {
+	if name != "" && len(validation.IsDNS1123Label(name)) > 0 {
+		e.Refuse(path, strconv.Quote(name)+" is not a valid name", "use at most 63 lower-case letters, digits and dashes")
+	}
+}
+
+// Reader reads the cluster, which is empty when there is none.
+func (w World) Reader() kube.Reader {
+	if w.Cluster == nil {
+		return kube.Empty{}
+	}
+	return w.Cluster
+}
+
+// Get returns a live object, or nil.
+func (e *Env) Get(ctx context.Context, ref object.Ref) object.Object {
+	e.Prefetch(ctx, ref)
+	found, err := e.reads[ref]()
+	if e.Fail(err); found == nil {
+		return nil
+	}
+	return found.DeepCopy()
+}
+
+// Prefetch starts reading objects that Get or Secret will be asked for, so that their round trips overlap.
+func (e *Env) Prefetch(ctx context.Context, refs ...object.Ref) {
+	if e.reads == nil {
+		e.reads = map[object.Ref]func() (object.Object, error){}
+	}
+	for _, ref := range refs {
+		if e.reads[ref] == nil {
+			read := sync.OnceValues(func() (object.Object, error) { return e.Reader().Get(ctx, ref) })
+			e.reads[ref] = read
+			go func() { _, _ = read() }()
+		}
+	}
+}
+
+// Find lists objects in order to detect something. What the user may not list is not found.
+func (e *Env) Find(ctx context.Context, apiVersion, kind, namespace, selector string) []object.Object {
+	found, err := e.Reader().List(ctx, apiVersion, kind, namespace, selector)
+	if !apierrors.IsForbidden(err) {
+		e.Fail(err)
+	}
+	return found
+}
+
+// Serves reports whether the cluster has a kind now, at any version. It costs no request.
+func (w World) Serves(group, kind string) bool {
+	if w.Cluster == nil {
+		return false
+	}
+	_, served := w.Cluster.Kinds.AnyVersion(schema.GroupVersionKind{Group: group, Kind: kind})
+	return served
+}
+
+// Installed returns the last good revision of a release, or nil.
+func (e *Env) Installed(ctx context.Context, namespace, name string) *helm.Release {
+	if e.Cluster == nil || helm.ValidName(name) != nil || len(validation.IsDNS1123Label(namespace)) > 0 {
+		return nil
+	}
+	release, err := e.Store.LastGood(ctx, namespace, name)
+	e.Fail(err)
+	return release
+}
+
+// Recall returns what the last run remembered, by key.
+func (e *Env) Recall() map[string]string { return Recall(e.Inventory, e.Key) }
+
+// Recall returns what a preset remembered in an inventory.
+func Recall(inventory *record.Inventory, presetKey string) map[string]string {
+	recalled := map[string]string{}
+	for key, value := range inventory.Facts {
+		if own, ok := strings.CutPrefix(key, presetKey+"/"); ok {
+			recalled[own] = value
+		}
+	}
+	return recalled
+}
+
+// Remember keeps a value, which must not be secret, in the inventory. It is
+// stored before anything is applied. What a run does not remember again is forgotten.
+func (e *Env) Remember(key, value string) { e.Remembered[e.Key+"/"+key] = value }
+
+// Replicas is how many pods to run of something that should survive a node's loss.
+func (e *Env) Replicas(wanted int) int {
+	if len(e.Facts.Nodes) == 1 {
+		return 1
+	}
+	return wanted
+}
+
+// PodSecurityLabel sets a namespace's Pod Security level.
+const PodSecurityLabel = "pod-security.kubernetes.io/enforce"
+
+// Privileged returns a namespace whose pods may use the host. It loosens only a
+// namespace that meshup creates and nobody has given a level; elsewhere the checks say what is forbidden.
+func (e *Env) Privileged(ctx context.Context, name string) component.Namespace {
+	if live := e.Get(ctx, object.Namespace(name)); live != nil || name == "kube-system" {
+		if live == nil || object.Annotation(live, record.CreatedAnnotation) == "" || !slices.Contains([]string{"", "privileged"}, object.Label(live, PodSecurityLabel)) {
+			return component.Namespace{Name: name}
+		}
+	}
+	return component.Namespace{Name: name, Labels: map[string]string{PodSecurityLabel: "privileged"}}
+}

@@ -1,0 +1,121 @@
+package spec
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"meshup/engine/component"
+	"meshup/engine/object"
+	"meshup/engine/record"
+	"meshup/engine/text"
+	"meshup/engine/watch"
+)
+
+// Mesh knows which proxy a pod runs and which it should run.
+type Mesh interface {
+	// Listing is the catalogue key of the chart whose versions are the mesh's.
+	Listing() string
+	// Selector is a label selector for the Deployments that show the mesh to be installed.
+	Selector() string
+	// Observe reads the mesh from watches, with no right to Secrets. It returns nil when the cluster does not run it.
+	Observe(live *Live) Proxies
+}
+
+// Live is a running cluster as its watches show it.
+type Live struct {
+	Hub       *watch.Hub
+	Inventory *record.Inventory
+	// Planned are objects that a plan is about to write. A mesh reads them in
+	// place of the live ones, to tell which proxies will be stale afterwards.
+	Planned []object.Object
+	// Behind is set by whoever reads a watch that has not caught up yet.
+	Behind bool
+	// Blind is set by whoever reads a kind that the user may not watch. Nothing can be concluded from what is missing then.
+	Blind bool
+}
+
+// Proxies is a mesh at one moment. A proxy is named by what a restart would
+// change: its revision or version. "" is no proxy.
+type Proxies interface {
+	// Running names the proxy in a pod.
+	Running(pod *corev1.Pod) string
+	// Wanted names the proxy that a new pod with this metadata would get.
+	Wanted(namespace *corev1.Namespace, pod *metav1.ObjectMeta, hostNetwork bool) string
+	// Follows says what a namespace's own labels ask for, such as a tag, or "".
+	Follows(namespace *corev1.Namespace) string
+	// Gateway reports whether pods with this metadata carry traffic into the mesh. They restart last.
+	Gateway(pod *metav1.ObjectMeta) bool
+	// ControlPlanes lists the revisions or versions that are installed.
+	ControlPlanes() []ControlPlane
+	// Certificates lists those of the mesh's certificates whose public half can be read.
+	Certificates() []Certificate
+}
+
+// ControlPlane is one installed revision or version of a mesh.
+type ControlPlane struct {
+	// Name is the revision, or the version in a mesh that has none.
+	Name    string   `json:"name"`
+	Version string   `json:"version"`
+	Role    string   `json:"role,omitempty"`
+	Tags    []string `json:"tags,omitempty"`
+	// Workloads are the Deployments that it consists of.
+	Workloads []object.Ref `json:"-"`
+	// Serves reports whether a proxy of that name belongs to it.
+	Serves func(proxy string) bool `json:"-"`
+}
+
+// Certificate is one certificate's lifetime.
+type Certificate struct {
+	Name     string    `json:"name"`
+	NotAfter time.Time `json:"notAfter"`
+	// RenewedBy names what renews it unaided, if anything does.
+	RenewedBy string `json:"renewedBy,omitempty"`
+	// Renew is the step to take before it expires.
+	Renew string `json:"renew,omitempty"`
+}
+
+// Left says how long the certificate has, as in "45 days" or "3 hours".
+func (c Certificate) Left(now time.Time) string {
+	switch hours := int(c.NotAfter.Sub(now).Hours()); {
+	case !c.NotAfter.After(now):
+		return "expired"
+	case hours < 48:
+		return text.Count(hours, "hour")
+	default:
+		return text.Count(hours/24, "day")
+	}
+}
+
+// Watched reads a kind from the watches, as watch.List does.
+func Watched[T runtime.Object](live *Live, kind schema.GroupVersionKind, namespace string) []T {
+	items, synced := watch.List[T](live.Hub, kind, namespace)
+	live.Behind = live.Behind || !synced
+	live.Blind = live.Blind || live.Hub.Forbidden(object.Ref{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Namespace: namespace})
+	return items
+}
+
+// WatchedOne reads one object from the watches. It returns the zero value when there is none.
+func WatchedOne[T runtime.Object](live *Live, ref object.Ref) T {
+	found, synced := live.Hub.Get(ref)
+	live.Behind, live.Blind = live.Behind || !synced, live.Blind || live.Hub.Forbidden(ref)
+	typed, _ := found.(T)
+	return typed
+}
+
+// InjectionProbe passes once a pod with these marks gets a proxy. The pod is never stored, so its image is never pulled.
+func InjectionProbe(waiting string, labels, annotations map[string]string) component.Probe {
+	pod := object.New(object.Ref{APIVersion: "v1", Kind: "Pod", Namespace: record.Namespace, Name: "meshup-probe"}, map[string]any{
+		"spec": map[string]any{
+			"containers": []any{map[string]string{"name": "probe", "image": "registry.k8s.io/pause:3.10"}},
+			// An injector passes over a pod that would have no identity.
+			"automountServiceAccountToken": true,
+		},
+	})
+	pod.SetLabels(labels)
+	pod.SetAnnotations(annotations)
+	return component.Probe{Waiting: waiting, Object: pod, Accept: func(result object.Object) bool { return len(object.Containers(result)) > 1 }}
+}
