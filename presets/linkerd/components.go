@@ -1,0 +1,184 @@
+package linkerd
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"meshup/engine/component"
+	"meshup/engine/object"
+	"meshup/engine/record"
+	"meshup/presets/gatewayapi"
+	"meshup/presets/spec"
+)
+
+const (
+	haValues = "values-ha.yaml"
+	images   = "cr.l5d.io/linkerd/"
+)
+
+// Offer implements spec.Preset.
+func (s *Settings) Offer(ctx context.Context, env *spec.Env) {
+	s.plane = env.PlaceAddon(ctx, controlPlaneName, controlPlaneName, &s.Chart)
+	if s.check(env); env.Problems.Err() != nil {
+		return
+	}
+	s.checkStrangers(ctx, env)
+	s.checkSkew(ctx, env)
+	env.Offers.Mesh = &spec.MeshOffer{
+		Name: spec.Linkerd, Namespace: s.plane.Namespace, Version: s.plane.Version, Needs: []string{controlPlaneName},
+		Join: join, Monitors: monitors(s.plane.Namespace), Panels: panels,
+	}
+}
+
+// Components implements spec.Preset.
+func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Component {
+	components, needs := []component.Component{s.crds(ctx, env)}, []string{crdsName}
+	// The policy controller looks for the Gateway API only as it starts.
+	if api, ours := gatewayapi.Component(ctx, env, s.gatewayAPI(ctx, env)); ours {
+		components, needs = append(components, api), append(needs, api.Name)
+	}
+	if s.CNI.Present() {
+		components, needs = append(components, s.cni(ctx, env)), append(needs, cniName)
+	}
+	keeper := s.keeper(ctx, env, s.plane)
+	keeper.keepIdentity(ctx)
+	return slices.Concat(components, s.controlPlane(ctx, env, keeper, needs), s.extensions(ctx, env, keeper.mode), s.namespaces(ctx, env))
+}
+
+// place puts one of the other charts at the control plane's version.
+func (s *Settings) place(ctx context.Context, env *spec.Env, name, path string, block *spec.Chart) spec.Placed {
+	release := spec.Release{Name: name, Listing: name, Blocks: []spec.Block{{Path: path, Chart: block}}, Version: s.plane.Version, Repo: s.Repo}
+	if name == crdsName {
+		release.Namespace = s.plane.Namespace
+	}
+	placed := env.Place(ctx, release)
+	if placed.Version != s.plane.Version && placed.Chart.Path == "" {
+		env.Warn(path+".version", "differs from the control plane's, "+s.plane.Version, "remove this key, so that it follows linkerd.version")
+	}
+	return placed
+}
+
+func (s *Settings) crds(ctx context.Context, env *spec.Env) component.Component {
+	return env.Component(s.place(ctx, env, crdsName, "crds", s.CRDs), spec.Values{}.Set("installGatewayAPI", false))
+}
+
+// cniPaths holds the folders of binaries and of config, where they are not the usual ones.
+var cniPaths = map[string][2]string{
+	"gke":       {"/home/kubernetes/bin", "/etc/cni/net.d"},
+	"k3s":       {"/var/lib/rancher/k3s/data/cni", "/var/lib/rancher/k3s/agent/etc/cni/net.d"},
+	"k3d":       {"/bin", "/var/lib/rancher/k3s/agent/etc/cni/net.d"},
+	"microk8s":  {"/var/snap/microk8s/current/opt/cni/bin", "/var/snap/microk8s/current/args/cni-network"},
+	"openshift": {"/var/lib/cni/bin", "/etc/kubernetes/cni/net.d"},
+}
+
+func (s *Settings) cni(ctx context.Context, env *spec.Env) component.Component {
+	placed, paths := s.place(ctx, env, cniName, "cni", s.CNI), cniPaths[env.Stack.Platform]
+	own := spec.Values{}.Set("destCNIBinDir", paths[0]).Set("destCNINetDir", paths[1]).Set("priorityClassName", s.PriorityClassName)
+	if env.Stack.Platform == "openshift" {
+		own.Set("privileged", true) // SELinux keeps any other container out of those folders
+	}
+	c := env.Component(placed, own, crdsName)
+	c.Namespaces = []component.Namespace{labelled(ctx, env, placed.Namespace, "privileged", map[string]string{"linkerd.io/cni-resource": "true", webhooksLabel: "disabled"})}
+	c.Objects = s.criticalQuota(env, placed.Namespace)
+	return c
+}
+
+// criticalQuota lets a namespace use a system PriorityClass on GKE, which admits such pods only under a quota.
+func (s *Settings) criticalQuota(env *spec.Env, namespace string) []object.Object {
+	if env.Stack.Platform != "gke" || !strings.HasPrefix(s.PriorityClassName, "system-") {
+		return nil
+	}
+	scope := map[string]any{"scopeName": "PriorityClass", "operator": "In", "values": []string{s.PriorityClassName}}
+	return []object.Object{object.New(object.Ref{APIVersion: "v1", Kind: "ResourceQuota", Namespace: namespace, Name: "linkerd-critical-pods"}, map[string]any{
+		"spec": map[string]any{"hard": map[string]string{"pods": "15k"}, "scopeSelector": map[string]any{"matchExpressions": []any{scope}}},
+	})}
+}
+
+// labelled returns one of Linkerd's namespaces. Only one that meshup creates is given a Pod Security level.
+func labelled(ctx context.Context, env *spec.Env, name, level string, labels map[string]string) component.Namespace {
+	if live := env.Get(ctx, object.Namespace(name)); name != "kube-system" && (live == nil || object.Annotation(live, record.CreatedAnnotation) != "") {
+		labels[spec.PodSecurityLabel] = level
+	}
+	return component.Namespace{Name: name, Labels: labels}
+}
+
+// podSecurity is the level that meshed pods need: without CNI, their init container changes iptables.
+func (s *Settings) podSecurity() string {
+	if s.CNI.Present() {
+		return "restricted"
+	}
+	return "privileged"
+}
+
+func (s *Settings) controlPlane(ctx context.Context, env *spec.Env, k *keeper, needs []string) []component.Component {
+	k.keepWebhooks(ctx)
+	own := k.own.Set("disableHeartBeat", true).Set("priorityClassName", s.PriorityClassName).Set("clusterNetworks", s.clusterNetworks(ctx, env, k.chosen))
+	if s.CNI.Present() {
+		own.Set("cniEnabled", true)
+	}
+	if env.Stack.ImageRegistry != "" { // the injector reads these, so changing the rendered pods is not enough
+		own.Set("proxy.image.name", env.Stack.Image(images+"proxy")).Set("debugContainer.image.name", env.Stack.Image(images+"debug"))
+		if !spec.AtLeast(s.plane.Version, firstWithoutInitImage) {
+			own.Set("proxyInit.image.name", env.Stack.Image(images+"proxy-init"))
+		}
+	}
+	s.tracing(env, own)
+
+	identity := env.Bare(identityName, "identity")
+	namespace := labelled(ctx, env, s.plane.Namespace, s.podSecurity(), map[string]string{"linkerd.io/is-control-plane": "true", meshedLabel: s.plane.Namespace, webhooksLabel: "disabled"})
+	namespace.Annotations = map[string]string{injectAnnotation: "disabled"}
+	identity.Namespaces, identity.Objects = []component.Namespace{namespace}, slices.Concat(k.secrets, s.criticalQuota(env, namespace.Name))
+	before := append([]component.Component{identity}, k.requested("linkerd-certs", "identity", identityName)...)
+
+	c := k.build(s.plane, append(needs, before[len(before)-1].Name)...)
+	c.Probes = []component.Probe{spec.InjectionProbe("the proxy injector to answer", nil, map[string]string{injectAnnotation: "enabled"})}
+	if s.HA {
+		c.Release.ChartValues = []string{haValues}
+	}
+	return append(before, c)
+}
+
+func (s *Settings) tracing(env *spec.Env, own spec.Values) {
+	switch collector := env.Offers.Tracing; {
+	case collector == nil:
+	case spec.AtLeast(s.plane.Version, firstBuiltInTracing):
+		own.Set("proxy.tracing.enabled", true).Set("proxy.tracing.collector.endpoint", endpoint(collector)).
+			Set("proxy.tracing.collector.meshIdentity", map[string]string{"serviceAccountName": collector.ServiceAccount, "namespace": collector.Namespace})
+	case !s.Extensions.Jaeger.Present():
+		env.Warn("extensions", "Linkerd "+s.plane.Version+" sends no traces to Jaeger without its jaeger extension", "add `jaeger: {}` under linkerd.extensions")
+	}
+}
+
+func endpoint(collector *spec.TracingOffer) string {
+	return fmt.Sprintf("%s:%d", collector.Host, collector.Port)
+}
+
+func join(namespace string) component.Namespace {
+	return component.Namespace{Name: namespace, Annotations: map[string]string{injectAnnotation: "enabled"}}
+}
+
+// namespaces puts namespaces in the mesh. One whose owner has already done so keeps its own annotation.
+func (s *Settings) namespaces(ctx context.Context, env *spec.Env) []component.Component {
+	c := env.Bare(namespacesName, "inject", controlPlaneName)
+	known, _ := env.Inventory.Entry(namespacesName)
+	for i, name := range s.Inject {
+		namespace := join(name)
+		namespace.Users = true
+		marked := slices.ContainsFunc(known.Namespaces, func(n component.Namespace) bool { return n.Name == name && len(n.Annotations) > 0 })
+		switch live := env.Get(ctx, object.Namespace(name)); {
+		case live == nil:
+		case object.Label(live, webhooksLabel) == "disabled":
+			env.Refuse("inject."+strconv.Itoa(i), "namespace "+name+" has the label "+webhooksLabel+"=disabled, which keeps it out of the mesh", "remove that label, or the namespace from this list")
+		case !marked && injects(object.Annotation(live, injectAnnotation)):
+			namespace.Annotations = nil
+		}
+		c.Namespaces = append(c.Namespaces, namespace)
+	}
+	if len(c.Namespaces)+len(known.Namespaces) == 0 {
+		return nil
+	}
+	return []component.Component{c}
+}

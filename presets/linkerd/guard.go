@@ -1,0 +1,56 @@
+package linkerd
+
+import (
+	"context"
+	"slices"
+
+	"meshup/engine/component"
+	"meshup/engine/kube"
+	"meshup/engine/object"
+	"meshup/engine/problem"
+	"meshup/engine/record"
+	"meshup/presets/spec"
+)
+
+// guard keeps the control plane while proxies depend on it, and multicluster while clusters are linked.
+func guard(ctx context.Context, r spec.Removal) (problems problem.List) {
+	if r.Goes(multiclusterName) {
+		problems = spec.InUse(multiclusterName, findLinks(ctx, r.Cluster), "Link", "unlink those clusters with `linkerd multicluster unlink`")
+	}
+	if _, installed := r.Inventory.Entry(controlPlaneName); !installed || !r.Goes(controlPlaneName) {
+		return problems
+	}
+	pods, err := r.Cluster.List(ctx, "v1", "Pod", "", meshedLabel)
+	if err != nil {
+		return append(problems, problem.From(err)...)
+	}
+	pods = slices.DeleteFunc(pods, func(pod object.Object) bool {
+		return !isRunning(pod) || slices.ContainsFunc(r.Inventory.Installed(), func(e record.Entry) bool { return r.Goes(e.Name) && belongsTo(pod, e) })
+	})
+	return append(problems, spec.InUse(controlPlaneName, pods, "meshed pod",
+		"take them out of the mesh first: empty linkerd.inject and apply, or remove your own "+injectAnnotation+" annotations; then run `meshup restart NAMESPACE...`")...)
+}
+
+// belongsTo reports whether a pod goes with a component.
+func belongsTo(pod object.Object, e record.Entry) bool {
+	if e.Release == "" || e.Namespace != pod.GetNamespace() {
+		return false
+	}
+	if e.Owner == spec.Linkerd {
+		return object.Label(pod, componentLabel)+object.Label(pod, extensionLabel) != ""
+	}
+	joined := slices.ContainsFunc(e.Namespaces, func(n component.Namespace) bool {
+		return n.Name == e.Namespace && injects(n.Annotations[injectAnnotation])
+	})
+	return joined || object.Label(pod, "app.kubernetes.io/instance") == e.Release
+}
+
+// findLinks returns the links to other clusters. Those that the user may not list are not found.
+func findLinks(ctx context.Context, cluster kube.Reader) []object.Object {
+	for _, version := range []string{"v1alpha3", "v1alpha2", "v1alpha1"} {
+		if links, _ := cluster.List(ctx, "multicluster.linkerd.io/"+version, "Link", "", ""); len(links) > 0 {
+			return links
+		}
+	}
+	return nil
+}
