@@ -1,0 +1,123 @@
+package monitor
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"meshup/engine/diff"
+	"meshup/engine/health"
+	"meshup/engine/helm"
+	"meshup/engine/kube"
+	"meshup/engine/logs"
+	"meshup/engine/problem"
+	"meshup/engine/record"
+	"meshup/engine/text"
+	"meshup/engine/values"
+	"meshup/engine/watch"
+)
+
+const (
+	// pace bounds the work on a cluster that never rests.
+	pace = 200 * time.Millisecond
+	// clockTick redraws for what changes with time alone, such as a lock that lapses. It makes no request.
+	clockTick = 5 * time.Second
+	// maxEvidence bounds the logs that are read for one picture.
+	maxEvidence = 10
+)
+
+// Monitor watches a cluster until the context that it was made with ends. It is safe for concurrent use.
+type Monitor struct {
+	cluster *kube.Cluster
+	hub     *watch.Hub
+	masker  *text.Masker
+
+	learnSecrets func()
+	// The rest belongs to whoever is drawing.
+	drawing    sync.Mutex
+	evidence   map[string]problem.Problem
+	discovered string
+}
+
+// New starts no watch yet: each starts when a picture first needs it.
+func New(ctx context.Context, cluster *kube.Cluster) *Monitor {
+	m := &Monitor{cluster: cluster, hub: watch.NewWideHub(ctx, cluster), masker: &text.Masker{}}
+	m.learnSecrets = sync.OnceFunc(func() { m.readSecrets(ctx) })
+	return m
+}
+
+// Watch calls show with a picture at once, and again after every change, until ctx ends.
+func (m *Monitor) Watch(ctx context.Context, show func(*Picture)) {
+	_ = m.hub.Until(ctx, func() (bool, time.Duration, error) { // ends only with the context
+		picture := m.draw(ctx)
+		show(picture)
+		if !picture.Partial {
+			select {
+			case <-ctx.Done():
+			case <-time.After(pace):
+			}
+		}
+		return false, clockTick, nil
+	})
+}
+
+// Once returns the first picture that is whole.
+func (m *Monitor) Once(ctx context.Context) (picture *Picture, err error) {
+	err = m.hub.Until(ctx, func() (bool, time.Duration, error) {
+		picture = m.draw(ctx)
+		if since := picture.StaleSince; !since.IsZero() && time.Since(since) > 2*clockTick {
+			return false, 0, problem.Problem{Object: "cluster " + m.cluster.Context, Cause: "has stopped answering", Next: "check the connection, then try again"}
+		}
+		return !picture.Partial && picture.StaleSince.IsZero(), time.Second, nil
+	})
+	return picture, err
+}
+
+// explain adds a container's last lines to a diagnosis. They are read once for each state of the trouble.
+func (d *drawer) explain(ctx context.Context, trouble health.Trouble) problem.Problem {
+	key := trouble.Headline()
+	explained, known := d.evidence[key]
+	if !known && trouble.Logs != nil && len(d.read) < maxEvidence {
+		d.learnSecrets()
+		explained, known = health.Waiter{Hub: d.hub, Cluster: d.cluster}.Explain(ctx, trouble), true
+	}
+	if !known {
+		return trouble.Problem
+	}
+	d.read[key] = explained
+	return explained
+}
+
+// readSecrets learns what to mask in logs. Whoever may not read Helm's records gets the logs as kubectl would show them.
+func (m *Monitor) readSecrets(ctx context.Context) {
+	inventory, err := record.ReadInventory(ctx, m.cluster)
+	if err != nil {
+		return
+	}
+	store := helm.NewStore(m.cluster)
+	var all sync.WaitGroup
+	for _, entry := range inventory.Installed() {
+		all.Go(func() {
+			for _, ref := range entry.Kept {
+				if ref.Kind == "Secret" {
+					kept, _ := m.cluster.Get(ctx, ref)
+					m.masker.Add(diff.SecretsIn(kept)...)
+				}
+			}
+			if entry.Release == "" {
+				return
+			}
+			for _, load := range []func(context.Context, string, string) (*helm.Release, error){store.Latest, store.LastGood} {
+				if release, _ := load(ctx, entry.Namespace, entry.Release); release != nil {
+					m.masker.Add(values.Secrets(release.Values(), release.SecretPaths())...)
+				}
+			}
+		})
+	}
+	all.Wait()
+}
+
+func (m *Monitor) reader() logs.Reader {
+	m.learnSecrets()
+	return logs.Reader{Cluster: m.cluster, Masker: m.masker}
+}

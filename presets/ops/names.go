@@ -1,0 +1,52 @@
+package ops
+
+import (
+	"context"
+	"slices"
+
+	"meshup/engine/record"
+	"meshup/engine/text"
+	"meshup/presets/istio"
+	"meshup/presets/spec"
+)
+
+// These list names for a shell to complete. Whatever goes wrong, they list nothing.
+
+// ComponentNames lists what Uninstall takes.
+func (s *Session) ComponentNames(ctx context.Context) []string {
+	world, err := s.connectTo(ctx, "")
+	if err != nil {
+		return nil
+	}
+	return removable(world.Inventory.Installed())
+}
+
+// NamespaceNames lists the cluster's namespaces.
+func (s *Session) NamespaceNames(ctx context.Context) (names []string) {
+	world, err := s.connectTo(ctx, "")
+	if err != nil {
+		return nil
+	}
+	found, _ := world.Cluster.List(ctx, "v1", "Namespace", "", "")
+	for _, namespace := range found {
+		names = append(names, namespace.GetName())
+	}
+	return names
+}
+
+// IstioVersions lists Istio's versions, newest first: the repository's, else the tested ones.
+func (s *Session) IstioVersions(ctx context.Context) []string {
+	listing := istio.Definition.Mesh.Listing()
+	if listed := s.Versions(ctx, listing)[listing]; len(listed) > 0 {
+		return listed
+	}
+	return slices.Clone(spec.Catalogue()[listing].Tested)
+}
+
+// removable lists the entries' names and their blocks'.
+func removable(entries []record.Entry) (names []string) {
+	for _, entry := range entries {
+		names = append(names, text.Line(entry.Name), text.Line(blockName(entry)))
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}

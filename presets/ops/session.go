@@ -1,0 +1,184 @@
+// Package ops is the only API that the commands and the screens call. It owns
+// the one way of changing a cluster: edit the config, plan, confirm, lock, apply, restart.
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"meshup/engine/helm"
+	"meshup/engine/kube"
+	"meshup/engine/lock"
+	"meshup/engine/problem"
+	"meshup/engine/record"
+	"meshup/engine/restart"
+	"meshup/engine/source"
+	"meshup/engine/text"
+	"meshup/engine/yamldoc"
+	"meshup/presets/config"
+	"meshup/presets/spec"
+)
+
+// DefaultFile is the config file's usual name.
+const DefaultFile = "meshup.yaml"
+
+// Options are what the command line says about any operation.
+type Options struct {
+	// File is the config file, which need not exist unless FileRequired is set.
+	File         string
+	FileRequired bool
+	Connection   kube.Connection
+	Mirror       string
+	// Timeout bounds each component and each restarted workload. Zero takes the default.
+	Timeout time.Duration
+	Pace    restart.Pace
+	// Simulated says that the cluster is the sandbox. It changes only what headers say.
+	Simulated bool
+
+	// These take their defaults when zero.
+	CacheDir, LogDir string
+	LeaseLength      time.Duration
+}
+
+// Session is one run of meshup. It is safe for concurrent use, and making one does no I/O.
+type Session struct {
+	Options
+	source *source.Source
+}
+
+// New returns a session.
+func New(options Options) *Session {
+	options.File, options.LeaseLength = cmp.Or(options.File, DefaultFile), cmp.Or(options.LeaseLength, lock.DefaultLength)
+	options.LogDir = cmp.Or(options.LogDir, os.Getenv("MESHUP_LOG_DIR"))
+	return &Session{Options: options, source: source.New(source.Options{Mirror: options.Mirror, CacheDir: options.CacheDir})}
+}
+
+// LoadIfPresent reads the config file and checks its form. It returns nil when there is none.
+func (s *Session) LoadIfPresent() (*config.Config, error) {
+	loaded, err := config.Load(s.File)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	_, problems := loaded.Decode()
+	return loaded, problems.Err()
+}
+
+// Load is LoadIfPresent for a command that cannot do without the file.
+func (s *Session) Load() (*config.Config, error) {
+	loaded, err := s.LoadIfPresent()
+	if loaded == nil && err == nil {
+		return nil, problem.Problem{Object: s.File, Cause: "does not exist", Next: "run `meshup init` to write it, `meshup import` to get it from a cluster, or name another with -f"}
+	}
+	return loaded, err
+}
+
+// Cluster is what a header shows.
+type Cluster struct {
+	Context string `json:"context"`
+	// Kubernetes is the version as people say it, such as 1.34.
+	Kubernetes string `json:"kubernetes"`
+	// Nodes is 0 when they cannot be listed.
+	Nodes    int    `json:"nodes,omitempty"`
+	Platform string `json:"platform,omitempty"`
+}
+
+func describe(world spec.World) Cluster {
+	return Cluster{text.Line(world.Cluster.Context), text.Line(world.Facts.Minor()), len(world.Facts.Nodes), world.Facts.Platform}
+}
+
+// connection applies a config's pin. cfg may be nil.
+func (s *Session) connection(cfg *config.Config) (kube.Connection, error) {
+	conn, path := s.Connection, yamldoc.P("context")
+	if cfg == nil {
+		return conn, nil
+	}
+	pinned, _ := cfg.Doc.Text(path)
+	refuse := func(cause string) error {
+		return problem.Problem{At: cfg.Doc.At(path), Object: "context", Cause: fmt.Sprintf("this file is for %q, %s", pinned, cause), Next: "use that cluster, or change the key if the file is meant for this one"}
+	}
+	all, _, err := conn.Contexts()
+	switch {
+	case pinned == "" || err != nil:
+		return conn, err
+	case conn.Context != "" && conn.Context != pinned:
+		return conn, refuse(fmt.Sprintf("and --context names %q", conn.Context))
+	case conn.Server != "":
+		return conn, refuse("and --server names a cluster of its own")
+	case len(all) > 0 && !slices.Contains(all, pinned):
+		return conn, refuse("which the kubeconfig does not have")
+	}
+	conn.Context = pinned
+	return conn, nil
+}
+
+// connect reads what every operation needs to know of the cluster that cfg is for. cfg may be nil.
+func (s *Session) connect(ctx context.Context, cfg *config.Config) (world spec.World, err error) {
+	conn, err := s.connection(cfg)
+	if err != nil {
+		return world, err
+	}
+	if world.Cluster, err = kube.Connect(ctx, conn); err != nil {
+		return world, err
+	}
+	return survey(ctx, world.Cluster)
+}
+
+// connectTo connects to a kubeconfig context or, for "", to the one that the flags and the config file name.
+func (s *Session) connectTo(ctx context.Context, kubeContext string) (_ spec.World, err error) {
+	pin := config.Blank(s.File)
+	if kubeContext == "" {
+		pin, err = s.LoadIfPresent()
+	} else {
+		pin.Doc, err = pin.Doc.Set(yamldoc.P("context"), kubeContext)
+	}
+	if err != nil {
+		return spec.World{}, err
+	}
+	return s.connect(ctx, pin)
+}
+
+func survey(ctx context.Context, cluster *kube.Cluster) (spec.World, error) {
+	world := spec.World{Cluster: cluster, Store: helm.NewStore(cluster)}
+	var group errgroup.Group
+	group.Go(func() (err error) {
+		world.Facts, err = cluster.Facts(ctx)
+		return err
+	})
+	group.Go(func() (err error) {
+		world.Inventory, err = record.ReadInventory(ctx, cluster)
+		return err
+	})
+	err := group.Wait()
+	return world, err
+}
+
+// Versions asks the repositories which versions they have, by catalogue key. A
+// repository that does not answer is left out, and the tested versions stand in for it.
+func (s *Session) Versions(ctx context.Context, listings ...string) map[string][]string {
+	var mu sync.Mutex
+	var all sync.WaitGroup
+	versions := map[string][]string{}
+	for _, key := range listings {
+		all.Go(func() {
+			listing := spec.Catalogue()[key]
+			if listed, err := s.source.Versions(ctx, listing.Repo, listing.Chart); err == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				versions[key] = listed
+			}
+		})
+	}
+	all.Wait()
+	return versions
+}

@@ -1,0 +1,94 @@
+package ops
+
+import (
+	"context"
+	"os"
+	"slices"
+
+	"meshup/engine/kube"
+	"meshup/engine/problem"
+	"meshup/presets"
+	"meshup/presets/config"
+	"meshup/presets/interview"
+)
+
+// Interview begins the wizard's questions, on base if it is given, else on the
+// config file if there is one. It reads only local files.
+func (s *Session) Interview(base *config.Config) (*interview.Interview, error) {
+	contexts, current, err := s.Connection.Contexts()
+	if err != nil {
+		return nil, err
+	}
+	if s.Connection.Context != "" && slices.Contains(contexts, current) {
+		contexts = []string{current}
+	}
+	if s.Connection.Server != "" {
+		contexts = nil
+	}
+	if base == nil {
+		if base, err = s.LoadIfPresent(); err != nil {
+			return nil, err
+		}
+	}
+	if base == nil {
+		return interview.New(config.Blank(s.File), false, contexts, current), nil
+	}
+	return interview.New(base, true, contexts, current), nil
+}
+
+// MeshVersions lists the meshes' versions for Interview.LearnVersions.
+func (s *Session) MeshVersions(ctx context.Context) map[string][]string {
+	var listings []string
+	for _, definition := range presets.All {
+		if definition.Mesh != nil {
+			listings = append(listings, definition.Mesh.Listing())
+		}
+	}
+	return s.Versions(ctx, listings...)
+}
+
+// Look is a first look at a cluster.
+type Look struct {
+	Cluster Cluster
+	Facts   kube.Facts
+	Serves  func(group, kind string) bool
+	// Managed is true when meshup has installed something there.
+	Managed bool
+	// Mesh names the mesh that runs there, whoever installed it, or is "".
+	Mesh string
+}
+
+// Tell gives an interview what the look has found.
+func (l *Look) Tell(questions *interview.Interview) {
+	questions.Learn(l.Facts, l.Serves, l.Managed || l.Mesh != "")
+}
+
+// Look connects to a kubeconfig context, or with "" to the one that the flags and the config file name.
+func (s *Session) Look(ctx context.Context, kubeContext string) (*Look, error) {
+	world, err := s.connectTo(ctx, kubeContext)
+	if err != nil {
+		return nil, err
+	}
+	look := &Look{Cluster: describe(world), Facts: world.Facts, Serves: world.Serves, Managed: len(world.Inventory.Installed()) > 0}
+	for _, definition := range presets.All {
+		if definition.Mesh != nil {
+			// Without the right to list, the wizard is still of use.
+			if found, _ := world.Cluster.List(ctx, "apps/v1", "Deployment", "", definition.Mesh.Selector()); len(found) > 0 {
+				look.Mesh = definition.Title
+			}
+		}
+	}
+	return look, nil
+}
+
+// Init writes a starter config, and refuses to replace a file.
+func (s *Session) Init(starter string) error {
+	cfg, err := config.FromStarter(starter, s.File)
+	if err != nil {
+		return err
+	}
+	if _, err := os.Lstat(s.File); err == nil {
+		return problem.Problem{Object: s.File, Cause: "already exists", Next: "move it away, name another with -f, or run `meshup init` on a terminal to edit it"}
+	}
+	return cfg.Save()
+}
