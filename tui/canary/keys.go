@@ -1,0 +1,104 @@
+package canary
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"meshup/presets/ops"
+	"meshup/presets/spec"
+	"meshup/tui/frame"
+	"meshup/tui/nav"
+	"meshup/tui/table"
+	"meshup/tui/textview"
+)
+
+func (s *Screen) key(name string) tea.Cmd {
+	switch {
+	case name == "q":
+		s.env.Go(nav.Quit{})
+	case name == "ctrl+r":
+		return s.env.Live.Start()
+	case name == "esc" && (s.planning != "" || s.refusal != nil):
+		s.giveUp()
+	case name == "esc":
+		s.env.Go(nav.Back{})
+	case name == "m":
+		s.giveUp()
+		s.env.Go(nav.OpenMonitor{})
+	case s.env.Live.Picture == nil:
+	case table.Step(name) != 0:
+		s.table.Move(table.Step(name), s.rows())
+	case name == " ":
+		s.toggle()
+	case textview.Distance(name, 1) != 0:
+		s.text.Page(name)
+	case name == "l" && s.step != start && s.under() != "":
+		s.giveUp()
+		s.env.Go(nav.OpenMonitor{Namespace: s.under()})
+	default:
+		if intent := s.intent(name); intent != nil {
+			return s.propose(*intent)
+		}
+	}
+	return nil
+}
+
+func (s *Screen) toggle() {
+	switch name := s.under(); {
+	case s.step == start || name == "":
+	case s.selected[name]:
+		delete(s.selected, name)
+	default:
+		s.selected[name] = true
+	}
+}
+
+// intent is the step that a key asks for, or nil. Whether it may be taken now is for its plan to say.
+func (s *Screen) intent(key string) *ops.Intent {
+	switch {
+	case key == "enter" && s.step == start && s.under() != "":
+		return new(ops.CanaryStart(s.under(), ops.Flags{}))
+	case key == "s" && (s.step == start || s.under() != ""):
+		return new(ops.CanaryShift(s.toShift(), ops.Flags{}))
+	case key == "p":
+		return new(ops.CanaryPromote(ops.Flags{}))
+	case key == "b":
+		return new(ops.CanaryRollback())
+	case key == "x":
+		return new(ops.CanaryRetire())
+	}
+	return nil
+}
+
+// toShift is the selected namespaces, else the one under the cursor. A shift that is taken up again knows its own.
+func (s *Screen) toShift() []string {
+	standing := s.env.Live.Picture.Step
+	if len(s.selected) > 0 || s.step == start || standing != nil && strings.HasPrefix(standing.Command, "canary shift") {
+		return slices.Sorted(maps.Keys(s.selected))
+	}
+	return []string{s.under()}
+}
+
+func (s *Screen) keys() []frame.Key {
+	leaving := []frame.Key{{Name: "m", Does: "monitor"}, {Name: "q", Does: "quit"}, {Name: "esc", Does: "back", HelpOnly: true}}
+	switch {
+	case s.planning != "":
+		return []frame.Key{{Name: "esc", Does: "cancel"}}
+	case s.env.Live.Picture.Mesh != spec.Istio, s.step == start && len(s.versions) == 0:
+		return leaving
+	case s.step == start:
+		return append([]frame.Key{{Name: "enter", Does: "start", More: "install this version as the canary"}, {Name: "↑↓", Does: "version"}}, leaving...)
+	}
+	promoted := s.step == retire
+	return slices.Concat([]frame.Key{
+		{Name: "space", Does: "select", HelpOnly: promoted},
+		{Name: "s", Does: "shift", More: "shift the selected namespaces", HelpOnly: promoted},
+		{Name: "p", Does: "promote", More: "make the canary stable", HelpOnly: promoted},
+		{Name: "b", Does: "roll back", More: "undo the shifts, and a promotion"},
+		{Name: "x", Does: "retire", More: "remove old-stable, else the canary"},
+		{Name: "l", Does: "logs", More: "this namespace's pods and logs"},
+	}, leaving, table.Keys, []frame.Key{{Name: "pgup pgdn", Does: "scroll the text", HelpOnly: true}})
+}

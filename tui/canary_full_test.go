@@ -1,0 +1,73 @@
+//go:build full
+
+package tui
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"meshup/engine/object"
+	"meshup/engine/sandbox"
+	"meshup/engine/sandbox/sandboxtest"
+	"meshup/presets/ops"
+	"meshup/presets/ops/opstest"
+)
+
+func TestFullCanaryByKeys(t *testing.T) {
+	t.Parallel()
+	user := opstest.NewUserWithCharts(t, sandboxtest.Start(t, sandbox.Options{}))
+	user.Do(user.Config("istio: {revisions: [{version: 1.29.6}], gateway: {}}"))
+	user.Create(opstest.Namespace("payments", "istio.io/rev: prod-stable") + opstest.App("payments", "ledger", "app:1", "") +
+		opstest.Namespace("shop", "istio-injection: enabled") + opstest.App("shop", "cart", "app:1", ""))
+	opstest.Eventually(t, "the workloads", func() bool { return len(user.Status().Rollouts) == 0 })
+	stop := user.KeepCreatingPods("shop", "payments")
+
+	term := open(t, user.Session(), Start{Screen: Canary})
+	// step takes one step from its key back to the canary screen, and checks that nothing is written before y.
+	step := func(key, command string, previewed []string, afterwards ...string) {
+		t.Helper()
+		user.Sandbox.ResetRequests()
+		term.press(key)
+		term.see(append(previewed, "Plan:", "y confirm")...)
+		require.Empty(t, user.Writes())
+		term.press("y")
+		term.see("Done: canary " + command)
+		term.press("enter")
+		term.see(afterwards...)
+	}
+	term.see("Canary from 1.29.6", "● start", "> 1.30.3")
+	term.press("p")
+	term.see("Refused", "there is no canary revision")
+	step("enter", "start", []string{"+ istiod-1-30-3"}, "Canary 1.29.6 → 1.30.3", "● shift", "[ ] shop")
+
+	heal := user.Sandbox.Inject(sandbox.Fault{Kind: sandbox.CrashLoop, Message: "panic: new proxy", Match: func(pod *corev1.Pod) bool {
+		return pod.Namespace == "shop" && pod.Annotations["istio.io/rev"] == "1-30-3"
+	}})
+	term.press("down", "space", "s")
+	term.see("Plan:", "shop/deploy/cart")
+	term.press("y")
+	term.see("Failed: canary shift", "✗ shop/deploy/cart", "keeps crashing", "panic: new proxy", "b roll back")
+	step("b", "rollback", nil, "● shift", "> [x] shop")
+	assert.Equal(t, "enabled", object.Label(user.Get(object.Namespace("shop")), "istio-injection"))
+
+	unasked := open(t, user.Session(), Start{Screen: Preview, Intent: ops.CanaryShift([]string{"shop"}, ops.Flags{RollbackOnFailure: true})})
+	unasked.see("Plan:")
+	unasked.press("y")
+	results := unasked.exit().Results
+	require.Len(t, results, 2)
+	assert.True(t, !results[0].OK() && results[1].OK() && results[1].Command == "canary rollback")
+	heal()
+
+	step("s", "shift", []string{"batch 1 of 1", "shop/deploy/cart"}, "● promote")
+	term.press("x")
+	term.see("Refused", "is still in use", "shifted: shop")
+	step("p", "promote", []string{"istio-tag-prod-stable"}, "● retire", "old-stable")
+	step("b", "rollback", nil, "● shift")
+	step("p", "promote", nil, "● retire")
+	step("x", "retire", []string{"- istiod-1-29-6"}, "Canary from 1.30.3", "No version newer")
+	assert.Positive(t, stop())
+	user.RequireSettled()
+}

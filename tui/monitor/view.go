@@ -1,0 +1,180 @@
+package monitor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/charmbracelet/lipgloss"
+
+	"meshup/engine/text"
+	"meshup/presets/monitor"
+	"meshup/tui/frame"
+	"meshup/tui/layout"
+	"meshup/tui/table"
+	"meshup/tui/theme"
+)
+
+type tab int
+
+const (
+	overviewTab tab = iota
+	logsTab
+	eventsTab
+	tabCount
+)
+
+var tabNames = []string{"Overview", "Logs", "Events"}
+
+// barsFrom is the width from which a row has room for a bar.
+const barsFrom = 110
+
+// View implements nav.Screen.
+func (s *Screen) View(width, height int) frame.Page {
+	view := s.env.Live.View
+	if view.Picture == nil {
+		return view.Waiting(width)
+	}
+	prompt := s.logs.Filter.View()
+	if s.tab == overviewTab {
+		prompt = s.text.Status()
+	}
+	page := frame.Page{Cluster: view.Cluster, Corner: view.Freshness(), Status: verdict(view.Picture), Keys: s.keys(), Message: cmp.Or(s.message, prompt, view.Notice())}
+	if !s.zoomed {
+		if !s.atTop() {
+			page.Body = []string{s.trail(width)}
+		} else if planes := view.ControlPlanes(width); len(planes) > 0 {
+			page.Body = append(planes, layout.Rule("", "", width))
+		}
+		page.Body = append(page.Body, s.list(width, s.listHeight(width, height-len(page.Body)))...)
+	}
+	s.listBottom = len(page.Body)
+	page.Body = append(page.Body, s.pane(width, height-len(page.Body))...)
+	return page
+}
+
+// listHeight is half the room, and whatever more the overview has no use for.
+func (s *Screen) listHeight(width, room int) int {
+	if s.tab == overviewTab {
+		return max(room/2, room-s.text.Height(width)-1, 1)
+	}
+	return max(room/2, 1)
+}
+
+func verdict(p *monitor.Picture) string {
+	word := theme.Good.Bold(true).Render("✓ Healthy")
+	switch errors := len(p.Findings.Errors()); {
+	case p.Partial:
+		word = theme.Dim.Render("? Still reading")
+	case errors > 0:
+		word = theme.Bad.Bold(true).Render("✗ Unhealthy: " + text.Count(errors, "problem"))
+	case len(p.Forbidden) > 0:
+		word = theme.Warn.Bold(true).Render("? No fault in sight")
+	case len(p.Components) == 0:
+		return theme.Bold.Render("Nothing that meshup knows is installed")
+	}
+	parts := []string{word}
+	if warnings := len(p.Findings.Warnings()); warnings > 0 {
+		parts = append(parts, theme.Warn.Render(text.Count(warnings, "warning")))
+	}
+	if len(p.Rollouts) > 0 {
+		parts = append(parts, theme.Accent.Render(fmt.Sprintf("%d rolling", len(p.Rollouts))))
+	}
+	if parts = append(parts, text.Count(len(p.Components), "component")); p.Mesh != "" {
+		parts = append(parts, p.MeshTitle+" in "+text.Count(len(p.Namespaces), "namespace"))
+	}
+	return strings.Join(parts, theme.Dim.Render(" · "))
+}
+
+// trail names the way down. Its end matters most.
+func (s *Screen) trail(width int) string {
+	var titles []string
+	for _, l := range s.levels {
+		if l.title != "" {
+			titles = append(titles, l.title)
+		}
+	}
+	for len(titles) > 1 && layout.Width(strings.Join(titles, " › ")) > width {
+		titles = titles[1:]
+	}
+	last := len(titles) - 1
+	return theme.Dim.Render(strings.Join(append(titles[:last:last], ""), " › ")) + theme.Title.Render(titles[last])
+}
+
+func mark(health monitor.Health) (string, lipgloss.Style) {
+	switch health {
+	case monitor.Healthy:
+		return health.Symbol(), theme.Good
+	case monitor.Rolling:
+		return health.Symbol(), theme.Accent
+	case monitor.Unhealthy:
+		return health.Symbol(), theme.Bad
+	case outdated:
+		return "!", theme.Warn
+	}
+	return health.Symbol(), theme.Dim
+}
+
+func (s *Screen) list(width, height int) []string {
+	l := s.level()
+	switch {
+	case len(l.rows) == 0 && s.atTop():
+		return []string{"  i opens the wizard."}
+	case len(l.rows) == 0:
+		return []string{theme.Dim.Render("  Nothing runs here.")}
+	}
+	// Widths come from all rows, so that columns stay put while the list scrolls.
+	columns := []table.Column{{Max: max(width*9/20, 1)}, {Max: max(width/5, 1)}, {Fill: true}}
+	for _, r := range l.rows {
+		columns[0].Min, columns[1].Min = max(columns[0].Min, len(r.name)+2), max(columns[1].Min, len(r.detail))
+	}
+	const bar = 12
+	bars := width >= barsFrom && slices.ContainsFunc(l.rows, func(r row) bool { return r.total > 0 })
+	if bars {
+		columns = slices.Insert(columns, 2, table.Column{Min: bar + len(" 00/00")})
+	}
+	return l.table.View(columns, len(l.rows), func(i int) []string {
+		r := l.rows[i]
+		symbol, style := mark(r.health)
+		if i == l.table.Cursor {
+			r.name = theme.Bold.Render(r.name)
+		}
+		if r.health != monitor.Healthy {
+			r.message = style.Render(r.message)
+		}
+		cells := []string{style.Render(symbol) + " " + r.name, theme.Dim.Render(r.detail), r.message}
+		if progress := ""; bars {
+			if r.total > 0 {
+				progress = theme.Bar(r.ready, r.total, bar, style) + theme.Dim.Render(fmt.Sprintf(" %2d/%d", r.ready, r.total))
+			}
+			cells = slices.Insert(cells, 2, progress)
+		}
+		return cells
+	}, width, height)
+}
+
+func (s *Screen) pane(width, height int) []string {
+	title := layout.Tabs(tabNames, int(s.tab))
+	if s.tab == overviewTab || s.tail == nil {
+		body := s.text.View(width, height-1)
+		return append([]string{layout.Rule(title, s.text.Position(), width)}, body...)
+	}
+	buffer, empty := &s.tail.logs, "No pod here has logged anything."
+	if s.tab == eventsTab {
+		buffer, empty = &s.tail.events, "No recent Kubernetes events."
+	}
+	if time.Since(s.tail.began) < time.Second {
+		empty = "Reading…"
+	}
+	s.logs.Show(buffer)
+	body, about, mode := s.logs.View(width, height-1, empty), s.level().row().name, s.logs.Status()
+	if s.previous != nil {
+		about, mode = text.Line(s.previous.refs[0].Name+" "+s.previous.container), theme.Warn.Render("previous run")
+	}
+	if about != "" {
+		title += theme.Dim.Render(" ─ ") + theme.Bold.Render(about)
+	}
+	return append([]string{layout.Rule(title, mode, width)}, body...)
+}

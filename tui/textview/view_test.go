@@ -1,0 +1,75 @@
+package textview
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	tea "github.com/charmbracelet/bubbletea"
+	"github.com/charmbracelet/x/ansi"
+	"github.com/stretchr/testify/assert"
+)
+
+func press(v *View, keys string) {
+	for _, r := range keys {
+		v.Key(tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune{r}})
+	}
+}
+
+func manifest(count int) (lines []Line) {
+	for i := range count {
+		lines = append(lines, Line{Kind: YAML, Text: fmt.Sprintf("    key%d: %s", i, strings.Repeat("word ", i%7*i%5*6))})
+	}
+	return lines
+}
+
+func TestWrappingKeepsEveryCharacter(t *testing.T) {
+	squeeze := func(s string) string { return strings.Join(strings.Fields(s), "") }
+	for _, line := range []Line{
+		{Kind: YAML, Text: "      description: " + strings.Repeat("some words, ", 30), Note: "meshup"},
+		{Kind: Good, Text: "+    caBundle: " + strings.Repeat("A", 300)},
+		{Kind: YAML, Text: "名前: " + strings.Repeat("网格", 60)},
+		{Kind: YAML, Text: strings.Repeat(" ", 60) + "- deep: --a-flag-with-hyphens=true # why"},
+	} {
+		for _, width := range []int{20, 42, 78} {
+			drawn := Render([]Line{line}, width)
+			assert.Equal(t, squeeze(line.Text+line.Note), squeeze(strings.Join(drawn, "")), "at %d", width)
+			for _, row := range drawn {
+				assert.LessOrEqual(t, ansi.StringWidth(row), width)
+			}
+		}
+	}
+}
+
+func TestSearch(t *testing.T) {
+	var v View
+	v.Set(manifest(2000))
+	shown := func() string { return strings.Join(v.View(60, 12), "\n") }
+	assert.Contains(t, shown(), "key0:")
+	press(&v, "/KEY150")
+	v.Key(tea.KeyMsg{Type: tea.KeyEnter})
+	assert.Regexp(t, `key150:.*◀`, shown())
+	assert.Contains(t, v.Status(), "1 of 11")
+	press(&v, "N")
+	assert.Regexp(t, `key1509:.*◀`, shown())
+	press(&v, "/(")
+	assert.Contains(t, v.Status(), "no match")
+}
+
+// BenchmarkLongManifest is about the size of Istio's CRDs, unfolded.
+func BenchmarkLongManifest(b *testing.B) {
+	var v View
+	lines := manifest(20_000)
+	b.Run("open", func(b *testing.B) {
+		for b.Loop() {
+			v.Set(lines)
+			v.View(100, 45)
+		}
+	})
+	b.Run("scroll", func(b *testing.B) {
+		for b.Loop() {
+			v.Scroll(1)
+			v.View(100, 45)
+		}
+	})
+}
