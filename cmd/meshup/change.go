@@ -1,0 +1,103 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"meshup/engine/event"
+	"meshup/engine/problem"
+	"meshup/presets/ops"
+)
+
+// change carries out any intent: on its screens, or as lines of text or JSON.
+func (a *app) change(ctx context.Context, intent ops.Intent) error {
+	if a.screens() {
+		return a.preview(ctx, intent, a.yes)
+	}
+	if !a.yes && !a.terminal {
+		return problem.Problem{Object: "meshup " + intent.Command, Cause: "there is no terminal to confirm on", Next: "pass --yes"}
+	}
+	result, err := a.session().Do(ctx, intent, a.confirm, a.printer())
+	if errors.Is(err, ops.ErrDeclined) {
+		a.warn("Nothing was changed.")
+		return exitCode(exitFailure)
+	} else if err != nil {
+		return err
+	}
+	a.printResult(result)
+	if result.Undo != nil && intent.Flags.RollbackOnFailure && !result.Interrupted {
+		a.yes = true
+		if err := a.change(ctx, *result.Undo); err != nil {
+			return err
+		}
+	}
+	return exitFor(result)
+}
+
+func exitFor(result *ops.Result) error {
+	switch {
+	case result.Interrupted:
+		return exitCode(exitInterrupted)
+	case !result.OK():
+		return exitCode(exitFailure)
+	}
+	return nil
+}
+
+func (a *app) confirm(change *ops.Change) (bool, error) {
+	if a.json() {
+		a.encode(planDocumentOf(change, false))
+	} else {
+		a.printPlan(change, false)
+	}
+	if !a.yes && change.Writes() {
+		a.warn("Go ahead on %s? [y/N]", change.Cluster.Context)
+		answer, _ := bufio.NewReader(a.in).ReadString('\n') // the end of input is a no
+		if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+			return false, nil
+		}
+	}
+	if !a.json() && change.Writes() {
+		a.say("Applying")
+	}
+	return true, nil
+}
+
+// quietSpell is how often a component that is only taking its time gets a line.
+const quietSpell = 3 * time.Second
+
+// printer prints every event as JSON or, as text, those that say something new.
+func (a *app) printer() event.Sink {
+	if a.json() {
+		return func(e event.Event) { a.encode(e) }
+	}
+	began, last := time.Now(), map[string]event.Event{}
+	return func(e event.Event) {
+		before := last[e.Component]
+		switch {
+		case e.Type == event.Log, e.Type == event.Kubernetes && !e.Warning, e.State == event.Unchanged, e.State == event.Waiting:
+		case e.State == event.Running && (e.Message == before.Message || !e.Warning && e.Time.Sub(before.Time) < quietSpell):
+		default:
+			if e.Type == event.Progress {
+				last[e.Component] = e
+			}
+			a.say("%6.1fs %s", time.Since(began).Seconds(), e)
+		}
+	}
+}
+
+func (a *app) printResult(result *ops.Result) {
+	if !a.json() {
+		a.say("\n%s", strings.TrimSuffix(result.Summary(), "\n"))
+		return
+	}
+	a.encode(struct {
+		Type    string  `json:"type"`
+		OK      bool    `json:"ok"`
+		Seconds float64 `json:"seconds"`
+		*ops.Result
+	}{"result", result.OK(), result.Took.Round(time.Millisecond).Seconds(), result})
+}

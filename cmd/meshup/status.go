@@ -1,0 +1,142 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"meshup/engine/text"
+	"meshup/presets/monitor"
+	"meshup/presets/ops"
+	"meshup/presets/spec"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	var watch bool
+	cmd := &cobra.Command{
+		Use: "status", GroupID: groupOperate, Short: "Show the health of what is installed; exit 1 if something is unhealthy", Args: cobra.NoArgs,
+		Example: "  meshup status\n  meshup status --watch\n  meshup status -o json",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if watch && a.screens() {
+				return a.monitorScreen(cmd.Context())
+			}
+			if watch {
+				return a.watchStatus(cmd.Context())
+			}
+			return a.status(cmd.Context())
+		},
+	}
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "keep watching: the monitor on a terminal, else each change as it comes")
+	return cmd
+}
+
+type statusDocument struct {
+	Cluster ops.Cluster `json:"cluster"`
+	*monitor.Picture
+}
+
+func (a *app) picture(ctx context.Context) (statusDocument, error) {
+	watcher, cluster, err := a.session().Monitor(ctx)
+	if err != nil {
+		return statusDocument{}, err
+	}
+	picture, err := watcher.Once(ctx)
+	return statusDocument{cluster, picture}, err
+}
+
+func (a *app) status(ctx context.Context) error {
+	status, err := a.picture(ctx)
+	if err != nil {
+		return err
+	}
+	if a.json() {
+		a.encodeIndented(status, "  ")
+	} else {
+		a.say("%s", status)
+	}
+	if !status.Healthy {
+		return exitCode(exitFailure)
+	}
+	return nil
+}
+
+func (a *app) watchStatus(ctx context.Context) error {
+	watcher, cluster, err := a.session().Monitor(ctx)
+	if err != nil {
+		return err
+	}
+	last := ""
+	watcher.Watch(ctx, func(picture *monitor.Picture) {
+		status := statusDocument{cluster, picture}
+		if picture.Partial && picture.StaleSince.IsZero() || status.String() == last {
+			return
+		}
+		if last = status.String(); a.json() {
+			a.encode(status)
+		} else {
+			a.say("--- %s\n%s", time.Now().Format(time.TimeOnly), last)
+		}
+	})
+	return ctx.Err()
+}
+
+// table writes rows under a heading, or nothing if there are no rows.
+func table(b *strings.Builder, heading string, rows []string) {
+	if len(rows) == 0 {
+		return
+	}
+	w := tabwriter.NewWriter(b, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintf(w, "\n%s\n%s\n", heading, strings.Join(rows, "\n")) // a Builder cannot fail
+	_ = w.Flush()
+}
+
+func rows[T any](items []T, row func(T) string) (lines []string) {
+	for _, item := range items {
+		lines = append(lines, row(item))
+	}
+	return lines
+}
+
+func (s statusDocument) String() string {
+	var b strings.Builder
+	verdict := map[bool]string{true: "healthy", false: "unhealthy"}[s.Healthy]
+	if len(s.Components) == 0 && s.Healthy {
+		verdict = "nothing that meshup knows is installed"
+	}
+	fmt.Fprintf(&b, "Cluster %s, Kubernetes %s: %s\n", s.Cluster.Context, s.Cluster.Kubernetes, verdict)
+	if !s.StaleSince.IsZero() {
+		fmt.Fprintf(&b, "Stale: the cluster has not answered since %s\n", s.StaleSince.Format(time.TimeOnly))
+	}
+	if s.Lock != nil {
+		fmt.Fprintf(&b, "Being changed by %s\n", s.Lock)
+	}
+	table(&b, "  COMPONENT\tVERSION\tHEALTH\t", rows(s.Components, func(c monitor.Component) string {
+		return fmt.Sprintf("%s %s\t%s\t%s\t%s%s", c.Health.Symbol(), c.Name, c.Version, c.Health, c.Message, map[bool]string{false: " (not installed by meshup)"}[c.Managed])
+	}))
+	table(&b, "CONTROL PLANE\tVERSION\tROLE\tTAGS\tPROXIES", rows(s.ControlPlanes, func(p monitor.ControlPlane) string {
+		return fmt.Sprintf("%s\t%s\t%s\t%s\t%d", p.Name, p.Version, cmp.Or(p.Role, "-"), cmp.Or(strings.Join(p.Tags, ", "), "-"), p.Proxies)
+	}))
+	if gateway := s.Roles.Gateway; gateway.Revision != "" {
+		fmt.Fprintf(&b, "The gateway runs %s (%s).\n", gateway.Revision, gateway.Version)
+	}
+	table(&b, "ROLLING\tSTATE", rows(s.Rollouts, func(r monitor.Rollout) string { return text.Line(r.String()) + "\t" + r.Message }))
+	certificateTable(&b, s.Certificates)
+	if len(s.Findings) > 0 {
+		fmt.Fprintf(&b, "\n%s\n", s.Findings.Report())
+	}
+	if len(s.Forbidden) > 0 {
+		fmt.Fprintf(&b, "\nThis picture is incomplete: you may not list and watch %s.\n", strings.Join(s.Forbidden, ", "))
+	}
+	return strings.TrimSuffix(b.String(), "\n")
+}
+
+func certificateTable(b *strings.Builder, certificates []spec.Certificate) {
+	table(b, "CERTIFICATE\tEXPIRES\tLEFT\tRENEWED BY", rows(certificates, func(c spec.Certificate) string {
+		return fmt.Sprintf("%s\t%s\t%s\t%s", c.Name, c.NotAfter.Format(time.DateOnly), c.Left(time.Now()), cmp.Or(c.RenewedBy, "you"))
+	}))
+}
