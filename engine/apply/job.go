@@ -11,7 +11,6 @@ import (
 	"meshup/engine/event"
 	"meshup/engine/health"
 	"meshup/engine/helm"
-	"meshup/engine/lock"
 	"meshup/engine/logs"
 	"meshup/engine/object"
 	"meshup/engine/plan"
@@ -44,8 +43,10 @@ func (j *job) run(run context.Context) {
 		j.end(event.Unchanged, "unchanged", nil)
 		return
 	}
-	if j.step.Writes() {
-		j.progress.say(event.Running, map[bool]string{true: "deleting its objects", false: "writing its objects"}[j.step.Action == plan.Remove])
+	if j.step.Action == plan.Remove {
+		j.progress.say(event.Running, "deleting its objects")
+	} else if j.step.Writes() {
+		j.progress.say(event.Running, "writing its objects")
 	}
 	err := j.attempt(run)
 	switch {
@@ -135,57 +136,6 @@ func (j *job) fillInLate(ctx context.Context) error {
 	}
 	j.step = &step
 	return nil
-}
-
-func (j *job) begin(ctx context.Context) (*helm.Release, error) {
-	store, latest := j.Planner.Store, j.step.Latest
-	if latest != nil && latest.Status().Pending() {
-		if err := store.Update(ctx, latest.With(helm.Failed, "Interrupted")); err != nil {
-			return nil, err
-		}
-	}
-	status := helm.PendingUpgrade
-	if j.step.Deployed == nil {
-		status = helm.PendingInstall
-	}
-	revision := helm.NewRelease(j.step.Content).Next(latest, j.cluster.Now()).With(status, j.verb()+" underway")
-	return revision, store.Create(ctx, revision)
-}
-
-func (j *job) verb() string {
-	if j.step.RollsBack {
-		return fmt.Sprintf("Rollback to %d", j.step.Deployed.Revision())
-	}
-	return map[plan.Action]string{plan.Install: "Install", plan.Upgrade: "Upgrade", plan.Repair: "Repair"}[j.step.Action]
-}
-
-// markDeployed supersedes the old revision first: planning reads a superseded
-// one as the last good one, whereas two deployed ones would never be tidied.
-func (j *job) markDeployed(ctx context.Context, revision *helm.Release) error {
-	store := j.Planner.Store
-	if old := j.step.Deployed; old != nil && old.Status() == helm.Deployed {
-		if err := store.Update(ctx, old.With(helm.Superseded, "")); err != nil {
-			return err
-		}
-	}
-	if err := store.Update(ctx, revision.With(helm.Deployed, j.verb()+" complete")); err != nil {
-		return err
-	}
-	return store.Forget(ctx, helm.Excess(j.step.History))
-}
-
-// markFailed is best effort: a revision left pending is mended by the next run just the same.
-func (j *job) markFailed(ctx context.Context, revision *helm.Release, cause error) {
-	if errors.Is(context.Cause(ctx), lock.ErrLost) {
-		return
-	}
-	description := j.verb() + " failed: " + j.Planner.Masker.Safe(problem.From(cause)[0].Headline())
-	if errors.Is(ctx.Err(), context.Canceled) {
-		description = "Interrupted"
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
-	defer cancel()
-	_ = j.Planner.Store.Update(ctx, revision.With(helm.Failed, description))
 }
 
 func (j *job) rollBack(run context.Context, causes problem.List) {

@@ -2,21 +2,15 @@ package plan
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"meshup/engine/diff"
 	"meshup/engine/helm"
-	"meshup/engine/kube"
 	"meshup/engine/object"
 	"meshup/engine/problem"
 )
@@ -213,42 +207,4 @@ func (r *run) fateOfLeaver(step *Step, c *Change, direct bool) Op {
 		return Keep
 	}
 	return Delete
-}
-
-var immutable = regexp.MustCompile(`(?i)immutable|may not change|cannot change|updates to .* are forbidden|can not be less than`)
-
-// rehearse sends the patch as a dry run. That finds changes to immutable fields
-// now, and clears seeming drift that is only the server's own defaulting.
-func (r *run) rehearse(ctx context.Context, c *Change, direct bool) error {
-	patchType, patch, err := c.comparison.Patch()
-	if err != nil {
-		return invalid(c, err)
-	}
-	if c.Ref.Kind == object.KindCRD && !c.Drift && !direct {
-		return nil
-	}
-	client, _ := r.Cluster.Resource(c.Ref)
-	r.reads <- struct{}{}
-	result, err := client.Patch(ctx, c.Ref.Name, patchType, patch, metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}, FieldManager: kube.FieldManager})
-	<-r.reads
-	switch {
-	case err == nil && (c.Drift || direct) && reflect.DeepEqual(c.comparison.Project(result), c.comparison.Before):
-		c.Op, c.Drift = None, false
-	case (apierrors.IsInvalid(err) || apierrors.IsForbidden(err)) && immutable.MatchString(err.Error()):
-		return problem.Problem{
-			Object: c.Ref.String(), Cause: "the change is to a field that cannot be changed", Evidence: refusedFields(err),
-			Next: "undo the change, or delete the object and apply again, which makes it anew",
-		}
-	}
-	return nil // any other refusal may not hold once the needs are in place
-}
-
-// refusedFields names the fields without the API server's dump of their values, which may be secret.
-func refusedFields(err error) (fields []string) {
-	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Details != nil {
-		for _, cause := range status.ErrStatus.Details.Causes {
-			fields = append(fields, cause.Field+": "+strings.TrimSpace(cause.Message[strings.LastIndex(cause.Message, ": ")+1:]))
-		}
-	}
-	return fields
 }

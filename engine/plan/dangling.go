@@ -13,14 +13,16 @@ import (
 	"meshup/engine/record"
 )
 
+type servedKind struct{ apiVersion, name string }
+
 // listEntrances lists every webhook configuration and APIService, once for a whole plan.
 func (r *run) listEntrances(ctx context.Context) func() ([]object.Object, error) {
 	return sync.OnceValues(func() (all []object.Object, err error) {
-		for _, kind := range [][2]string{
+		for _, kind := range []servedKind{
 			{"admissionregistration.k8s.io/v1", diff.MutatingWebhooks}, {"admissionregistration.k8s.io/v1", diff.ValidatingWebhooks},
 			{"apiregistration.k8s.io/v1", "APIService"},
 		} {
-			found, err := r.Cluster.List(ctx, kind[0], kind[1], "", "")
+			found, err := r.Cluster.List(ctx, kind.apiVersion, kind.name, "", "")
 			if err != nil && !apierrors.IsForbidden(err) { // someone who may not list them has not made any
 				return nil, err
 			}

@@ -1,14 +1,16 @@
 package plan
 
 import (
+	"context"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"meshup/engine/component"
 	"meshup/engine/helm"
 	"meshup/engine/object"
+	"meshup/engine/problem"
+	"meshup/engine/text"
 )
 
 // HoldsData reports whether deleting the object would take users' data with it.
@@ -55,62 +57,38 @@ func strandedVersion(wanted, live object.Object) string {
 	return ""
 }
 
-// namespaceChanges covers the step's namespaces, and those that it has let go of, whose marks come off.
-func (r *run) namespaceChanges(step *Step) []*Change {
-	entry, _ := r.Inventory.Entry(step.Name)
-	wanted := slices.Clone(step.Namespaces)
-	if step.Release != nil && step.Action != Remove && !hasNamespace(wanted, step.Release.Namespace) {
-		wanted = append(wanted, component.Namespace{Name: step.Release.Namespace})
-		step.Namespaces = wanted
-	}
-	var changes []*Change
-	for _, namespace := range slices.Concat(wanted, entry.Namespaces) {
-		ref := object.Namespace(namespace.Name)
-		if slices.ContainsFunc(changes, func(c *Change) bool { return c.Ref == ref }) {
-			continue
+// warnOfContents lists what goes along with each CRD and namespace that a step deletes.
+func (r *run) warnOfContents(ctx context.Context, step *Step) error {
+	for _, c := range step.All() {
+		var kinds []servedKind
+		namespace := ""
+		switch {
+		case c.Op != Delete:
+		case c.Ref.Kind == object.KindCRD:
+			for _, version := range object.Maps(c.Live.Object, "spec", "versions") {
+				if version["storage"] == true {
+					kinds = []servedKind{{object.Text(c.Live.Object, "spec", "group") + "/" + object.Text(version, "name"), object.Text(c.Live.Object, "spec", "names", "kind")}}
+				}
+			}
+		case c.Ref.Kind == "Namespace":
+			namespace, kinds = c.Ref.Name, []servedKind{{"apps/v1", "Deployment"}, {"apps/v1", "StatefulSet"}, {"v1", "PersistentVolumeClaim"}, {"v1", "Secret"}}
 		}
-		change := &Change{Ref: ref, Wanted: namespaceObject(namespace), Previous: object.New(ref, nil), MarksOnly: !hasNamespace(wanted, namespace.Name)}
-		if change.MarksOnly {
-			change.Wanted = object.New(ref, nil)
-		}
-		if i := slices.IndexFunc(entry.Namespaces, func(n component.Namespace) bool { return n.Name == namespace.Name }); i >= 0 {
-			change.Previous = namespaceObject(entry.Namespaces[i])
-		}
-		changes = append(changes, change)
-	}
-	return changes
-}
-
-// withRelabels adds a step's relabels to its changes, one change an object.
-func withRelabels(changes []*Change, relabels []component.Relabel) []*Change {
-	for _, relabel := range relabels {
-		i := slices.IndexFunc(changes, func(c *Change) bool { return c.Ref == relabel.Ref })
-		if i < 0 {
-			i, changes = len(changes), append(changes, &Change{
-				Ref: relabel.Ref, Previous: object.New(relabel.Ref, nil), Wanted: object.New(relabel.Ref, nil), MarksOnly: true,
-			})
-		}
-		for key, value := range relabel.Labels {
-			if object.SetLabel(changes[i].Wanted, key, value); value == "" {
-				delete(object.Map(changes[i].Wanted.Object, "metadata", "labels"), key)
-				object.SetLabel(changes[i].Previous, key, "unwanted")
+		var contents []string
+		for _, kind := range kinds {
+			found, err := r.Cluster.List(ctx, kind.apiVersion, kind.name, namespace, "owner!=helm")
+			if err != nil {
+				return err
+			}
+			for _, o := range slices.DeleteFunc(found, r.removes) {
+				contents = append(contents, object.RefOf(o).String())
 			}
 		}
+		if len(contents) > 0 {
+			step.Problems = append(step.Problems, problem.Problem{
+				Warning: true, Object: c.Ref.String(), Cause: "takes " + text.Count(len(contents), "object") + " with it", Evidence: problem.Some(contents),
+				Next: "save what you need first, or leave out --delete-data",
+			})
+		}
 	}
-	return changes
-}
-
-func hasNamespace(namespaces []component.Namespace, name string) bool {
-	return slices.ContainsFunc(namespaces, func(n component.Namespace) bool { return n.Name == name })
-}
-
-func namespaceObject(namespace component.Namespace) object.Object {
-	o := object.New(object.Namespace(namespace.Name), nil)
-	for key, value := range namespace.Labels {
-		object.SetLabel(o, key, value)
-	}
-	for key, value := range namespace.Annotations {
-		object.Annotate(o, key, value)
-	}
-	return o
+	return nil
 }

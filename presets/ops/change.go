@@ -2,14 +2,10 @@ package ops
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"meshup/engine/component"
-	"meshup/engine/lock"
-	"meshup/engine/object"
 	"meshup/engine/plan"
 	"meshup/engine/preflight"
 	"meshup/engine/problem"
@@ -17,7 +13,6 @@ import (
 	"meshup/engine/restart"
 	"meshup/engine/text"
 	"meshup/engine/watch"
-	"meshup/presets"
 	"meshup/presets/config"
 	"meshup/presets/releases"
 	"meshup/presets/spec"
@@ -170,21 +165,6 @@ func names(components []component.Component) (names []string) {
 	return names
 }
 
-func (c *Change) blockedByStep() error {
-	step := c.world.Inventory.Step
-	if step == nil || step.Command == c.Intent.Command || c.Intent.overrides {
-		return nil
-	}
-	next := fmt.Sprintf("finish it with `meshup %s`", step.Resume())
-	if strings.HasPrefix(step.Command, "canary ") && step.Command != "canary rollback" {
-		next += ", or undo it with `meshup canary rollback`"
-	}
-	return problem.Problem{
-		Object: "cluster " + c.Cluster.Context, Next: next,
-		Cause: fmt.Sprintf("`%s` is under way, begun by %s at %s", step.Command, step.By, step.Started.Local().Format(time.DateTime)),
-	}
-}
-
 func (c *Change) request(ctx context.Context) (plan.Request, error) {
 	request := plan.Request{AllowDowngrade: c.phase.AllowDowngrade, DeleteData: c.Intent.Flags.DeleteData, RollBack: c.Intent.rollBack}
 	c.built = &config.Built{}
@@ -210,61 +190,4 @@ func (c *Change) request(ctx context.Context) (plan.Request, error) {
 		}
 	}
 	return request, nil
-}
-
-func (c *Change) listRestarts(ctx context.Context, pace restart.Pace) error {
-	if c.phase.Restart == nil && c.phase.RestartLater == nil {
-		return nil
-	}
-	stale, proxies, err := c.stale(ctx, c.hub, planned(c.Plan))
-	if err == nil && proxies == nil {
-		return problem.Problem{Object: "cluster " + c.Cluster.Context, Cause: "runs no mesh", Next: "run `meshup` to install one"}
-	}
-	stale = pick(stale, c.phase.Restart, c.phase.RestartLater)
-	c.Restarts, c.LeftAlone = pace.Batches(stale), pick(stale, func(w restart.Workload) bool { return w.Skip != "" })
-	return err
-}
-
-func (c *Change) guard(ctx context.Context) (problems problem.List) {
-	request := c.removal
-	goes := func(name string) bool { return slices.Contains(request.Remove, name) }
-	for _, definition := range presets.All {
-		going := slices.DeleteFunc(slices.Clone(c.world.Inventory.Components), func(e record.Entry) bool { return e.Owner != definition.Key || !goes(e.Name) })
-		if definition.Guard != nil && len(going) > 0 {
-			problems = append(problems, definition.Guard(ctx, spec.Removal{
-				Cluster: c.world.Cluster, Inventory: c.world.Inventory, Going: going, Goes: goes, Staying: c.built.Components, DeleteData: request.DeleteData,
-			})...)
-		}
-	}
-	return problems
-}
-
-// otherWrites lists what is written besides the plan: the lock, the records and the restarts.
-func (c *Change) otherWrites(ctx context.Context) []preflight.Access {
-	if !c.Writes() {
-		return nil
-	}
-	writes := []preflight.Access{
-		{Ref: lock.Ref, Verbs: []string{"get", "create", "update"}},
-		{Ref: record.InventoryRef, Verbs: []string{"create", "patch"}}, {Ref: record.ConfigRef, Verbs: []string{"create", "patch"}},
-	}
-	if home, err := c.world.Cluster.Get(ctx, object.Namespace(record.Namespace)); home == nil && err == nil {
-		writes = append(writes, preflight.Access{Ref: object.Namespace(record.Namespace), Verbs: []string{"create"}})
-	}
-	for _, w := range slices.Concat(c.Restarts...) {
-		writes = append(writes, preflight.Access{Ref: w.Ref, Verbs: []string{"patch"}})
-	}
-	return writes
-}
-
-func (c *Change) orphans() (problems problem.List) {
-	for _, entry := range c.Plan.Orphans {
-		if c.Intent.Config != nil {
-			problems = append(problems, problem.Problem{
-				Warning: true, Object: entry.Name, Cause: "is installed but no longer in the file, and stays as it is",
-				Next: "remove it with `meshup apply --prune`, or put it back",
-			})
-		}
-	}
-	return problems
 }

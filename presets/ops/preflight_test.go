@@ -15,7 +15,10 @@ func TestMissingRightsAreListedBeforeAnyWrite(t *testing.T) {
 	u := opstest.Shared(t)
 	u.Chart("limited", "1.0.0", files{"app.yaml": opstest.App("", "limited", "app:1", "")})
 	grant := func(name, namespace, rules string) {
-		kind := map[bool]string{true: "ClusterRole", false: "Role"}[namespace == ""]
+		kind := "Role"
+		if namespace == "" {
+			kind = "ClusterRole"
+		}
 		meta := "metadata: {name: " + name + ", namespace: '" + namespace + "'}"
 		u.Create("{apiVersion: rbac.authorization.k8s.io/v1, kind: " + kind + ", " + meta + ", rules: [" + rules + "]}\n---\n" +
 			"{apiVersion: rbac.authorization.k8s.io/v1, kind: " + kind + "Binding, " + meta +

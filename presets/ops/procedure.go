@@ -10,13 +10,10 @@ import (
 	"meshup/engine/component"
 	"meshup/engine/kube"
 	"meshup/engine/object"
-	"meshup/engine/plan"
 	"meshup/engine/problem"
 	"meshup/engine/record"
-	"meshup/engine/restart"
 	"meshup/engine/watch"
 	"meshup/presets"
-	"meshup/presets/census"
 	"meshup/presets/config"
 	"meshup/presets/releases"
 	"meshup/presets/spec"
@@ -96,40 +93,4 @@ func (c *Change) narrow(all []component.Component) []component.Component {
 		narrowed[i].Needs = slices.DeleteFunc(slices.Clone(narrowed[i].Needs), left)
 	}
 	return narrowed
-}
-
-// stale lists the workloads whose proxy will be stale once planned is written.
-func (c *Change) stale(ctx context.Context, hub *watch.Hub, planned []object.Object) (workloads []restart.Workload, proxies spec.Proxies, err error) {
-	inventory := *c.world.Inventory
-	inventory.Step = c.step
-	err = observe(ctx, hub, &inventory, planned, func(live *spec.Live, mesh spec.Proxies) {
-		if workloads, proxies = nil, mesh; mesh != nil {
-			workloads = census.Take(live, mesh).Stale
-		}
-	})
-	for i, w := range workloads {
-		// It would fail its batch on every run, and hold the step for as long as its owner takes.
-		if w.Down && !w.Underway && w.Skip == "" && c.procedure != nil && !c.phase.KeepGoing {
-			workloads[i].Skip = "it was failing before this step: mend it, then run `meshup restart`"
-		}
-	}
-	return workloads, proxies, err
-}
-
-func pick(workloads []restart.Workload, choosers ...func(restart.Workload) bool) []restart.Workload {
-	return slices.DeleteFunc(slices.Clone(workloads), func(w restart.Workload) bool {
-		return !slices.ContainsFunc(choosers, func(chooses func(restart.Workload) bool) bool { return chooses != nil && chooses(w) })
-	})
-}
-
-// planned returns the objects that a plan writes, as they will be.
-func planned(p *plan.Plan) (objects []object.Object) {
-	for _, step := range p.Steps {
-		for _, change := range step.All() {
-			if change.Wanted != nil && change.Op.Writes() {
-				objects = append(objects, change.Outcome())
-			}
-		}
-	}
-	return objects
 }

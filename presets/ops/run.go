@@ -8,21 +8,16 @@ import (
 	"os"
 	"os/user"
 	"reflect"
-	"slices"
 	"sync/atomic"
 	"time"
 
 	"meshup/engine/apply"
 	"meshup/engine/event"
 	"meshup/engine/lock"
-	"meshup/engine/plan"
 	"meshup/engine/problem"
 	"meshup/engine/record"
-	"meshup/engine/restart"
 	"meshup/engine/text"
 	"meshup/engine/watch"
-	"meshup/presets"
-	"meshup/presets/spec"
 )
 
 // ErrStale says that the cluster moved after the preview, and nothing was written. Plan the intent again, and ask again.
@@ -190,45 +185,5 @@ func (r *run) withoutIdle(c *Change) event.Sink {
 		if step := c.Plan.Step(e.Component); step == nil || step.Writes() || e.State == event.Failed || e.Type != event.Progress {
 			r.emit(e)
 		}
-	}
-}
-
-// restart goes by the cluster as it is now. Pods may have come and gone since the preview.
-func (r *run) restart(ctx context.Context, c *Change) ([]event.Outcome, error) {
-	hub := watch.NewWideHub(ctx, c.world.Cluster)
-	stale, proxies, err := c.stale(ctx, hub, nil)
-	if err != nil || proxies == nil {
-		return nil, err
-	}
-	stale = pick(stale, c.phase.Restart)
-	runner := &restart.Runner{
-		Pace: r.Pace, Cluster: c.world.Cluster, Hub: hub, Masker: c.Plan.Masker, Emit: r.emit,
-		Timeout: cmp.Or(r.Timeout, apply.DefaultTimeout), Running: proxies.Running, KeepGoing: c.phase.KeepGoing,
-	}
-	outcomes := runner.Run(ctx, stale)
-	r.result.add(outcomes...)
-	for _, w := range stale {
-		if w.Skip != "" && !slices.ContainsFunc(r.result.LeftAlone, func(other restart.Workload) bool { return other.Ref == w.Ref }) {
-			r.result.LeftAlone = append(r.result.LeftAlone, w)
-		}
-	}
-	return outcomes, nil
-}
-
-// offerRestart looks for pods that an apply has left on an old proxy, or on none.
-func (r *run) offerRestart(ctx context.Context, c *Change) {
-	touchesMesh := func(step *plan.Step) bool {
-		relabels := slices.ContainsFunc(step.Direct, func(change *plan.Change) bool { return change.Ref.Kind == "Namespace" && change.Op == plan.Update })
-		return (step.Action == plan.Upgrade || relabels) && slices.ContainsFunc(presets.All, func(d spec.Definition) bool { return d.Mesh != nil && d.Key == step.Owner })
-	}
-	if c.Intent.Config == nil || !slices.ContainsFunc(c.Plan.Steps, touchesMesh) {
-		return
-	}
-	ctx, stopWatching := context.WithCancel(ctx)
-	defer stopWatching()
-	stale, _, _ := c.stale(ctx, watch.NewWideHub(ctx, c.world.Cluster), nil) // without the right to look, there is no offer
-	if stale = pick(stale, func(w restart.Workload) bool { return w.To != "" && w.Skip == "" }); len(stale) > 0 {
-		r.result.Offer = new(Restart(nil))
-		r.result.Notes = append(r.result.Notes, fmt.Sprintf("This left %s without the current proxy, which `meshup restart` mends", text.Count(len(stale), "workload")))
 	}
 }

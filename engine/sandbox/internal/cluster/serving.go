@@ -9,7 +9,7 @@ import (
 )
 
 // keyPairNames are the entries under which charts keep a certificate and its key.
-var keyPairNames = [][2]string{{"tls.crt", "tls.key"}, {"server.crt", "server.key"}, {"cert", "key"}}
+var keyPairNames = []struct{ cert, key string }{{"tls.crt", "tls.key"}, {"server.crt", "server.key"}, {"cert", "key"}}
 
 // Host is the name by which the API server verifies a Service.
 func Host(service *corev1.Service) string { return service.Name + "." + service.Namespace + ".svc" }
@@ -28,7 +28,7 @@ func (c *Cluster) ServingSecret(service *corev1.Service, pod *corev1.Pod) *pki.P
 	}
 	for _, secret := range slices.Concat(mounted, c.Secrets.In(service.Namespace)) {
 		for _, names := range keyPairNames {
-			pair, err := pki.Parse(secret.Data[names[0]], secret.Data[names[1]])
+			pair, err := pki.Parse(secret.Data[names.cert], secret.Data[names.key])
 			if err == nil && pair.TLS.Leaf.VerifyHostname(Host(service)) == nil {
 				return pair
 			}
