@@ -26,6 +26,9 @@ func (a *app) sandboxCommand() *cobra.Command {
 			if kubeconfigOut == "" && !a.terminal {
 				return problem.Problem{Cause: "the app needs a terminal", Next: "pass --kubeconfig-out FILE to only serve the cluster"}
 			}
+			if kubeconfigOut == "" && a.options.FileRequired {
+				return problem.Problem{Object: "-f", Cause: "the sandbox's app never touches your files", Next: "serve it with --kubeconfig-out FILE, then run `meshup apply -f … --kubeconfig FILE`"}
+			}
 			if err := sandbox.CheckKubeconfigTarget(kubeconfigOut); err != nil {
 				return err
 			}
@@ -65,9 +68,6 @@ func (a *app) appOn(ctx context.Context, box *sandbox.Sandbox) error {
 		return err
 	}
 	defer func() { _ = os.Remove(dir) }() // it stays if the wizard saved a file in it
-	if a.options.FileRequired {
-		return problem.Problem{Object: "-f", Cause: "the sandbox's app never touches your files", Next: "serve it with --kubeconfig-out FILE, then run `meshup apply -f … --kubeconfig FILE`"}
-	}
 	a.options.File, a.options.Simulated = filepath.Join(dir, ops.DefaultFile), true
 	a.options.Connection = kube.Connection{Kubeconfig: box.KubeconfigPath()}
 	err = a.home(ctx)

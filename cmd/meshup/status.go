@@ -104,8 +104,10 @@ func rows[T any](items []T, row func(T) string) (lines []string) {
 
 func (s statusDocument) String() string {
 	var b strings.Builder
-	verdict := map[bool]string{true: "healthy", false: "unhealthy"}[s.Healthy]
-	if len(s.Components) == 0 && s.Healthy {
+	verdict := "healthy"
+	if !s.Healthy {
+		verdict = "unhealthy"
+	} else if len(s.Components) == 0 {
 		verdict = "nothing that meshup knows is installed"
 	}
 	fmt.Fprintf(&b, "Cluster %s, Kubernetes %s: %s\n", s.Cluster.Context, s.Cluster.Kubernetes, verdict)
@@ -116,7 +118,10 @@ func (s statusDocument) String() string {
 		fmt.Fprintf(&b, "Being changed by %s\n", s.Lock)
 	}
 	table(&b, "  COMPONENT\tVERSION\tHEALTH\t", rows(s.Components, func(c monitor.Component) string {
-		return fmt.Sprintf("%s %s\t%s\t%s\t%s%s", c.Health.Symbol(), c.Name, c.Version, c.Health, c.Message, map[bool]string{false: " (not installed by meshup)"}[c.Managed])
+		if !c.Managed {
+			c.Message += " (not installed by meshup)"
+		}
+		return fmt.Sprintf("%s %s\t%s\t%s\t%s", c.Health.Symbol(), c.Name, c.Version, c.Health, c.Message)
 	}))
 	table(&b, "CONTROL PLANE\tVERSION\tROLE\tTAGS\tPROXIES", rows(s.ControlPlanes, func(p monitor.ControlPlane) string {
 		return fmt.Sprintf("%s\t%s\t%s\t%s\t%d", p.Name, p.Version, cmp.Or(p.Role, "-"), cmp.Or(strings.Join(p.Tags, ", "), "-"), p.Proxies)

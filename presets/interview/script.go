@@ -67,17 +67,15 @@ func (i *Interview) script() []scripted {
 func (i *Interview) contextQuestion() spec.Question {
 	return spec.Question{
 		Key: ContextKey, Step: spec.StepCluster, Kind: spec.Select, Title: "Cluster",
-		Help: "The file will be pinned to this kubeconfig context.",
-		When: func(*spec.Survey) bool { return len(i.contexts) > 0 },
-		Options: func(*spec.Survey) (options []spec.Option) {
-			for _, name := range i.contexts {
-				options = append(options, spec.Option{Value: name, Note: map[bool]string{true: "current"}[name == i.current]})
-			}
-			return options
-		},
+		Help:    "The file will be pinned to this kubeconfig context.",
+		When:    func(*spec.Survey) bool { return len(i.contexts) > 0 },
+		Options: func(*spec.Survey) []spec.Option { return noting(i.contexts, i.current, "current") },
 		// An existing file that names no context is pinned only if another is chosen.
 		Get: func(s *spec.Survey) string {
-			return cmp.Or(s.Text(ContextKey), map[bool]string{true: i.current}[i.existing])
+			if i.existing {
+				return cmp.Or(s.Text(ContextKey), i.current)
+			}
+			return s.Text(ContextKey)
 		},
 		Suggest: func(*spec.Survey) string { return cmp.Or(i.current, i.contexts[0]) },
 	}
@@ -123,12 +121,20 @@ var platformQuestion = spec.Question{
 		return strings.Replace(s.Text("platform"), "gcp", "gke", 1)
 	},
 	Options: func(s *spec.Survey) []spec.Option {
-		options := []spec.Option{{Value: "", Label: "automatic", Note: "detected on every run"}}
-		for _, name := range []string{"gke", "openshift", "k3s", "k3d", "minikube", "microk8s", "generic"} {
-			options = append(options, spec.Option{Value: name, Note: map[bool]string{true: "detected"}[name == s.Facts.Platform]})
-		}
-		return options
+		platforms := noting([]string{"gke", "openshift", "k3s", "k3d", "minikube", "microk8s", "generic"}, s.Facts.Platform, "detected")
+		return slices.Insert(platforms, 0, spec.Option{Value: "", Label: "automatic", Note: "detected on every run"})
 	},
+}
+
+// noting makes an option of each value, with a note beside one of them.
+func noting(values []string, noted, note string) []spec.Option {
+	options := make([]spec.Option, len(values))
+	for i, value := range values {
+		if options[i].Value = value; value == noted {
+			options[i].Note = note
+		}
+	}
+	return options
 }
 
 func definitions(keep func(spec.Definition) bool) []spec.Definition {

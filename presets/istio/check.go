@@ -65,9 +65,10 @@ func (s *Settings) check(env *spec.Env) {
 		}
 	}
 	switch {
+	case s.Mode == ambient && env.Facts.Autopilot:
+		env.Refuse("mode", "GKE Autopilot does not allow Istio's CNI node agent, which ambient mode needs", "use sidecars without cni, or a GKE Standard cluster")
 	case s.hasCNI() && env.Facts.Autopilot:
-		env.Refuse(map[bool]string{true: "mode", false: "cni"}[s.Mode == ambient], "GKE Autopilot does not allow Istio's CNI node agent, which ambient mode needs too",
-			"use sidecars without cni, or a GKE Standard cluster")
+		env.Refuse("cni", "GKE Autopilot does not allow Istio's CNI node agent", "remove this block, or use a GKE Standard cluster")
 	case s.Mode == ambient && s.CNI != nil && !s.CNI.On():
 		env.Refuse("cni.enabled", "ambient mode cannot work without the CNI node agent", "remove this key")
 	case s.Mode != ambient && s.Ztunnel.Present():
@@ -126,18 +127,20 @@ func (s *Settings) checkTags(env *spec.Env) {
 	for _, r := range s.Active() {
 		taken = append(taken, r.Name)
 	}
-	tags := [][2]string{{"tags.stable", s.Tags.Stable}, {"tags.canary", s.Tags.Canary}, {"tags.oldStable", s.Tags.OldStable}}
+	claim := func(path, tag string) {
+		env.CheckName(path, tag)
+		if tag == "" || slices.Contains(taken, tag) {
+			env.Refuse(path, fmt.Sprintf("%q is empty, or already names a revision or a tag", tag), "choose another name")
+		}
+		taken = append(taken, tag)
+	}
+	claim("tags.stable", s.Tags.Stable)
+	claim("tags.canary", s.Tags.Canary)
+	claim("tags.oldStable", s.Tags.OldStable)
 	for _, r := range s.Active() {
 		for i, tag := range r.Tags {
-			tags = append(tags, [2]string{r.path() + ".tags." + strconv.Itoa(i), tag})
+			claim(r.path()+".tags."+strconv.Itoa(i), tag)
 		}
-	}
-	for _, tag := range tags {
-		env.CheckName(tag[0], tag[1])
-		if tag[1] == "" || slices.Contains(taken, tag[1]) {
-			env.Refuse(tag[0], fmt.Sprintf("%q is empty, or already names a revision or a tag", tag[1]), "choose another name")
-		}
-		taken = append(taken, tag[1])
 	}
 }
 
@@ -154,66 +157,6 @@ func (s *Settings) checkNamespaces(env *spec.Env) {
 	if _, ok := s.WithRole(Canary); !ok && len(s.Shifted) > 0 {
 		env.Refuse("shifted", "there is no canary revision to follow", "remove this list, or add a revision with `role: canary`")
 	}
-}
-
-// minorsBetween is how many minor versions to is ahead of from.
-func minorsBetween(from, to string) int {
-	a, errA := semver.NewVersion(from)
-	b, errB := semver.NewVersion(to)
-	if errA != nil || errB != nil {
-		return 0
-	}
-	return (int(b.Major())-int(a.Major()))*100 + int(b.Minor()) - int(a.Minor())
-}
-
-// widestHop is how many minor versions one upgrade by revision may cross.
-// In ambient mode one ztunnel must serve both revisions, and it may trail by only one.
-func (s *Settings) widestHop() int {
-	if s.Mode == ambient {
-		return 1
-	}
-	return 2
-}
-
-// hops writes the way from one version to another, at most width minors at a time.
-func hops(from, to string, width int) string {
-	start := semver.MustParse(from)
-	way := []string{from}
-	for minor := width; minor < minorsBetween(from, to); minor += width {
-		way = append(way, fmt.Sprintf("%d.%d", start.Major(), int(start.Minor())+minor))
-	}
-	return strings.Join(append(way, to), " → ")
-}
-
-// checkSkew refuses jumps that Istio does not support.
-func (s *Settings) checkSkew(ctx context.Context, env *spec.Env) {
-	stable, _ := s.WithRole(Stable)
-	tooFar := func(r Revision, from string, width int, how string) {
-		if minorsBetween(from, r.Version) > width {
-			env.Refuse(r.path()+".version", fmt.Sprintf("Istio does not support going from %s to %s %s", from, r.Version, how),
-				"go "+hops(from, r.Version, width)+", finishing each upgrade before the next")
-		}
-	}
-	for _, r := range s.Active() {
-		if installed, ok := env.Inventory.Entry(istiodName(r.Name)); ok {
-			tooFar(r, installed.Version, 1, "in place")
-		}
-		if r.Role == Canary {
-			tooFar(r, stable.Version, s.widestHop(), "in one upgrade")
-		}
-	}
-	if tag, ok := env.Inventory.Entry(tagName(s.Tags.Stable)); ok {
-		tooFar(stable, tag.Version, s.widestHop(), "in one upgrade")
-	}
-	for path, block := range map[string]*spec.Chart{"cni": s.CNI, "ztunnel": s.Ztunnel} {
-		if !block.Present() || block.Version == "" {
-			continue
-		}
-		if lead := minorsBetween(stable.Version, block.Version); lead < -1 || lead > 1 || lead > 0 && s.Mode == ambient {
-			env.Refuse(path+".version", fmt.Sprintf("Istio does not support %s %s with istiod %s", path, block.Version, stable.Version), "remove this key, so that it follows the stable revision")
-		}
-	}
-	s.checkStrangers(ctx, env)
 }
 
 // checkStrangers refuses to install over a control plane that meshup would not manage.

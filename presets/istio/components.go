@@ -42,7 +42,8 @@ func (s *Settings) Offer(ctx context.Context, env *spec.Env) {
 	if s.hasGateway() {
 		env.Prefetch(ctx, object.Namespace(s.gatewayNamespace()))
 	}
-	s.checkSkew(ctx, env)
+	s.checkSkew(env)
+	s.checkStrangers(ctx, env)
 	stable, _ := s.WithRole(Stable)
 	env.Offers.Mesh = &spec.MeshOffer{
 		Name: spec.Istio, Namespace: s.Namespace, Version: stable.Version, Needs: []string{baseName, tagName(s.Tags.Stable)},
@@ -156,7 +157,10 @@ func (s *Settings) istiod(ctx context.Context, env *spec.Env, r Revision, needs 
 		blocks = append(blocks, spec.Block{Path: r.path(), Chart: &r.Chart})
 	}
 	// From 1.24 a key works with or without "pilot.", and the one with it wins. Without, meshup's yields to either of the user's.
-	replicas := map[bool]string{true: "autoscaleMin", false: "pilot.autoscaleMin"}[spec.AtLeast(r.Version, "1.24")]
+	replicas := "autoscaleMin"
+	if !spec.AtLeast(r.Version, "1.24") {
+		replicas = "pilot." + replicas
+	}
 	own := s.common(env, r.Version).Set("global.istioNamespace", s.Namespace).Set("meshConfig.rootNamespace", s.RootNamespace).
 		Set(replicas, env.Replicas(2))
 	if r.Name != defaultName {
@@ -200,79 +204,4 @@ func refuseOverride(env *spec.Env, c component.Component, key, why string) {
 	if _, at, set := spec.UserValue(c, key); set {
 		env.Fail(problem.Problem{At: at, Object: "value " + key, Cause: fmt.Sprintf("is meshup's to set on %s: %s", c.Name, why), Next: "remove it"})
 	}
-}
-
-// agentNamespace is where CNI or ztunnel runs. ztunnel goes where CNI does.
-func (s *Settings) agentNamespace(env *spec.Env, block *spec.Chart) string {
-	for _, candidate := range []*spec.Chart{block, s.CNI} {
-		if candidate != nil && candidate.Namespace != "" {
-			return candidate.Namespace
-		}
-	}
-	if env.Stack.Platform == "openshift" {
-		return "kube-system"
-	}
-	return s.Namespace
-}
-
-// Before 1.24 the CNI chart knows no platforms, and has to be told their paths.
-var earlyCNIPaths = map[string][2]string{
-	"k3s":       {"/var/lib/rancher/k3s/data/cni", "/var/lib/rancher/k3s/agent/etc/cni/net.d"},
-	"k3d":       {"/bin", "/var/lib/rancher/k3s/agent/etc/cni/net.d"},
-	"microk8s":  {"/var/snap/microk8s/current/opt/cni/bin", "/var/snap/microk8s/current/args/cni-network"},
-	"openshift": {"/var/lib/cni/bin", "/etc/cni/multus/net.d"},
-}
-
-func (s *Settings) cni(ctx context.Context, env *spec.Env, stable Revision) component.Component {
-	release := s.release(cniName, "istio-cni", stable.Version, spec.Block{Path: "cni", Chart: s.CNI})
-	release.Namespace = s.agentNamespace(env, s.CNI)
-	placed, platform := env.Place(ctx, release), env.Stack.Platform
-	own := s.common(env, placed.Version)
-	if paths, known := earlyCNIPaths[platform]; known && !spec.AtLeast(placed.Version, "1.24") {
-		own.Set("cni.cniBinDir", paths[0]).Set("cni.cniConfDir", paths[1]).Set("cni.chained", platform != "openshift")
-	}
-	if platform == "gke" {
-		// The chart guesses the path from the Kubernetes version's suffix, and GKE admits critical pods only under a quota.
-		own.Set("cni.cniBinDir", "/home/kubernetes/bin").Set("cni.resourceQuotas.enabled", true)
-	}
-	c := env.Component(placed, own)
-	c.Namespaces = []component.Namespace{env.Privileged(ctx, placed.Namespace)}
-	s.refuseOldImages(env, c)
-	if s.Mode == ambient {
-		c.Needs = []string{istiodName(stable.Name)} // in ambient mode it must never lead istiod
-	}
-	return c
-}
-
-func (s *Settings) ztunnel(ctx context.Context, env *spec.Env, stable Revision) component.Component {
-	release := s.release(ztunnelName, "ztunnel", stable.Version, spec.Block{Path: "ztunnel", Chart: s.Ztunnel})
-	release.Namespace = s.agentNamespace(env, s.Ztunnel)
-	placed := env.Place(ctx, release)
-	own := withPlatform(spec.Values{}, env.Stack.Platform, placed.Version).Set("hub", env.Stack.Image(s.Hub)).Set("istioNamespace", s.Namespace)
-	if stable.Name != defaultName {
-		own.Set("revision", stable.Name) // it becomes istiod's address, so it cannot be a tag
-	}
-	c := env.Component(placed, own, istiodName(stable.Name), cniName)
-	c.Namespaces = []component.Namespace{env.Privileged(ctx, placed.Namespace)}
-	s.refuseOldImages(env, c)
-	if installed, ok := env.Inventory.Entry(ztunnelName); ok && installed.Version != placed.Version {
-		env.Warn("mode", fmt.Sprintf("ztunnel moves from %s to %s in place, so each node's mesh connections drop when its pod restarts", installed.Version, placed.Version),
-			"choose a quiet time, or drain nodes as it rolls")
-	}
-	refuseOverride(env, c, "revision", "it follows the stable revision")
-	return c
-}
-
-func (s *Settings) join(namespace string) component.Namespace {
-	if s.Mode == ambient {
-		return component.Namespace{Name: namespace, Labels: map[string]string{dataplaneLabel: ambient}}
-	}
-	return component.Namespace{Name: namespace, Labels: map[string]string{revLabel: s.Tags.Stable}}
-}
-
-func injectorRef(name, namespace string) object.Ref {
-	if namespace != "istio-system" {
-		name += "-" + namespace
-	}
-	return object.Ref{APIVersion: "admissionregistration.k8s.io/v1", Kind: diff.MutatingWebhooks, Name: name}
 }

@@ -3,6 +3,7 @@ package istio
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
@@ -18,7 +19,10 @@ func (s *Settings) proxyImage(chosen spec.Chosen, version string) string {
 	if strings.Contains(name, "/") {
 		return name
 	}
-	variant := cmp.Or(chosen.Text("global.variant"), map[bool]string{true: "distroless"}[s.Mode == ambient])
+	variant := chosen.Text("global.variant")
+	if variant == "" && s.Mode == ambient {
+		variant = "distroless"
+	}
 	return cmp.Or(chosen.Text("global.hub"), s.Hub) + "/" + name + ":" + strings.TrimSuffix(cmp.Or(chosen.Text("global.tag"), version)+"-"+variant, "-")
 }
 
@@ -36,10 +40,13 @@ func (s *Settings) refuseOldImages(env *spec.Env, c component.Component) {
 	if old == "" || old == c.Version {
 		return
 	}
-	for i, key := range append(tagKeys, imageKeys...) {
+	for _, key := range slices.Concat(tagKeys, imageKeys) {
 		value, at, set := spec.UserValue(c, key)
-		tag := imageVersion(map[bool]string{true: "image:"}[i < len(tagKeys)] + fmt.Sprint(value))
-		if version, err := semver.NewVersion(tag); set && err == nil && spec.Compare(version.String(), old) == 0 {
+		image := fmt.Sprint(value)
+		if slices.Contains(tagKeys, key) {
+			image = "image:" + image
+		}
+		if version, err := semver.NewVersion(imageVersion(image)); set && err == nil && spec.Compare(version.String(), old) == 0 {
 			env.Fail(problem.Problem{
 				At: at, Object: "value " + key, Cause: fmt.Sprintf("would keep %s %s on the images of %s", c.Name, c.Version, old),
 				Next: "remove it, so that the images follow the chart",

@@ -98,12 +98,16 @@ func withoutHelm(istiod object.Object) error {
 	revision := cmp.Or(object.Label(istiod, revLabel), defaultName)
 	flags := fmt.Sprintf("--repo %s --version %s -n %s --take-ownership",
 		spec.Catalogue()["istiod"].Repo, imageVersion(object.Text(object.Containers(istiod)[0], "image")), istiod.GetNamespace())
+	ownValues := "-f values.yaml"
+	if revision != defaultName {
+		ownValues += " --set-string revision=" + revision
+	}
 	return problem.Problem{
 		Object: object.RefOf(istiod).String(), Cause: "was not installed by Helm, so there are no values to take over",
 		Evidence: []string{
 			"1. copy your IstioOperator's spec.values, and its spec.meshConfig as meshConfig, into values.yaml",
 			fmt.Sprintf("2. helm install %s base %s --set defaultRevision=%s", baseName, flags, revision),
-			fmt.Sprintf("3. helm install %s istiod %s -f values.yaml", istiodName(revision), flags) + map[bool]string{false: " --set-string revision=" + revision}[revision == defaultName],
+			fmt.Sprintf("3. helm install %s istiod %s %s", istiodName(revision), flags, ownValues),
 		},
 		Next: "hand it to Helm 3.17 or later with these steps, which keep its root CA, then run `meshup import`",
 	}

@@ -149,3 +149,10 @@ func remember(env *spec.Env, o original) {
 func relabel(ref object.Ref, injection, revision string) component.Relabel {
 	return component.Relabel{Ref: ref, Labels: map[string]string{injectionLabel: injection, revLabel: revision}}
 }
+
+func (s *Settings) join(namespace string) component.Namespace {
+	if s.Mode == ambient {
+		return component.Namespace{Name: namespace, Labels: map[string]string{dataplaneLabel: ambient}}
+	}
+	return component.Namespace{Name: namespace, Labels: map[string]string{revLabel: s.Tags.Stable}}
+}

@@ -44,7 +44,8 @@ func Promote() spec.Procedure {
 		s.set(to.path()+".role", Stable)
 		s.followStable(Canary)
 		return s.move(move{
-			title: fmt.Sprintf("Promote %s; %s becomes old-stable", to.Version, from.Version), from: from, to: to, tagsMove: true, undo: new(Rollback()),
+			title: fmt.Sprintf("Promote %s; %s becomes old-stable", to.Version, from.Version), from: from, to: to,
+			spareTag: s.Tags.Canary, tagsMove: true, undo: new(Rollback()),
 			moves: func(w restart.Workload) bool { return w.To == to.Name && w.From != "" },
 			notes: []string{"`meshup canary retire` removes " + from.Name + "; until then `meshup canary rollback` goes back."},
 		}), nil
@@ -59,7 +60,7 @@ func Rollback() spec.Procedure {
 		old, promoted := s.WithRole(OldStable)
 		canary, started := s.WithRole(Canary)
 		standing := s.Live.Inventory.Step
-		m := move{from: canary, to: stable, keepGoing: true}
+		m := move{from: canary, to: stable, spareTag: s.Tags.OldStable, keepGoing: true}
 		switch {
 		case standing != nil && standing.Command == commandRetire:
 			return nil, refusal("revision "+standing.From+" is being retired, so there is no way back to it", "finish with `meshup canary retire`")
@@ -104,6 +105,8 @@ const tagsMoving = "tags"
 
 // move is a promotion or a rollback.
 type move struct {
+	// spareTag is the tag whose role no revision has afterwards.
+	spareTag            string
 	title               string
 	from, to            Revision
 	tagsMove, keepGoing bool
@@ -136,7 +139,7 @@ func (s *stage) move(m move) *spec.Phase {
 		// A new chart version rolls the gateway's pods, so it waits for the workloads too.
 		Hold:    append([]string{GatewayName}, m.hold...),
 		Restart: func(w restart.Workload) bool { return m.moves(w) && !w.Gateway }, RestartLater: m.moves,
-		Later: []string{"the tag " + map[bool]string{true: s.Tags.OldStable, false: s.Tags.Canary}[m.keepGoing] + " is removed, if it is there and nothing names it"},
+		Later: []string{"the tag " + m.spareTag + " is removed, if it is there and nothing names it"},
 	}
 	if s.hasGateway() {
 		first.Later = slices.Insert(first.Later, 0, "the gateway follows "+m.to.Name+", after the other workloads")

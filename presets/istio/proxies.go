@@ -125,10 +125,15 @@ func (p *proxies) asked(namespace *corev1.Namespace, pod *metav1.ObjectMeta, hos
 }
 
 func (p *proxies) Follows(namespace *corev1.Namespace) string {
-	if injection, set := namespace.Labels[injectionLabel]; set {
-		return map[bool]string{true: defaultName}[injection == "enabled"]
+	switch injection, set := namespace.Labels[injectionLabel]; {
+	case injection == "enabled":
+		return defaultName
+	case set:
+		return ""
+	case namespace.Labels[revLabel] == "" && namespace.Labels[dataplaneLabel] == ambient:
+		return ambient
 	}
-	return cmp.Or(namespace.Labels[revLabel], map[bool]string{true: ambient}[namespace.Labels[dataplaneLabel] == ambient])
+	return namespace.Labels[revLabel]
 }
 
 func (p *proxies) Wanted(namespace *corev1.Namespace, pod *metav1.ObjectMeta, hostNetwork bool) string {

@@ -11,13 +11,6 @@ import (
 	"meshup/presets/spec"
 )
 
-// Read decodes the block of a document. Faults of form are reported when the whole config is decoded.
-func Read(doc *yamldoc.Doc) *Settings {
-	s := NewSettings()
-	_ = doc.Decode(yamldoc.P(spec.Istio), s)
-	return s
-}
-
 func isAmbient(s *spec.Survey) bool  { return s.Text("istio.mode") == ambient }
 func hasGateway(s *spec.Survey) bool { return s.On("istio.gateway") }
 func hasShared(s *spec.Survey) bool  { return hasGateway(s) && s.On("istio.gateway.shared") }
@@ -34,10 +27,11 @@ var questions = []spec.Question{
 		Key: "istio.mode", Step: spec.StepMesh, Kind: spec.Select, Default: "sidecar", Title: "Data plane",
 		Help: "How pods join the mesh.",
 		Options: func(s *spec.Survey) []spec.Option {
-			return []spec.Option{
-				{Value: "sidecar", Label: "Sidecars", Note: "A proxy in every pod; every feature"},
-				{Value: ambient, Label: "Ambient", Note: "A proxy on every node; no restarts to join", Unavailable: map[bool]string{true: notOnAutopilot}[s.Facts.Autopilot]},
+			perNode := spec.Option{Value: ambient, Label: "Ambient", Note: "A proxy on every node; no restarts to join"}
+			if s.Facts.Autopilot {
+				perNode.Unavailable = notOnAutopilot
 			}
+			return []spec.Option{{Value: "sidecar", Label: "Sidecars", Note: "A proxy in every pod; every feature"}, perNode}
 		},
 	},
 	{
@@ -158,7 +152,10 @@ func canaryOptions(s *spec.Survey) []spec.Option {
 
 func describe(s *spec.Survey) []string {
 	settings := Read(s.Doc)
-	lines := []string{"Istio, " + map[bool]string{true: ambient, false: "sidecars"}[isAmbient(s)]}
+	lines := []string{"Istio, sidecars"}
+	if isAmbient(s) {
+		lines[0] = "Istio, ambient"
+	}
 	for _, r := range settings.Active() {
 		lines = append(lines, fmt.Sprintf("  %s  %s", r.Name, settings.Tags.Of(r.Role)))
 	}
@@ -176,5 +173,8 @@ func describe(s *spec.Survey) []string {
 }
 
 func found(s *spec.Survey) string {
-	return map[bool]string{true: "Istio's CRDs"}[s.Serves("networking.istio.io", "VirtualService")]
+	if s.Serves("networking.istio.io", "VirtualService") {
+		return "Istio's CRDs"
+	}
+	return ""
 }

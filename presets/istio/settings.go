@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"meshup/engine/yamldoc"
 	"meshup/presets/spec"
 )
 
@@ -164,3 +165,10 @@ func tagName(tag string) string         { return "istio-tag-" + tag }
 
 func (s *Settings) hasGateway() bool { return s.Gateway != nil && s.Gateway.On() }
 func (s *Settings) hasCNI() bool     { return s.CNI.Present() || s.Mode == ambient }
+
+// Read decodes the block of a document. Faults of form are reported when the whole config is decoded.
+func Read(doc *yamldoc.Doc) *Settings {
+	s := NewSettings()
+	_ = doc.Decode(yamldoc.P(spec.Istio), s)
+	return s
+}

@@ -125,3 +125,10 @@ func copyCABundle(injector, validator object.Ref) func(context.Context, kube.Rea
 func (s *Settings) validatorRef(revision string) object.Ref {
 	return object.Ref{APIVersion: "admissionregistration.k8s.io/v1", Kind: diff.ValidatingWebhooks, Name: suffixed("istio-validator", revision) + "-" + s.Namespace}
 }
+
+func injectorRef(name, namespace string) object.Ref {
+	if namespace != "istio-system" {
+		name += "-" + namespace
+	}
+	return object.Ref{APIVersion: "admissionregistration.k8s.io/v1", Kind: diff.MutatingWebhooks, Name: name}
+}

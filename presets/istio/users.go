@@ -21,16 +21,18 @@ import (
 	"meshup/presets/spec"
 )
 
+type servedKind struct{ apiVersion, name string }
+
 // The kinds whose own label istio.io/rev ties them to a revision, and those whose pod template's does.
 var (
-	labelledKinds = [][2]string{
+	labelledKinds = []servedKind{
 		{"v1", "Namespace"}, {gatewayapi.Group + "/v1", "Gateway"},
 		{"networking.istio.io/v1", "Gateway"}, {"networking.istio.io/v1", "VirtualService"}, {"networking.istio.io/v1", "DestinationRule"},
 		{"networking.istio.io/v1", "ServiceEntry"}, {"networking.istio.io/v1", "Sidecar"}, {"networking.istio.io/v1alpha3", "EnvoyFilter"},
 		{"security.istio.io/v1", "AuthorizationPolicy"}, {"security.istio.io/v1", "PeerAuthentication"}, {"security.istio.io/v1", "RequestAuthentication"},
 		{"telemetry.istio.io/v1", "Telemetry"}, {"extensions.istio.io/v1alpha1", "WasmPlugin"},
 	}
-	templatedKinds = [][2]string{{"apps/v1", "Deployment"}, {"apps/v1", "StatefulSet"}, {"apps/v1", "DaemonSet"}, {"batch/v1", "CronJob"}}
+	templatedKinds = []servedKind{{"apps/v1", "Deployment"}, {"apps/v1", "StatefulSet"}, {"apps/v1", "DaemonSet"}, {"batch/v1", "CronJob"}}
 )
 
 func namers(ctx context.Context, env *spec.Env, name string) []object.Object {
@@ -47,10 +49,10 @@ func findNamers(ctx context.Context, cluster kube.Reader, name string) ([]object
 	for i, kind := range kinds {
 		group.Go(func() (err error) {
 			if i < len(labelledKinds) {
-				found[i], err = cluster.List(ctx, kind[0], kind[1], "", revLabel+"="+name)
+				found[i], err = cluster.List(ctx, kind.apiVersion, kind.name, "", revLabel+"="+name)
 				return err
 			}
-			all, err := cluster.List(ctx, kind[0], kind[1], "", "")
+			all, err := cluster.List(ctx, kind.apiVersion, kind.name, "", "")
 			found[i] = slices.DeleteFunc(all, func(o object.Object) bool {
 				labels := object.Map(object.PodTemplate(o), "metadata", "labels")
 				return labels[revLabel] != name || labels[injectLabel] == "false"

@@ -20,8 +20,6 @@ const (
 	day = 24 * time.Hour
 	// A certificate is worth a warning this long before it expires, and is a fault this long before.
 	expiryNotice, expiryEmergency = 60 * day, 7 * day
-	// maxListed bounds the workloads that one finding names.
-	maxListed = 8
 )
 
 func (d *drawer) mesh(ctx context.Context, live *spec.Live, proxies spec.Proxies) {
@@ -96,19 +94,19 @@ func expiry(certificate spec.Certificate, now time.Time) problem.List {
 
 // staleProxies groups workloads by what is wrong with them. Those that are rolling are on their way already.
 func (d *drawer) staleProxies(stale []restart.Workload) (findings problem.List) {
-	rolling, groups := map[string]bool{}, map[[2]string][]restart.Workload{}
+	rolling, groups := map[string]bool{}, map[string][]restart.Workload{}
 	for _, rollout := range d.Rollouts {
 		rolling[rollout.Key()] = true
 	}
 	for _, w := range stale {
 		if !rolling[w.Key()] && w.From != w.To {
-			groups[[2]string{w.From, w.To}] = append(groups[[2]string{w.From, w.To}], w)
+			groups[w.Move()] = append(groups[w.Move()], w)
 		}
 	}
-	for _, move := range slices.SortedFunc(maps.Keys(groups), func(a, b [2]string) int { return slices.Compare(a[:], b[:]) }) {
+	for _, move := range slices.Sorted(maps.Keys(groups)) {
 		group := groups[move]
 		finding := problem.Problem{Warning: true, Object: text.Count(len(group), "workload"), Next: "run `meshup restart`"}
-		switch from, to := move[0], move[1]; {
+		switch from, to := group[0].From, group[0].To; {
 		case from == "":
 			finding.Cause = "pods without a proxy in a meshed namespace; they started before it was labelled, or while the injector was down"
 		case to == "":
@@ -117,12 +115,10 @@ func (d *drawer) staleProxies(stale []restart.Workload) (findings problem.List) 
 		default:
 			finding.Cause = "stale proxies: " + from + ", where new pods get " + to
 		}
-		for _, w := range group[:min(len(group), maxListed)] {
+		for _, w := range group {
 			finding.Evidence = append(finding.Evidence, strings.TrimSuffix(w.Row()+": "+w.Skip, ": "))
 		}
-		if len(group) > maxListed {
-			finding.Evidence = append(finding.Evidence, fmt.Sprintf("and %d more", len(group)-maxListed))
-		}
+		finding.Evidence = problem.Some(finding.Evidence)
 		findings = append(findings, finding)
 	}
 	return findings

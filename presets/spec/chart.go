@@ -3,46 +3,8 @@ package spec
 import (
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"meshup/engine/patch"
 )
-
-// Stack holds the top-level settings, which apply to every component.
-type Stack struct {
-	APIVersion       string            `yaml:"apiVersion" enum:"meshup/v1" doc:"The format of this file."`
-	Context          string            `yaml:"context,omitempty" doc:"The kubeconfig context that this file is for. meshup uses it, and refuses any other."`
-	Platform         string            `yaml:"platform,omitempty" enum:"gke,gcp,openshift,k3s,k3d,minikube,microk8s,generic" doc:"The kind of cluster, which sets CNI paths and platform objects. Detected when left out; gcp means gke."`
-	Domain           string            `yaml:"domain,omitempty" doc:"The domain of the dashboards' external links, such as jaeger.DOMAIN."`
-	Labels           map[string]string `yaml:"labels,omitempty" doc:"Labels for every object and pod. They never replace a chart's own, and never enter a selector."`
-	NodeSelector     map[string]string `yaml:"nodeSelector,omitempty" doc:"Node labels that every pod must match, DaemonSets aside."`
-	Tolerations      []Toleration      `yaml:"tolerations,omitempty" doc:"Tolerations for every pod."`
-	ImageRegistry    string            `yaml:"imageRegistry,omitempty" doc:"A registry that takes the place of every image's host; the path stays."`
-	ImagePullSecrets []string          `yaml:"imagePullSecrets,omitempty" doc:"Names of pull Secrets for every pod. Create them in each namespace."`
-}
-
-// Toleration is Kubernetes' own, with the config's tags.
-type Toleration struct {
-	Key               string `yaml:"key,omitempty" doc:"The taint's key."`
-	Operator          string `yaml:"operator,omitempty" enum:"Equal,Exists" doc:"Whether the value must match."`
-	Value             string `yaml:"value,omitempty" doc:"The taint's value."`
-	Effect            string `yaml:"effect,omitempty" enum:"NoSchedule,PreferNoSchedule,NoExecute" doc:"The taint's effect; all when left out."`
-	TolerationSeconds *int64 `yaml:"tolerationSeconds,omitempty" doc:"How long a NoExecute taint is tolerated."`
-}
-
-// PodTolerations returns the tolerations as a pod has them.
-func (s Stack) PodTolerations() (tolerations []corev1.Toleration) {
-	for _, t := range s.Tolerations {
-		tolerations = append(tolerations, corev1.Toleration{
-			Key: t.Key, Operator: corev1.TolerationOperator(t.Operator), Value: t.Value,
-			Effect: corev1.TaintEffect(t.Effect), TolerationSeconds: t.TolerationSeconds,
-		})
-	}
-	return tolerations
-}
-
-// Image moves an image that reaches pods through a value, rather than a pod template, to the stack's registry.
-func (s Stack) Image(image string) string { return patch.Image(image, s.ImageRegistry) }
 
 // Switch is the `enabled` key. Embed it inline in a block that is not a Chart.
 type Switch struct {

@@ -2,8 +2,6 @@ package spec
 
 import (
 	"context"
-	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -11,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"meshup/engine/component"
 	"meshup/engine/helm"
 	"meshup/engine/kube"
 	"meshup/engine/object"
@@ -80,20 +77,6 @@ func (e *Env) Warn(path, cause, next string) {
 func (e *Env) Fail(err error) bool {
 	e.Problems = append(e.Problems, problem.From(err)...)
 	return err != nil
-}
-
-// CheckName is CheckLabel for a name that a chart is given.
-func (e *Env) CheckName(path, name string) {
-	if e.CheckLabel(path, name); name != "" && ValidLabels(nil, name) == nil {
-		e.Check(path, name, ValidNames, "choose a name that is a word")
-	}
-}
-
-// CheckLabel refuses a name that Kubernetes would not take for a namespace or a Service. "" passes.
-func (e *Env) CheckLabel(path, name string) {
-	if name != "" && len(validation.IsDNS1123Label(name)) > 0 {
-		e.Refuse(path, strconv.Quote(name)+" is not a valid name", "use at most 63 lower-case letters, digits and dashes")
-	}
 }
 
 // Reader reads the cluster, which is empty when there is none.
@@ -173,25 +156,3 @@ func Recall(inventory *record.Inventory, presetKey string) map[string]string {
 // Remember keeps a value, which must not be secret, in the inventory. It is
 // stored before anything is applied. What a run does not remember again is forgotten.
 func (e *Env) Remember(key, value string) { e.Remembered[e.Key+"/"+key] = value }
-
-// Replicas is how many pods to run of something that should survive a node's loss.
-func (e *Env) Replicas(wanted int) int {
-	if len(e.Facts.Nodes) == 1 {
-		return 1
-	}
-	return wanted
-}
-
-// PodSecurityLabel sets a namespace's Pod Security level.
-const PodSecurityLabel = "pod-security.kubernetes.io/enforce"
-
-// Privileged returns a namespace whose pods may use the host. It loosens only a
-// namespace that meshup creates and nobody has given a level; elsewhere the checks say what is forbidden.
-func (e *Env) Privileged(ctx context.Context, name string) component.Namespace {
-	if live := e.Get(ctx, object.Namespace(name)); live != nil || name == "kube-system" {
-		if live == nil || object.Annotation(live, record.CreatedAnnotation) == "" || !slices.Contains([]string{"", "privileged"}, object.Label(live, PodSecurityLabel)) {
-			return component.Namespace{Name: name}
-		}
-	}
-	return component.Namespace{Name: name, Labels: map[string]string{PodSecurityLabel: "privileged"}}
-}

@@ -69,11 +69,14 @@ func (i *Import) Take(path string, f *Foreign, implied Release) {
 	if !i.Doc.Has(f.Block) {
 		i.Set(path, struct{}{})
 	}
-	for _, key := range [][3]string{{"version", f.Version(), implied.Version}, {"namespace", f.Namespace(), implied.Namespace}, {"releaseName", f.Name(), implied.ReleaseName}} {
-		if key[1] != key[2] {
-			i.Set(path+"."+key[0], key[1])
+	state := func(key, installed, implied string) {
+		if installed != implied {
+			i.Set(path+"."+key, installed)
 		}
 	}
+	state("version", f.Version(), implied.Version)
+	state("namespace", f.Namespace(), implied.Namespace)
+	state("releaseName", f.Name(), implied.ReleaseName)
 }
 
 // TakeAddon is Take for a preset whose own block is its chart block. It returns nil when the cluster has no such release.

@@ -165,3 +165,16 @@ func (v Values) Set(key string, value any) Values {
 	object.Ensure(v, path[:len(path)-1]...)[path[len(path)-1]] = value
 	return v
 }
+
+// PlaceAddon places the release of a preset whose own block is its chart block.
+func (e *Env) PlaceAddon(ctx context.Context, name, listing string, block *Chart) Placed {
+	return e.Place(ctx, Release{Name: name, Listing: listing, Blocks: []Block{{Chart: block}}})
+}
+
+// Omit is the patch that keeps one object out of a component's release.
+func Omit(c component.Component, ref object.Ref) patch.Patch {
+	return patch.Patch{
+		At: c.At, Target: &patch.Target{Kind: ref.Kind, Name: ref.Name},
+		Text: fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: %q}, $patch: delete}", ref.APIVersion, ref.Kind, ref.Name),
+	}
+}

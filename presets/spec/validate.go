@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/distribution/reference"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 )
@@ -77,4 +79,54 @@ func ValidURL(_ *Survey, answer string) error {
 		return errors.New("has credentials in it, which would be copied to ConfigMaps")
 	}
 	return nil
+}
+
+// ValidSize is a Validate for the size of a volume.
+func ValidSize(_ *Survey, answer string) error {
+	if size, err := resource.ParseQuantity(answer); answer != "" && (err != nil || size.Value() < 1<<20) {
+		return errors.New(strconv.Quote(answer) + " is not a volume's size, such as 20Gi")
+	}
+	return nil
+}
+
+// ValidImage is a Validate for an image's reference.
+func ValidImage(_ *Survey, answer string) error {
+	if answer == "" {
+		return nil
+	}
+	_, err := ParseImage(answer)
+	return err
+}
+
+// Check refuses a setting that a question's Validate would refuse.
+func (e *Env) Check(path, value string, validate func(*Survey, string) error, next string) {
+	if err := validate(nil, value); err != nil {
+		e.Refuse(path, err.Error(), next)
+	}
+}
+
+// UserNamespaces checks a list of namespaces for the user's workloads, each with CheckName or CheckLabel, and returns each once.
+func (e *Env) UserNamespaces(path string, names []string, check func(path, name string)) (unique []string) {
+	for i, name := range names {
+		if at := path + "." + strconv.Itoa(i); name == "" {
+			e.Refuse(at, "is empty", "name a namespace, or remove the entry")
+		} else if check(at, name); !slices.Contains(unique, name) {
+			unique = append(unique, name)
+		}
+	}
+	return unique
+}
+
+// CheckName is CheckLabel for a name that a chart is given.
+func (e *Env) CheckName(path, name string) {
+	if e.CheckLabel(path, name); name != "" && ValidLabels(nil, name) == nil {
+		e.Check(path, name, ValidNames, "choose a name that is a word")
+	}
+}
+
+// CheckLabel refuses a name that Kubernetes would not take for a namespace or a Service. "" passes.
+func (e *Env) CheckLabel(path, name string) {
+	if name != "" && len(validation.IsDNS1123Label(name)) > 0 {
+		e.Refuse(path, strconv.Quote(name)+" is not a valid name", "use at most 63 lower-case letters, digits and dashes")
+	}
 }

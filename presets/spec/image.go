@@ -1,0 +1,40 @@
+package spec
+
+import (
+	"cmp"
+	"errors"
+	"path"
+	"strconv"
+
+	"github.com/distribution/reference"
+	appsv1 "k8s.io/api/apps/v1"
+)
+
+// Image is an image's reference in the parts that charts ask for.
+type Image struct{ Registry, Path, Tag, Digest string }
+
+// ParseImage splits a reference. One without a host is Docker Hub's.
+func ParseImage(image string) (Image, error) {
+	named, err := reference.ParseNormalizedNamed(image)
+	if err != nil {
+		return Image{}, errors.New(strconv.Quote(image) + " is not an image, such as registry.example.com/name:tag")
+	}
+	parts := Image{Registry: reference.Domain(named), Path: reference.Path(named)}
+	if tagged, ok := named.(reference.Tagged); ok {
+		parts.Tag = tagged.Tag()
+	}
+	if digested, ok := named.(reference.Digested); ok {
+		parts.Digest = digested.Digest().String()
+	}
+	return parts, nil
+}
+
+// RunsImage returns the tag at which a Deployment runs the image with that last path element, or "".
+func RunsImage(d *appsv1.Deployment, name string) string {
+	for _, container := range d.Spec.Template.Spec.Containers {
+		if image, err := ParseImage(container.Image); err == nil && path.Base(image.Path) == name {
+			return cmp.Or(image.Tag, "latest")
+		}
+	}
+	return ""
+}
