@@ -49,7 +49,7 @@ func (c *checker) barePod(pod *corev1.Pod) Status {
 	case PodReady(pod) && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways:
 		return ready("ready")
 	}
-	return Status{Message: strings.ToLower(string(pod.Status.Phase)), Trouble: c.worstPod([]*corev1.Pod{pod})}
+	return c.judgePods(Status{Message: strings.ToLower(string(pod.Status.Phase))}, []*corev1.Pod{pod})
 }
 
 func failedContainer(pod *corev1.Pod) *Container {

@@ -55,8 +55,7 @@ func (c *checker) deployment(d *appsv1.Deployment) Status {
 	if set == nil {
 		return partlyReady(0, want)
 	}
-	status := partlyReady(set.Status.AvailableReplicas, want)
-	status.Trouble = c.worstPod(c.newestPods(d))
+	status := c.judgePods(partlyReady(set.Status.AvailableReplicas, want), c.newestPods(d))
 	for _, condition := range set.Status.Conditions {
 		if condition.Type == appsv1.ReplicaSetReplicaFailure && condition.Status == corev1.ConditionTrue && status.Trouble == nil {
 			status.Trouble = c.refusedPods(condition.Message)
@@ -133,8 +132,8 @@ func (c *checker) daemonSet(d *appsv1.DaemonSet) Status {
 }
 
 func (c *checker) rolling(owner metav1.Object, pods []*corev1.Pod, readyPods, want int32, podsMissing bool) Status {
-	status := partlyReady(readyPods, want)
-	if status.Trouble = c.worstPod(pods); status.Trouble == nil && podsMissing {
+	status := c.judgePods(partlyReady(readyPods, want), pods)
+	if status.Trouble == nil && podsMissing {
 		status.Trouble = c.failedCreate(owner)
 	}
 	return status
@@ -161,9 +160,9 @@ func (c *checker) job(j *batchv1.Job) Status {
 			return troubled("failed", trouble)
 		}
 	}
-	status := waiting("running")
+	status := c.judgePods(waiting("running"), pods)
 	// A Job has its own count of tries, so a crash is not final until it says so.
-	if status.Trouble = c.worstPod(pods); status.Trouble != nil && status.Trouble.Logs != nil {
+	if status.Trouble != nil && status.Trouble.Logs != nil {
 		status.Trouble.Hopeless = false
 	} else if len(pods) == 0 {
 		status.Trouble = c.failedCreate(j)

@@ -19,6 +19,8 @@ type FaultKind = fault.Kind
 const (
 	// ImagePull holds a container that has not started in ErrImagePull, then ImagePullBackOff.
 	ImagePull = fault.ImagePull
+	// SlowPull holds a container that has not started while its image is being pulled.
+	SlowPull = fault.SlowPull
 	// CrashLoop makes a container, running or new, exit with code 1 each time it starts.
 	CrashLoop = fault.CrashLoop
 	// OOMKill is a crash loop with the reason OOMKilled and code 137.

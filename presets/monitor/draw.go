@@ -171,7 +171,10 @@ func (d *drawer) judge(ctx context.Context, subject health.Subject, beingWritten
 		d.Findings = append(d.Findings, d.explain(ctx, *trouble))
 		return status, Unhealthy
 	case status.AvailablePods == 0 && status.WantedPods > 0:
-		d.Findings = append(d.Findings, problem.Problem{Object: subject.String(), Cause: "has no ready pod", Next: "if it is not just starting, look at its pods' logs and events"})
+		d.Findings = append(d.Findings, problem.Problem{
+			Object: subject.String(), Cause: "has no ready pod", Evidence: []string{status.Message},
+			Next: "if it is not just starting, look at its pods' logs and events",
+		})
 		return status, Unhealthy
 	}
 	return status, Rolling

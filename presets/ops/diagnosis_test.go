@@ -56,9 +56,11 @@ func TestEachCauseIsNamedByApplyAndByTheMonitor(t *testing.T) {
 		"crash":    {app("crash", ""), hopeless, &sandbox.Fault{Kind: sandbox.CrashLoop, Message: "fatal: \x1b[31mbad flag"}, []string{"container app keeps crashing (exit code 1", "| fatal: bad flag"}},
 		"memory":   {app("memory", ""), hopeless, &sandbox.Fault{Kind: sandbox.OOMKill}, []string{"ran out of memory (OOMKilled", "next: raise its memory limit"}},
 		"probe":    {app("probe", ""), patient, &sandbox.Fault{Kind: sandbox.NeverReady}, []string{"runs but fails its probe"}},
+		"pull":     {app("pull", ""), patient, &sandbox.Fault{Kind: sandbox.SlowPull}, []string{"0 of 1 ready, pulling app:1"}},
+		"node":     {app("node", "nodeName: down"), patient, nil, []string{"0 of 1 ready, node down has yet to start a pod"}},
 		"placed": {
 			app("placed", "affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: absent}}}]}}"),
-			patient, nil, []string{"cannot be scheduled: 3 node(s) didn't match pod affinity rules", "next: add nodes"},
+			patient, nil, []string{"cannot be scheduled: ", "3 node(s) didn't match pod affinity rules", "next: add nodes"},
 		},
 		"secret":    {app("secret", "volumes: [{name: v, secret: {secretName: absent}}]"), hopeless, nil, []string{"needs Secret secret/absent, which does not exist"}},
 		"configmap": {app("configmap", "volumes: [{name: v, configMap: {name: absent}}]"), hopeless, nil, []string{"needs ConfigMap configmap/absent, which does not exist"}},
@@ -96,6 +98,8 @@ func TestEachCauseIsNamedByApplyAndByTheMonitor(t *testing.T) {
 		}
 	}
 	u.Create(opstest.Namespace("quota", "") + `---
+{apiVersion: v1, kind: Node, metadata: {name: down}, spec: {taints: [{key: down, effect: NoSchedule}]}}
+---
 {apiVersion: v1, kind: ResourceQuota, metadata: {name: none, namespace: quota}, spec: {hard: {pods: "0"}}}
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -14,6 +14,7 @@ type Kind string
 // The kinds of fault.
 const (
 	ImagePull             Kind = "ImagePull"
+	SlowPull              Kind = "SlowPull"
 	CrashLoop             Kind = "CrashLoop"
 	OOMKill               Kind = "OOMKill"
 	NeverReady            Kind = "NeverReady"

@@ -128,13 +128,16 @@ func (s *step) crash(ctx context.Context, c *container, spec *corev1.Container, 
 // pull reports whether the image could be had, and otherwise leaves the container waiting for it.
 func (s *step) pull(ctx context.Context, c *container, spec *corev1.Container) bool {
 	failure := s.pullFailure(spec)
-	if failure == "" {
+	if failure == "" && s.cluster.Faults.OnContainer(s.pod, spec.Name, fault.SlowPull) == nil {
 		return true
+	}
+	s.event(ctx, spec.Name, corev1.EventTypeNormal, "Pulling", fmt.Sprintf("Pulling image %q", spec.Image))
+	if failure == "" {
+		return false
 	}
 	if c.firstPull.IsZero() {
 		c.firstPull = time.Now()
 	}
-	s.event(ctx, spec.Name, corev1.EventTypeNormal, "Pulling", fmt.Sprintf("Pulling image %q", spec.Image))
 	s.event(ctx, spec.Name, corev1.EventTypeWarning, "Failed", fmt.Sprintf("Failed to pull image %q: %s", spec.Image, failure))
 	s.event(ctx, spec.Name, corev1.EventTypeWarning, "Failed", "Error: ErrImagePull")
 	if wait := time.Until(c.firstPull.Add(2 * firstBackOff)); wait > 0 {
