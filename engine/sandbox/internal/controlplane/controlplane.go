@@ -37,11 +37,12 @@ type ControlPlane struct {
 	// Serving is the API server's certificate, valid for 127.0.0.1.
 	Serving *pki.Pair
 
-	ca       *pki.Pair
-	token    string
-	port     string
-	programs map[string]string
-	client   kubernetes.Interface
+	ca        *pki.Pair
+	token     string
+	port      string
+	programs  map[string]string
+	removeDir func()
+	client    kubernetes.Interface
 
 	mu      sync.Mutex
 	running map[string]*process
@@ -66,11 +67,7 @@ func New() (*ControlPlane, error) {
 	if c.client, err = kubernetes.NewForConfig(c.RESTConfig()); err != nil {
 		return nil, err
 	}
-	parent := os.TempDir()
-	if len(parent) > 60 { // a socket's path may not pass 107 bytes
-		parent = "/tmp"
-	}
-	if c.Dir, err = os.MkdirTemp(parent, "meshup-sandbox-"); err != nil {
+	if c.Dir, c.removeDir, err = newFolder(); err != nil {
 		return nil, err
 	}
 	if err := c.writeFiles(); err != nil {
@@ -154,7 +151,7 @@ func (c *ControlPlane) Stop() {
 		p.kill()
 	}
 	clear(c.running)
-	_ = os.RemoveAll(c.Dir) // at worst a temporary folder is left
+	c.removeDir()
 }
 
 func (c *ControlPlane) startAPIServer(ctx context.Context) error {
