@@ -2,68 +2,17 @@
 package object
 
 import (
-	"bufio"
-	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 
-	yamlv3 "go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
-	"sigs.k8s.io/yaml"
 )
 
 // Object is any Kubernetes object.
 type Object = *unstructured.Unstructured
-
-// Ref names an object.
-type Ref struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Namespace  string `json:"namespace,omitempty"`
-	Name       string `json:"name"`
-}
-
-// RefOf names o.
-func RefOf(o Object) Ref {
-	return Ref{o.GetAPIVersion(), o.GetKind(), o.GetNamespace(), o.GetName()}
-}
-
-// Namespace names a namespace.
-func Namespace(name string) Ref { return Ref{APIVersion: "v1", Kind: "Namespace", Name: name} }
-
-// Secret names a Secret.
-func Secret(namespace, name string) Ref { return Ref{"v1", "Secret", namespace, name} }
-
-// ConfigMap names a ConfigMap.
-func ConfigMap(namespace, name string) Ref { return Ref{"v1", "ConfigMap", namespace, name} }
-
-// CRD names a CustomResourceDefinition.
-func CRD(name string) Ref {
-	return Ref{APIVersion: "apiextensions.k8s.io/v1", Kind: KindCRD, Name: name}
-}
-
-// KindCRD is the kind of a CustomResourceDefinition.
-const KindCRD = "CustomResourceDefinition"
-
-// GVK is the object's type.
-func (r Ref) GVK() schema.GroupVersionKind { return schema.FromAPIVersionAndKind(r.APIVersion, r.Kind) }
-
-// Key identifies the object whichever API version it is read through.
-func (r Ref) Key() string { return r.GVK().Group + "/" + r.Kind + "/" + r.Namespace + "/" + r.Name }
-
-func (r Ref) String() string {
-	if r.Namespace == "" {
-		return r.Kind + " " + r.Name
-	}
-	return r.Kind + " " + r.Namespace + "/" + r.Name
-}
 
 // New builds the object that ref names, with the given top-level fields.
 func New(ref Ref, fields map[string]any) Object {
@@ -178,61 +127,4 @@ func PodTemplate(o Object) map[string]any {
 func Containers(o Object) []map[string]any {
 	template := PodTemplate(o)
 	return append(Maps(template, "spec", "initContainers"), Maps(template, "spec", "containers")...)
-}
-
-// Parse reads a stream of YAML documents as Kubernetes does. Lists are flattened.
-func Parse(manifest []byte) ([]Object, error) {
-	var objects []Object
-	documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(manifest)))
-	for {
-		document, err := documents.Read()
-		if errors.Is(err, io.EOF) {
-			return objects, nil
-		}
-		var fields map[string]any
-		if err == nil {
-			document, err = yaml.YAMLToJSON(document)
-		}
-		if err == nil {
-			err = utiljson.Unmarshal(document, &fields)
-		}
-		if err != nil {
-			return nil, err
-		}
-		items := []map[string]any{fields}
-		if _, isList := fields["items"]; isList && Text(fields, "metadata", "name") == "" {
-			items = Maps(fields, "items")
-		}
-		for _, item := range items {
-			if len(item) == 0 {
-				continue
-			}
-			o := &unstructured.Unstructured{Object: item}
-			if o.GetKind() == "" || o.GetAPIVersion() == "" || o.GetName()+o.GetGenerateName() == "" {
-				return nil, fmt.Errorf("document %d lacks an apiVersion, a kind or a name that is a string", len(objects)+1)
-			}
-			objects = append(objects, o)
-		}
-	}
-}
-
-// YAML writes decoded JSON the way kubectl does.
-func YAML(value any) string {
-	var out bytes.Buffer
-	encoder := yamlv3.NewEncoder(&out)
-	encoder.SetIndent(2)
-	encoder.CompactSeqIndent()
-	if err := encoder.Encode(value); err != nil {
-		panic(fmt.Sprintf("object.YAML: %v", err)) // decoded JSON always encodes
-	}
-	return out.String()
-}
-
-// Manifest writes objects as a stream of YAML documents.
-func Manifest(objects []Object) string {
-	var out bytes.Buffer
-	for _, o := range objects {
-		out.WriteString("---\n" + YAML(o.Object))
-	}
-	return out.String()
 }

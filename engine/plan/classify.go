@@ -66,11 +66,7 @@ func entryOf(step *Step, known record.Entry) record.Entry {
 			entry.Kept = append(entry.Kept, c.Ref)
 		}
 	}
-	for _, ref := range step.Data {
-		if !slices.Contains(entry.Kept, ref) {
-			entry.Kept = append(entry.Kept, ref)
-		}
-	}
+	entry.Kept = object.Union(entry.Kept, step.Data...)
 	entry.Subjects = subjectsOf(objects, step.Ready)
 	return entry
 }

@@ -5,15 +5,11 @@ import (
 	"slices"
 	"sync"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"meshup/engine/diff"
 	"meshup/engine/helm"
 	"meshup/engine/object"
 	"meshup/engine/record"
 )
-
-type servedKind struct{ apiVersion, name string }
 
 // listEntrances lists every webhook configuration and APIService, once for a whole plan.
 func (r *run) listEntrances(ctx context.Context) func() ([]object.Object, error) {
@@ -22,8 +18,8 @@ func (r *run) listEntrances(ctx context.Context) func() ([]object.Object, error)
 			{"admissionregistration.k8s.io/v1", diff.MutatingWebhooks}, {"admissionregistration.k8s.io/v1", diff.ValidatingWebhooks},
 			{"apiregistration.k8s.io/v1", "APIService"},
 		} {
-			found, err := r.Cluster.List(ctx, kind.apiVersion, kind.name, "", "")
-			if err != nil && !apierrors.IsForbidden(err) { // someone who may not list them has not made any
+			found, err := r.listIfAllowed(ctx, kind, "")
+			if err != nil {
 				return nil, err
 			}
 			all = append(all, found...)

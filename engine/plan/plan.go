@@ -80,6 +80,8 @@ type Step struct {
 	Latest, Deployed *helm.Release
 	// Entry is the component's line in the inventory once the step is done.
 	Entry record.Entry
+	// Volumes are the claims that a removal found through its StatefulSets. Once those are gone, only the inventory can name them.
+	Volumes []object.Ref
 
 	values   *values.Merged
 	previous []object.Object // what stored revisions may have put in the cluster

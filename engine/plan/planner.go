@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"meshup/engine/component"
 	"meshup/engine/helm"
 	"meshup/engine/kube"
@@ -205,6 +207,17 @@ func (r *run) get(ctx context.Context, ref object.Ref) (object.Object, error) {
 	r.reads <- struct{}{}
 	defer func() { <-r.reads }()
 	return r.Cluster.Get(ctx, ref)
+}
+
+type servedKind struct{ apiVersion, name string }
+
+// listIfAllowed finds nothing for a user who may not list the kind, and so has not made any.
+func (r *run) listIfAllowed(ctx context.Context, kind servedKind, namespace string) ([]object.Object, error) {
+	found, err := r.Cluster.List(ctx, kind.apiVersion, kind.name, namespace, "")
+	if apierrors.IsForbidden(err) {
+		return nil, nil
+	}
+	return found, err
 }
 
 func (s *Step) refuse(subject, cause, next string) {

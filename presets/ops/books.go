@@ -10,6 +10,7 @@ import (
 
 	"meshup/engine/component"
 	"meshup/engine/event"
+	"meshup/engine/object"
 	"meshup/engine/plan"
 	"meshup/engine/record"
 )
@@ -118,6 +119,8 @@ func (c *Change) inventory(outcomes []event.Outcome, finished bool) *record.Inve
 			next.Components[at] = entry
 		case step.Action != plan.Remove:
 			next.Components[at] = pending(next.Components[at], entry)
+		case at >= 0:
+			next.Components[at].Kept = object.Union(next.Components[at].Kept, step.Volumes...)
 		}
 	}
 	next.Components = slices.DeleteFunc(next.Components, func(e record.Entry) bool {
@@ -132,7 +135,7 @@ func pending(old, next record.Entry) record.Entry {
 	if !old.Removed {
 		next.Version = old.Version
 	}
-	next.Namespaces, next.Kept = slices.Clone(next.Namespaces), slices.Clone(next.Kept)
+	next.Namespaces, next.Kept = slices.Clone(next.Namespaces), object.Union(next.Kept, old.Kept...)
 	for _, namespace := range old.Namespaces {
 		i := slices.IndexFunc(next.Namespaces, func(n component.Namespace) bool { return n.Name == namespace.Name })
 		if i < 0 {
@@ -141,11 +144,6 @@ func pending(old, next record.Entry) record.Entry {
 		}
 		next.Namespaces[i].Labels = union(namespace.Labels, next.Namespaces[i].Labels)
 		next.Namespaces[i].Annotations = union(namespace.Annotations, next.Namespaces[i].Annotations)
-	}
-	for _, ref := range old.Kept {
-		if !slices.Contains(next.Kept, ref) {
-			next.Kept = append(next.Kept, ref)
-		}
 	}
 	return next
 }

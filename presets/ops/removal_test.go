@@ -1,6 +1,7 @@
 package ops_test
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"meshup/engine/diff"
 	"meshup/engine/object"
 	"meshup/engine/record"
+	"meshup/engine/sandbox"
 	"meshup/presets/ops"
 	"meshup/presets/ops/opstest"
 )
@@ -84,5 +86,40 @@ webhooks: [{name: check.store.test, sideEffects: None, admissionReviewVersions: 
 	assert.Contains(t, u.Plan(everything).Plan.AllProblems().Report(), "CustomResourceDefinition widgets.store.test: takes 1 object with it\n  | Widget default/mine")
 	u.Do(everything)
 	assert.Empty(t, uids())
+	opstest.Eventually(t, "the records to go", func() bool { return u.Get(object.Namespace(record.Namespace)) == nil })
+}
+
+func TestAStatefulSetsVolumesAreItsComponentsData(t *testing.T) {
+	u := opstest.Shared(t)
+	const claim = "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}"
+	u.Chart("ledger", "1.0.0", files{"set.yaml": strings.Replace(opstest.App("", "ledger", "app:1", ""), "Deployment", "StatefulSet", 1) +
+		"  volumeClaimTemplates: [{metadata: {name: data}, " + claim + "}]\n"})
+	u.Create(opstest.Namespace("accounts", "") + "---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: accounts, name: data-ledger-backup-0}, " + claim + "}")
+	claims := func() (names []string) {
+		for _, o := range u.List("v1", "PersistentVolumeClaim", "accounts", "") {
+			names = append(names, o.GetName())
+		}
+		return names
+	}
+	install := u.Config("releases: [{name: ledger, namespace: accounts, chart: ./ledger}]")
+	everything := ops.Uninstall(nil, ops.Flags{DeleteData: true})
+
+	u.Do(install)
+	u.Do(ops.Uninstall(nil, ops.Flags{}))
+	assert.Equal(t, []string{"data-ledger-0", "data-ledger-backup-0"}, claims())
+	u.Do(u.Again())
+
+	t.Log("a removal that stops once the StatefulSet is gone still knows its claim")
+	u.Sandbox.Intercept(func(r sandbox.Request) int {
+		if r.Write && strings.Contains(r.Path, "/persistentvolumeclaims/") {
+			return http.StatusGone
+		}
+		return 0
+	})
+	u.Fail(everything)
+	require.Empty(t, u.List("apps/v1", "StatefulSet", "accounts", ""))
+	u.Sandbox.Intercept(nil)
+	u.Do(everything)
+	assert.Equal(t, []string{"data-ledger-backup-0"}, claims())
 	opstest.Eventually(t, "the records to go", func() bool { return u.Get(object.Namespace(record.Namespace)) == nil })
 }

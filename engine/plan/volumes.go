@@ -1,0 +1,72 @@
+package plan
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"meshup/engine/object"
+)
+
+// planVolumes adds to a removal the claims that its StatefulSets made, an
+// operator's included. No manifest names them, yet they are the component's data.
+func (r *run) planVolumes(ctx context.Context, step *Step) error {
+	sets, err := r.statefulSetsOf(ctx, step)
+	if err != nil {
+		return err
+	}
+	for _, set := range sets {
+		claims, err := r.listIfAllowed(ctx, servedKind{"v1", "PersistentVolumeClaim"}, set.GetNamespace())
+		if err != nil {
+			return err
+		}
+		for _, claim := range claims {
+			ref := object.RefOf(claim)
+			if !madeBy(set, ref.Name) || slices.ContainsFunc(step.All(), func(c *Change) bool { return c.Ref == ref }) {
+				continue
+			}
+			change := &Change{Ref: ref, Op: Delete, Live: claim}
+			if !r.DeleteData {
+				change.Op, step.Entry.Kept = Keep, object.Union(step.Entry.Kept, ref)
+			}
+			step.Direct, step.Volumes = append(step.Direct, change), append(step.Volumes, ref)
+		}
+	}
+	return nil
+}
+
+// statefulSetsOf lists the StatefulSets that go when the step's objects do.
+func (r *run) statefulSetsOf(ctx context.Context, step *Step) (sets []object.Object, err error) {
+	going, namespaces := map[types.UID]bool{}, map[string]bool{}
+	for _, c := range step.Changes {
+		if c.Op == Delete && c.Ref.Namespace != "" {
+			going[c.Live.GetUID()], namespaces[c.Ref.Namespace] = true, true
+		}
+	}
+	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
+		found, err := r.listIfAllowed(ctx, servedKind{"apps/v1", "StatefulSet"}, namespace)
+		if err != nil {
+			return nil, err
+		}
+		for _, set := range found {
+			if owner := metav1.GetControllerOf(set); going[set.GetUID()] || owner != nil && going[owner.UID] {
+				sets = append(sets, set)
+			}
+		}
+	}
+	return sets, nil
+}
+
+// madeBy goes by the name, TEMPLATE-SET-ORDINAL, as the StatefulSet itself does.
+func madeBy(set object.Object, claim string) bool {
+	return slices.ContainsFunc(object.Maps(set.Object, "spec", "volumeClaimTemplates"), func(template map[string]any) bool {
+		ordinal, named := strings.CutPrefix(claim, object.Text(template, "metadata", "name")+"-"+set.GetName()+"-")
+		_, err := strconv.ParseUint(ordinal, 10, 32)
+		return named && err == nil
+	})
+}
