@@ -199,3 +199,15 @@ func TestScenario17NeitherTheOldNorTheNewSecretIsEverShown(t *testing.T) {
 		}
 	}
 }
+
+func TestASecretFileAsPeopleSaveIt(t *testing.T) {
+	u := opstest.Shared(t)
+	u.Chart("vault", "1.0.0", files{"c.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {v: {{ quote .Values.v }} }}"})
+	const config = "releases: [{name: vault, chart: ./vault, secretValues: {v: {file: password}}}]"
+	for _, saved := range []string{"hunter2", "hunter2\n", "\ufeffhunter2\r\n"} {
+		opstest.Write(t, u.Dir, "password", saved)
+		assert.Equal(t, "hunter2", object.Text(opstest.Find(t, u.Plan(u.Config(config)).Plan, "ConfigMap", "c").Object, "data", "v"))
+	}
+	opstest.Write(t, u.Dir, "password", "\n")
+	assert.Contains(t, u.Refusal(u.Again()), "meshup.yaml:2: secret value v: password is empty")
+}

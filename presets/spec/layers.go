@@ -32,13 +32,13 @@ func (e *Env) layers(block Block) []values.Layer {
 	if len(block.Chart.Values) > 0 {
 		layers = append(layers, values.Layer{Origin: at.Child("values").String(), Values: block.Chart.Values, Doc: e.Doc, Path: at.Child("values")})
 	}
-	for _, key := range []string{"set", "setString"} {
-		for i, expression := range map[string][]string{"set": block.Chart.Set, "setString": block.Chart.SetString}[key] {
-			layers = append(layers, values.Layer{
-				Origin: at.Child(key).String(), Set: expression, AsString: key == "setString", Doc: e.Doc, Path: at.Child(key, strconv.Itoa(i)),
-			})
+	set := func(path yamldoc.Path, expressions []string, asString bool) {
+		for i, expression := range expressions {
+			layers = append(layers, values.Layer{Origin: path.String(), Set: expression, AsString: asString, Doc: e.Doc, Path: path.Child(strconv.Itoa(i))})
 		}
 	}
+	set(at.Child("set"), block.Chart.Set, false)
+	set(at.Child("setString"), block.Chart.SetString, true)
 	for _, key := range slices.Sorted(maps.Keys(block.Chart.SecretValues)) {
 		layers = append(layers, e.secretLayer(at.Child("secretValues", key), key, block.Chart.SecretValues[key]))
 	}
@@ -61,7 +61,9 @@ func (e *Env) secretLayer(at yamldoc.Path, key string, from SecretSource) values
 	default:
 		layer.Origin = "file " + from.File
 		data, err := e.Files.ReadPrivate(from.File)
-		if secret := string(data); err == nil {
+		if secret := string(data); err == nil && strings.TrimSpace(secret) == "" {
+			refuse(from.File+" is empty, and would blank the installed value", "put the secret in it, or delete it to keep the installed value")
+		} else if err == nil {
 			// The line ending that an editor adds is no part of a password, but it is of a PEM file.
 			if trimmed := strings.TrimRight(secret, "\r\n"); !strings.Contains(trimmed, "\n") {
 				secret = trimmed
