@@ -34,6 +34,7 @@ func (a *app) rootCommand() *cobra.Command {
 			"On its own it opens the wizard where there is no mesh yet, and the monitor where there is one.",
 		Example:           "  meshup                  the app, on the current cluster\n  meshup sandbox          try it on a throwaway local cluster",
 		Version:           version,
+		Args:              cobra.NoArgs,
 		SilenceUsage:      true,
 		SilenceErrors:     true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return a.checkFlags(cmd) },
@@ -42,9 +43,6 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetIn(a.in)
 	root.SetOut(a.out)
 	root.SetErr(a.err)
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return problem.Problem{Cause: err.Error(), Next: "see `" + cmd.CommandPath() + " --help`"}
-	})
 
 	flags, conn := root.PersistentFlags(), &a.options.Connection
 	flags.StringVarP(&a.options.File, "file", "f", ops.DefaultFile, "the config file")
@@ -67,6 +65,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.sandboxCommand(), a.schemaCommand(), a.versionCommand(),
 	)
 	a.addCompletion(root)
+	explainUsage(root)
 	return root
 }
 

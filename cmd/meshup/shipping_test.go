@@ -69,3 +69,16 @@ func TestAMirrorServesWithNothingElse(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, archives, 1)
 }
+
+func TestAMistakeOnTheCommandLineNamesItsRemedy(t *testing.T) {
+	for line, want := range map[string]string{
+		"aply":           "error: meshup: has no command \"aply\"\n  next: did you mean \"apply\"?\n",
+		"canary promot":  "error: meshup canary: has no command \"promot\"\n  next: did you mean \"promote\"?\n",
+		"canary start":   "error: meshup canary start: takes VERSION, and was given 0 arguments\n  next: see `meshup canary start --help`\n",
+		"apply own.yaml": "error: meshup apply: takes no arguments, and was given \"own.yaml\"\n  next: see `meshup apply --help`\n",
+		"plan --dif":     "error: unknown flag: --dif\n  next: see `meshup plan --help`\n",
+	} {
+		_, message := shell{t: t}.meshup(1, line)
+		assert.Equal(t, want, message)
+	}
+}
