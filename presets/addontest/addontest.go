@@ -16,10 +16,10 @@ import (
 	"meshup/presets/spec"
 )
 
-// Stack sets every stack-wide setting. Put it after the rest of a config.
+// Stack sets every stack-wide setting, with one label that selectors also use. Put it after the rest of a config.
 const Stack = `
 domain: example.com
-labels: {team: platform}
+labels: {team: platform, app.kubernetes.io/name: stack}
 nodeSelector: {pool: system}
 tolerations: [{key: dedicated, operator: Exists}]
 imageRegistry: mirror.example.com/all

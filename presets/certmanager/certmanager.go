@@ -3,6 +3,7 @@ package certmanager
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"meshup/engine/component"
@@ -82,9 +83,21 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 	if env.Stack.ImageRegistry != "" {
 		own.Set("acmesolver.image.repository", env.Stack.Image("quay.io/jetstack/cert-manager-acmesolver"))
 	}
+	if spec.AtLeast(placed.Version, "1.21") {
+		own.Set("global.commonLabels", solverLabels(env.Stack.Labels))
+	}
 	c := env.Component(placed, own)
 	c.Probes = probes(placed.Namespace)
 	return []component.Component{c}
+}
+
+// solverLabels are those to put on the ACME solver's pods. The chart also puts them over its own, so those keys are left out.
+func solverLabels(stack map[string]string) map[string]string {
+	labels := maps.Clone(stack)
+	for _, key := range []string{"app", "helm.sh/chart", "app.kubernetes.io/name", "app.kubernetes.io/instance", "app.kubernetes.io/component", "app.kubernetes.io/version", "app.kubernetes.io/managed-by"} {
+		delete(labels, key)
+	}
+	return labels
 }
 
 // isAnothers reports whether the cluster has a cert-manager that meshup is not to

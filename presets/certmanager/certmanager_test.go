@@ -1,12 +1,14 @@
 package certmanager_test
 
 import (
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
 	"meshup/presets/addontest"
 	"meshup/presets/ops/opstest"
+	"meshup/presets/spec"
 )
 
 func TestRender(t *testing.T) {
@@ -17,6 +19,11 @@ func TestRender(t *testing.T) {
 		assert.Equal(t, "certs", opstest.Find(t, p, "Deployment", "cert-manager-webhook").GetNamespace())
 		assert.Contains(t, addontest.Field(t, p, "Deployment/cert-manager .spec.template.spec.containers[0].args"),
 			"--acme-http01-solver-image=mirror.example.com/all/jetstack/cert-manager-acmesolver:"+version)
+		solverLabels := regexp.MustCompile(`solver-extra-labels=([^"]*)`).FindAllString(addontest.Field(t, p, "Deployment/cert-manager ..args"), -1)
+		if spec.AtLeast(version, "1.21") {
+			assert.Equal(t, []string{"solver-extra-labels=team=platform"}, solverLabels)
+		}
+		assert.Equal(t, "cert-manager", addontest.Field(t, p, `Deployment/cert-manager .spec.template.metadata.labels.app\.kubernetes\.io/name`))
 	})
 }
 

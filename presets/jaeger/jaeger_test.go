@@ -50,7 +50,7 @@ addons:
 			"Jaeger/jaeger .spec.allInOne.image":                                 "mirror.example.com/all/jaegertracing/all-in-one:" + app,
 			"Jaeger/jaeger .spec" + requiredKeys:                                 "disk pool",
 			"Jaeger/jaeger .spec.storage":                                        `{"type":"badger"}`, "Jaeger/jaeger .spec.ingress.enabled": "false",
-			"Jaeger/jaeger .spec.labels.team": "platform", "Jaeger/jaeger .spec.tolerations[*].key": "dedicated", "Jaeger/jaeger .spec.imagePullSecrets[*].name": "pull",
+			"Jaeger/jaeger .spec.labels": "", "Jaeger/jaeger .spec.tolerations[*].key": "dedicated", "Jaeger/jaeger .spec.imagePullSecrets[*].name": "pull",
 		})
 		assert.Contains(t, addontest.Names(p, "ClusterRole"), "jaeger-operator")
 		assert.Equal(t, []string{"cert-manager"}, addontest.Step(t, p, "jaeger-operator").Needs)

@@ -28,10 +28,11 @@ func (s *Settings) instance(env *spec.Env, placed spec.Placed, namespace compone
 	if env.Stack.ImageRegistry != "" {
 		image = runs
 	}
+	// The stack's labels stay out of the spec, since the operator copies those into its selectors.
 	own := spec.Values{}.Set("strategy", "allinone").Set("ingress.enabled", false).
 		Set("storage.type", "memory").Set("storage.options.memory.max-traces", 50000).
 		Set("allInOne.image", env.Stack.Image(image)).Set("affinity", withSelector(s.Affinity, env.Stack.NodeSelector)).
-		Set("tolerations", env.Stack.PodTolerations()).Set("labels", env.Stack.Labels).Set("imagePullSecrets", env.Stack.PullSecrets()).
+		Set("tolerations", env.Stack.PodTolerations()).Set("imagePullSecrets", env.Stack.PullSecrets()).
 		Set("annotations", namespace.Annotations) // the operator opts its pods out of a mesh unless they say otherwise
 	c := env.Objects(name, "spec", placed.Namespace, []object.Object{spec.Resource(instanceRef(placed.Namespace, name), own, s.Spec)}, operatorName)
 	c.Timeout, c.Images = s.Timeout, []string{runs}

@@ -22,7 +22,7 @@ addons:
 		addontest.Expect(t, p, map[string]string{
 			kiali + "auth.strategy": "token", kiali + "deployment.view_only_mode": "false", kiali + "deployment.replicas": "2",
 			kiali + "deployment.node_selector.pool": "system", kiali + "deployment.tolerations[*].key": "dedicated",
-			kiali + "deployment.pod_labels.team": "platform", kiali + "deployment.image_pull_secrets[*]": "pull",
+			kiali + "deployment.pod_labels": `{"team":"platform"}`, kiali + "deployment.image_pull_secrets[*]": "pull",
 			kiali + "deployment.image_name": "mirror.example.com/all/kiali/kiali", addontest.Env("kiali-operator", "ALLOW_AD_HOC_KIALI_IMAGE"): "true",
 		})
 		const shown, query, link = "istio-ingress istio-system shop", "http://jaeger.observability.svc:16685", "https://jaeger.example.com"

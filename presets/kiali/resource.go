@@ -1,6 +1,7 @@
 package kiali
 
 import (
+	"maps"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -16,7 +17,7 @@ func (s *Settings) ownSpec(env *spec.Env, version string) spec.Values {
 	stack := env.Stack
 	own := spec.Values{}.Set("auth.strategy", "token").Set("deployment.view_only_mode", s.ViewOnly).
 		Set("deployment.node_selector", stack.NodeSelector).Set("deployment.tolerations", stack.PodTolerations()).
-		Set("deployment.pod_labels", stack.Labels).Set("deployment.image_pull_secrets", stack.ImagePullSecrets).
+		Set("deployment.pod_labels", podLabels(stack.Labels)).Set("deployment.image_pull_secrets", stack.ImagePullSecrets).
 		Set("external_services.grafana.enabled", false) // it links only to dashboards that are downloaded
 	if stack.Platform == "openshift" {
 		own.Set("auth.strategy", "openshift")
@@ -40,6 +41,15 @@ func (s *Settings) ownSpec(env *spec.Env, version string) spec.Values {
 		setControlPlane(own, env.Offers.Mesh)
 	}
 	return own
+}
+
+// podLabels leaves out the operator's own keys: it would overwrite them, and the pod would fall out of its selector.
+func podLabels(stack map[string]string) map[string]string {
+	labels := maps.Clone(stack)
+	for _, key := range []string{"app", "version", "app.kubernetes.io/name", "app.kubernetes.io/instance", "app.kubernetes.io/version", "app.kubernetes.io/part-of"} {
+		delete(labels, key)
+	}
+	return labels
 }
 
 func (s *Settings) setNamespaces(own spec.Values, mesh *spec.MeshOffer, version string) {
