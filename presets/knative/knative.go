@@ -90,13 +90,14 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 	if gateway != nil && s.ServiceType != "" {
 		env.Warn("serviceType", "is Kourier's, and Knative goes through Istio's gateway", "set istio.gateway.serviceType instead")
 	}
-	resource := spec.Resource(resourceRef(s.ServingNamespace), s.ownSpec(env, placed.Version, gateway), s.Spec)
+	images := imagesOf(workloadsWith(gateway), tagsOf(placed.Version, object.Text(s.Spec, "version")))
+	resource := spec.Resource(resourceRef(s.ServingNamespace), s.ownSpec(env, placed.Version, gateway, images), s.Spec)
 	checkVersion(env, object.Text(resource.Object, "spec", "version"), installed)
 
 	operator := env.Component(placed, nil)
 	serving := env.Objects(name, "spec", s.ServingNamespace, []object.Object{resource}, needs...)
 	serving.Timeout, serving.Ready = s.Timeout, []component.Condition{{Kind: resource.GetKind(), Type: "Ready"}}
-	serving.Images = slices.Collect(maps.Values(imagesOf(placed.Version, gateway)))
+	serving.Images = slices.Sorted(maps.Values(images))
 	serving.Probes = []component.Probe{{Waiting: "Serving's webhook to answer", Object: object.New(
 		object.Ref{APIVersion: "serving.knative.dev/v1", Kind: "Service", Namespace: s.ServingNamespace, Name: "meshup-probe"}, nil)}}
 	serving.Notes = []string{fmt.Sprintf("Knative's ingress: kubectl -n %s get service kourier", s.ServingNamespace)}

@@ -18,14 +18,15 @@ addons:
   knative: {version: VERSION, servingNamespace: serving, serviceType: NodePort, domain: apps.test, spec: {high-availability: {replicas: 3}}}`+addontest.Stack)
 		const gateway = serving + `.spec.workloads[?(@.name=="3scale-kourier-gateway")]`
 		images := "mirror.example.com/all/knative-releases/knative.dev/"
+		bundled := map[string]string{"v1.23.0": "v1.23.0", "v1.22.3": "v1.22.1"}[version]
 		addontest.Expect(t, p, map[string]string{
 			serving + ".metadata.namespace": "serving", serving + ".spec.version": spec.Minor(version), serving + ".spec.high-availability.replicas": "3",
 			serving + ".spec.ingress": `{"kourier":{"enabled":true,"service-type":"NodePort"}}`, serving + ".spec.config.domain": `{"apps.test":""}`,
 			serving + ".spec.config.network.ingress-class": "kourier.ingress.networking.knative.dev",
-			gateway + ".nodeSelector.pool":                 "system", gateway + ".labels.team": "platform", gateway + ".tolerations[*].key": "dedicated",
+			gateway + ".nodeSelector.pool":                 "system", gateway + ".labels": `{"team":"platform"}`, gateway + ".tolerations[*].key": "dedicated",
 			serving + ".spec.registry.imagePullSecrets[*].name":                   "pull",
-			serving + ".spec.registry.override.net-kourier-controller/controller": images + "net-kourier/cmd/kourier:v" + spec.Minor(version) + ".0",
-			serving + ".spec.config.deployment.queue-sidecar-image":               images + "serving/cmd/queue:v" + spec.Minor(version) + ".0",
+			serving + ".spec.registry.override.net-kourier-controller/controller": images + "net-kourier/cmd/kourier:" + bundled,
+			serving + ".spec.config.deployment.queue-sidecar-image":               images + "serving/cmd/queue:" + bundled,
 		})
 		assert.Equal(t, []string{"knative-operator"}, addontest.Step(t, p, "knative").Needs)
 	})
@@ -37,12 +38,30 @@ func TestIstioGateway(t *testing.T) {
 		label := addontest.Field(t, p, "Deployment/front .spec.template.metadata.labels.istio")
 		addontest.Expect(t, p, map[string]string{
 			serving + ".spec.ingress.istio.knative-ingress-gateway.selector.istio": label, serving + ".spec.ingress.istio.knative-local-gateway.selector.istio": label,
-			serving + ".spec.services[0].selector.istio": label, serving + ".spec.ingress.kourier": "", serving + ".spec.workloads": "",
+			serving + ".spec.ingress.kourier": "", serving + ".spec.workloads": "",
 		})
-		assert.Contains(t, addontest.Field(t, p, serving+".spec.config.istio.external-gateways"), "service: front.edge.svc.cluster.local")
-		assert.Contains(t, addontest.Field(t, p, serving+".spec.config.istio.local-gateways"), "service: knative-local-gateway.edge.svc.cluster.local")
+		assert.YAMLEq(t, `
+gateway.knative-serving.knative-ingress-gateway: front.edge.svc.cluster.local
+local-gateway.knative-serving.knative-local-gateway: knative-local-gateway.edge.svc.cluster.local`, addontest.Field(t, p, serving+".spec.config.istio"))
 		assert.Contains(t, addontest.Step(t, p, "knative").Needs, "istio-ingressgateway")
 	})
+}
+
+func TestTheUsersGatewaysAreNotMixedWithOurs(t *testing.T) {
+	p := addontest.Render(t, "", "istio: {gateway: {}}\naddons: {knative: {spec: {config: {istio: {local-gateways: '[]'}}}}}")
+	addontest.Expect(t, p, map[string]string{serving + ".spec.config.istio": `{"local-gateways":"[]"}`})
+}
+
+func TestImagesFollowTheServingThatIsAskedFor(t *testing.T) {
+	const releases = "gcr.io/knative-releases/knative.dev/"
+	for wanted, images := range map[string][]string{
+		"latest": {releases + "serving/cmd/queue:v1.22.1", releases + "net-kourier/cmd/kourier:v1.22.1", "docker.io/envoyproxy/envoy:v1.37-latest"},
+		"1.22.0": {releases + "serving/cmd/queue:v1.22.0", releases + "net-kourier/cmd/kourier:v1.22.1"},
+		"1.21":   {releases + "serving/cmd/queue:v1.21.0", releases + "net-kourier/cmd/kourier:v1.21.0", "docker.io/envoyproxy/envoy:v1.36-latest"},
+	} {
+		p := addontest.Render(t, wanted, "addons: {knative: {version: v1.22.3, spec: {version: 'VERSION'}}}")
+		assert.Subset(t, p.Images(), images, wanted)
+	}
 }
 
 func TestKourierBesideIstio(t *testing.T) {
