@@ -1,6 +1,7 @@
 package fission_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -23,6 +24,7 @@ addons:
     additionalNamespaces: [a, main, b, a]
     routerServiceType: NodePort
     pullPolicy: Always
+    values: {authentication: {enabled: true, authUsername: me}, influxdb: {enabled: true}}
     storage: {size: 20Gi, accessMode: ReadWriteMany, storageClass: nfs}
     images:
       bundle: example.com/bundle:b
@@ -44,6 +46,9 @@ addons:
 		step := addontest.Step(t, p, "fission")
 		assert.NotContains(t, object.Manifest(step.Content.Objects), "tls.key", "the key stays out of Helm")
 		assert.NotContains(t, object.YAML(step.Content.Values), "PRIVATE KEY")
+		assert.NotContains(t, object.Manifest(slices.Concat(step.Content.Objects, step.Content.Hooks)), " password: ", "so do the passwords")
+		assert.Equal(t, "bWU=", addontest.Field(t, p, "Secret/router .data.username"))
+		assert.NotEmpty(t, addontest.Field(t, p, "Secret/influxdb .data.password"))
 	})
 }
 
@@ -64,6 +69,20 @@ func TestDefaultsAndStack(t *testing.T) {
 				addontest.Field(t, p, "ConfigMap/"+pods+"-podspec-patch .data.*"))
 		}
 	})
+}
+
+func TestAChangeOfPlacementRestartsThoseThatReadIt(t *testing.T) {
+	marks := func(pool string) (marks []string) {
+		p := addontest.Render(t, "", "nodeSelector: {pool: "+pool+"}\naddons: {fission: {values: {runtimePodSpec: {enabled: true}}}}")
+		assert.Contains(t, addontest.Field(t, p, "ConfigMap/runtime-podspec-patch .data.*"), "runAsNonRoot: true", "the user asked for the chart's")
+		for _, maker := range []string{"executor", "buildermgr"} {
+			marks = append(marks, addontest.Field(t, p, "Deployment/"+maker+" .spec.template.metadata.annotations"))
+		}
+		return marks
+	}
+	before, after := marks("a"), marks("b")
+	assert.NotEqual(t, before[0], after[0])
+	assert.NotEqual(t, before[1], after[1])
 }
 
 func TestBadInput(t *testing.T) {
