@@ -11,6 +11,7 @@ import (
 	"meshup/engine/diff"
 	"meshup/engine/helm"
 	"meshup/engine/object"
+	"meshup/engine/text"
 	"meshup/presets/spec"
 )
 
@@ -105,8 +106,12 @@ func passwordKey(chosen spec.Chosen) string {
 }
 
 func adminSecret(kept spec.Secret, chosen spec.Chosen) object.Object {
+	userKey, user := cmp.Or(chosen.Text("grafana.admin.userKey"), "admin-user"), adminUser(chosen)
+	if user == text.Masked { // a secret value that is not at hand stays as installed
+		user = string(kept.Data[userKey])
+	}
 	return kept.With(map[string][]byte{
-		cmp.Or(chosen.Text("grafana.admin.userKey"), "admin-user"): []byte(adminUser(chosen)),
+		userKey:             []byte(user),
 		passwordKey(chosen): []byte(cmp.Or(string(kept.Data[passwordKey(chosen)]), rand.Text())),
 	})
 }
