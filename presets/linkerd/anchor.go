@@ -32,30 +32,61 @@ func (t *trust) useOwnAnchor(ctx context.Context) {
 		return
 	}
 	request := pki.Request{Role: pki.Intermediate, CommonName: "identity.linkerd.cluster.local", Lifetime: t.issuerLifetime(t.mode)}
-	replace := t.phase(commandIssuer) != "" || rootOf(t.issuer, []*x509.Certificate{signer.Cert}) == nil
-	outlives := t.now.Add(request.Lifetime).After(signer.Cert.NotAfter)
-	ends := "the trust anchor expires on " + signer.Cert.NotAfter.Format(time.DateOnly)
-	if t.mode == byCertManager {
-		if outlives {
-			report := map[bool]func(path, cause, next string){true: t.env.Refuse, false: t.env.Warn}[t.phase(commandIssuer) != ""]
-			report("identity.issuerValidity", ends+", and cert-manager's next issuer would outlive it", "run `meshup "+commandAnchor+"`, or shorten issuerValidity")
-		}
-		t.authority(anchorSecret)
-		t.request(ctx, t.issuerStore, anchorSecret, request, replace)
-		t.own.Set(schemeValue, tlsType)
-		return
+	replace := t.phase(commandIssuer) != "" || !signs(signer.Cert, t.issuer)
+	if t.expired(t.issuer) && t.rotation == "" {
+		t.env.Warn("identity", "the issuer has expired, and a proxy whose certificate ran out with it may not get a new one unaided",
+			"restart any pod that goes on failing, or run `meshup "+commandAnchor+"`, which restarts them all")
 	}
+	if t.mode == byCertManager {
+		t.requestIssuer(ctx, request, signer, replace)
+	} else {
+		t.signIssuer(request, signer, replace)
+	}
+}
+
+func (t *trust) requestIssuer(ctx context.Context, request pki.Request, signer *pki.Pair, replace bool) {
+	if t.now.Add(request.Lifetime).After(signer.Cert.NotAfter) {
+		report := t.env.Warn
+		if t.phase(commandIssuer) != "" {
+			report = t.env.Refuse
+		}
+		report("identity.issuerValidity", anchorEnds(signer)+", and cert-manager's next issuer would outlive it", "run `meshup "+commandAnchor+"`, or shorten issuerValidity")
+	}
+	t.authority(anchorSecret)
+	t.request(ctx, t.issuerStore, anchorSecret, request, replace)
+	t.own.Set(schemeValue, tlsType)
+}
+
+func (t *trust) signIssuer(request pki.Request, signer *pki.Pair, replace bool) {
 	issuer := t.issuer
 	if replace || pki.InLastThird(issuer.Cert, t.now) && issuer.Cert.NotAfter.Before(signer.Cert.NotAfter) {
 		var err error
 		if issuer, err = pki.Issue(request, signer, t.now); t.env.Fail(err) {
 			return
 		}
-		if outlives && t.published != "" && t.rotation == "" {
-			t.env.Warn("identity", ends+", so the new issuer ends then too", "run `meshup "+commandAnchor+"` before that")
+		if issuer.Cert.NotAfter.Equal(signer.Cert.NotAfter) && t.published != "" && t.rotation == "" {
+			t.env.Warn("identity", anchorEnds(signer)+", so the new issuer ends then too", "run `meshup "+commandAnchor+"` before that")
 		}
 	}
 	t.useIssuer(issuer, signer.Cert)
+}
+
+func anchorEnds(anchor *pki.Pair) string {
+	return "the trust anchor expires on " + anchor.Cert.NotAfter.Format(time.DateOnly)
+}
+
+// refuseIfLinked stops a rotation that would cut this cluster off from its peers. Under an expired anchor it already is.
+func (t *trust) refuseIfLinked(ctx context.Context) {
+	next := "bring your own files: apply a bundle of both anchors on every cluster, rotate each, then remove the old one"
+	switch {
+	case t.rotation == phaseReplace && t.expired(t.issuer) && !lapsed(nil, t.roots, t.now):
+		next = "replace only the expired issuer: run `meshup " + commandIssuer + "`, or name your own files under linkerd.identity"
+	case t.rotation != phaseTrust:
+		return
+	}
+	if links := t.env.Find(ctx, linkAPI, "Link", "", ""); len(links) > 0 {
+		t.env.Refuse("identity", "linked clusters ("+links[0].GetName()+") would not trust a new anchor", next)
+	}
 }
 
 // anchors writes the anchor's Secret. signer may sign the issuer now, and lead is the one to end with.
@@ -70,7 +101,7 @@ func (t *trust) anchors() (signer, lead *pki.Pair) {
 	data := map[string][]byte{}
 	switch {
 	case t.rotation == phaseTrust:
-		if next == nil || !slices.ContainsFunc(t.roots, next.Cert.Equal) || rootOf(t.issuer, []*x509.Certificate{next.Cert}) != nil {
+		if next == nil || !slices.ContainsFunc(t.roots, next.Cert.Equal) || signs(next.Cert, t.issuer) {
 			next = fresh()
 		}
 		if next == nil {
@@ -83,7 +114,8 @@ func (t *trust) anchors() (signer, lead *pki.Pair) {
 		t.write(t.anchorStore, data)
 		return signer, lead
 	case t.rotation == phaseReplace:
-		if current == nil || t.expired(current) {
+		// Any other is the new anchor, which a run that was killed has already stored.
+		if current == nil || t.expired(current) || t.expired(t.issuer) && signs(current.Cert, t.issuer) {
 			current = fresh()
 		}
 	case t.rotation != "":

@@ -1,16 +1,12 @@
 package linkerd
 
 import (
-	"context"
 	"fmt"
 	"net/netip"
 	"slices"
 	"strconv"
 	"time"
 
-	"meshup/engine/helm"
-	"meshup/engine/object"
-	"meshup/engine/problem"
 	"meshup/engine/text"
 	"meshup/presets/spec"
 )
@@ -82,40 +78,3 @@ func (i Identity) check(env *spec.Env) {
 }
 
 func hours(d time.Duration) string { return strconv.FormatFloat(d.Hours(), 'f', -1, 64) + "h" }
-
-// checkStrangers refuses to install over a control plane that meshup would not manage.
-func (s *Settings) checkStrangers(ctx context.Context, env *spec.Env) {
-	_, known := env.Inventory.Entry(controlPlaneName)
-	for _, running := range env.Find(ctx, "apps/v1", "Deployment", "", mesh{}.Selector()) {
-		release, namespace := helm.Owner(running)
-		switch {
-		case release == s.plane.ReleaseName && namespace == s.plane.Namespace && known:
-		case env.Installed(ctx, namespace, release) == nil:
-			env.Fail(withoutHelm(env, running))
-		case release != s.plane.ReleaseName || namespace != s.plane.Namespace:
-			env.Refuse("", fmt.Sprintf("the cluster already runs Linkerd as Helm release %s/%s; a second one would fight it", namespace, release),
-				fmt.Sprintf("run `meshup import`, or set `releaseName: %s` and `namespace: %s`", release, namespace))
-		}
-	}
-	if others := env.Find(ctx, "apps/v1", "Deployment", "", "app=istiod"); len(others) > 0 {
-		env.Refuse("", fmt.Sprintf("the cluster already runs Istio (%s)", object.RefOf(others[0])), "uninstall it first; a cluster takes one mesh")
-	}
-}
-
-// withoutHelm explains how to bring under Helm a control plane that the linkerd command installed.
-func withoutHelm(env *spec.Env, identity object.Object) error {
-	namespace := identity.GetNamespace()
-	flags := fmt.Sprintf("--repo %s --version %s -n %s --take-ownership",
-		spec.Catalogue()[controlPlaneName].Repo, chartVersion(object.Label(identity, "app.kubernetes.io/version")), namespace)
-	return problem.Problem{
-		At: env.Doc.At(env.Path("")), Object: object.RefOf(identity).String(),
-		Cause: "is a Linkerd that Helm did not install, and installing over it would replace its identity",
-		Evidence: []string{
-			fmt.Sprintf("1. kubectl -n %s get secret linkerd-config-overrides -o jsonpath='{.data.linkerd-config-overrides}' | base64 -d > values.yaml", namespace),
-			fmt.Sprintf("2. helm install %[1]s %[1]s %s", crdsName, flags),
-			fmt.Sprintf("3. helm install %[1]s %[1]s %s -f values.yaml", controlPlaneName, flags),
-			"4. delete values.yaml, which holds the issuer's key",
-		},
-		Next: "hand it to Helm 3.17 or later with these steps, which keep its trust anchor, then run `meshup import`",
-	}
-}

@@ -9,8 +9,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"meshup/engine/kube"
+	"meshup/engine/object"
+	"meshup/engine/problem"
 	"meshup/engine/record"
 	"meshup/engine/yamldoc"
+	"meshup/presets/addontest/fakecluster"
 	"meshup/presets/spec"
 )
 
@@ -94,5 +97,46 @@ func TestWhichProxyAPodShouldRun(t *testing.T) {
 		"unmarked":            {},
 	} {
 		assert.Equal(t, c.want, p.Wanted(&corev1.Namespace{ObjectMeta: c.namespace}, &c.pod, c.host), name)
+	}
+}
+
+func TestTheStepsToHelmFitWhatInstalledIt(t *testing.T) {
+	refusal := func(tag, createdBy string) problem.Problem {
+		_, env := offer(t, "ha: false", kube.Facts{})
+		identity := object.New(object.Ref{APIVersion: "apps/v1", Kind: "Deployment", Namespace: "mesh", Name: identityName}, nil)
+		object.SetLabel(identity, versionLabel, tag)
+		object.Annotate(identity, "linkerd.io/created-by", createdBy+" "+tag)
+		return problem.From(withoutHelm(env, identity))[0]
+	}
+	const flags = " --repo https://helm.linkerd.io/edge --version 2026.6.3 -n mesh --take-ownership"
+	assert.Equal(t, []string{
+		"helm install linkerd-crds linkerd-crds" + flags,
+		"kubectl -n mesh get secret linkerd-config-overrides -o jsonpath='{.data.linkerd-config-overrides}' | base64 -d | helm install linkerd-control-plane linkerd-control-plane" + flags + " -f -",
+	}, refusal("edge-26.6.3", "linkerd/cli").Evidence)
+	assert.NotContains(t, refusal("edge-26.6.3", "linkerd/helm").Evidence[1], "linkerd-config-overrides", "only the linkerd command writes that Secret")
+	assert.Contains(t, refusal("edge-25.4.4", "linkerd/cli").Evidence[0], "enableHttpRoutes=false", "the cluster's Gateway API stays")
+	for _, tag := range []string{"stable-2.14.10", "edge-23.12.4", ""} {
+		assert.Empty(t, refusal(tag, "linkerd/cli").Evidence, tag)
+		assert.Contains(t, refusal(tag, "linkerd/cli").Next, "2024.2.4 or later", tag)
+	}
+}
+
+func TestANamespaceThatCannotHaveProxiesIsRefused(t *testing.T) {
+	for _, c := range []struct{ label, value, more, cause string }{
+		{spec.PodSecurityLabel, "baseline", "", "would refuse every new pod"},
+		{spec.PodSecurityLabel, "restricted", ", cni: {}", ""},
+		{spec.PodSecurityLabel, "restricted", ", values: {cniEnabled: true}", ""},
+		{spec.PodSecurityLabel, "privileged", "", ""},
+		{webhooksLabel, "disabled", "", "keeps it out of the mesh"},
+	} {
+		s, env := offer(t, "{inject: [shop]"+c.more+"}", kube.Facts{})
+		shop := object.New(object.Namespace("shop"), nil)
+		object.SetLabel(shop, c.label, c.value)
+		env.Cluster = fakecluster.With(shop)
+		if s.namespaces(t.Context(), env); c.cause == "" {
+			assert.NoError(t, env.Problems.Err(), c)
+		} else {
+			assert.ErrorContains(t, env.Problems.Err(), c.cause, c)
+		}
 	}
 }

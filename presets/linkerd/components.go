@@ -4,12 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"meshup/engine/component"
 	"meshup/engine/object"
-	"meshup/engine/record"
 	"meshup/presets/gatewayapi"
 	"meshup/presets/spec"
 )
@@ -36,14 +34,17 @@ func (s *Settings) Offer(ctx context.Context, env *spec.Env) {
 // Components implements spec.Preset.
 func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Component {
 	components, needs := []component.Component{s.crds(ctx, env)}, []string{crdsName}
+	keeper := s.keeper(ctx, env, s.plane)
 	// The policy controller looks for the Gateway API only as it starts.
 	if api, ours := gatewayapi.Component(ctx, env, s.gatewayAPI(ctx, env)); ours {
+		if keeper.installed != nil && !env.Serves(gatewayapi.Group, "HTTPRoute") {
+			api.Notes = []string{fmt.Sprintf("Linkerd sees the Gateway API once it restarts: kubectl -n %s rollout restart deployment/linkerd-destination", s.plane.Namespace)}
+		}
 		components, needs = append(components, api), append(needs, api.Name)
 	}
 	if s.CNI.Present() {
 		components, needs = append(components, s.cni(ctx, env)), append(needs, cniName)
 	}
-	keeper := s.keeper(ctx, env, s.plane)
 	keeper.keepIdentity(ctx)
 	return slices.Concat(components, s.controlPlane(ctx, env, keeper, needs), s.extensions(ctx, env, keeper.mode), s.namespaces(ctx, env))
 }
@@ -97,22 +98,6 @@ func (s *Settings) criticalQuota(env *spec.Env, namespace string) []object.Objec
 	})}
 }
 
-// labelled returns one of Linkerd's namespaces. Only one that meshup creates is given a Pod Security level.
-func labelled(ctx context.Context, env *spec.Env, name, level string, labels map[string]string) component.Namespace {
-	if live := env.Get(ctx, object.Namespace(name)); name != "kube-system" && (live == nil || object.Annotation(live, record.CreatedAnnotation) != "") {
-		labels[spec.PodSecurityLabel] = level
-	}
-	return component.Namespace{Name: name, Labels: labels}
-}
-
-// podSecurity is the level that meshed pods need: without CNI, their init container changes iptables.
-func (s *Settings) podSecurity() string {
-	if s.CNI.Present() {
-		return "restricted"
-	}
-	return "privileged"
-}
-
 func (s *Settings) controlPlane(ctx context.Context, env *spec.Env, k *keeper, needs []string) []component.Component {
 	k.keepWebhooks(ctx)
 	own := k.own.Set("disableHeartBeat", true).Set("priorityClassName", s.PriorityClassName).Set("clusterNetworks", s.clusterNetworks(ctx, env, k.chosen))
@@ -154,31 +139,4 @@ func (s *Settings) tracing(env *spec.Env, own spec.Values) {
 
 func endpoint(collector *spec.TracingOffer) string {
 	return fmt.Sprintf("%s:%d", collector.Host, collector.Port)
-}
-
-func join(namespace string) component.Namespace {
-	return component.Namespace{Name: namespace, Annotations: map[string]string{injectAnnotation: "enabled"}}
-}
-
-// namespaces puts namespaces in the mesh. One whose owner has already done so keeps its own annotation.
-func (s *Settings) namespaces(ctx context.Context, env *spec.Env) []component.Component {
-	c := env.Bare(namespacesName, "inject", controlPlaneName)
-	known, _ := env.Inventory.Entry(namespacesName)
-	for i, name := range s.Inject {
-		namespace := join(name)
-		namespace.Users = true
-		marked := slices.ContainsFunc(known.Namespaces, func(n component.Namespace) bool { return n.Name == name && len(n.Annotations) > 0 })
-		switch live := env.Get(ctx, object.Namespace(name)); {
-		case live == nil:
-		case object.Label(live, webhooksLabel) == "disabled":
-			env.Refuse("inject."+strconv.Itoa(i), "namespace "+name+" has the label "+webhooksLabel+"=disabled, which keeps it out of the mesh", "remove that label, or the namespace from this list")
-		case !marked && injects(object.Annotation(live, injectAnnotation)):
-			namespace.Annotations = nil
-		}
-		c.Namespaces = append(c.Namespaces, namespace)
-	}
-	if len(c.Namespaces)+len(known.Namespaces) == 0 {
-		return nil
-	}
-	return []component.Component{c}
 }

@@ -115,7 +115,7 @@ func ReadCertificates(ctx context.Context, cluster kube.Reader) ([]spec.Certific
 		case ref.Name == rootsMap:
 			certificates = anchorCertificates(parseRoots(object.Text(live.Object, "data", rootsKey)))
 		default:
-			if chain := parseRoots(string(secret.data("tls.crt")) + string(secret.data("crt.pem"))); len(chain) > 0 {
+			if chain := parseRoots(string(secret.data("tls.crt")) + string(secret.data(chartCert))); len(chain) > 0 {
 				certificates = append(certificates, certificateIn(ref.Name, chain[0].NotAfter, secret.annotation(requestAnnotation) != ""))
 			}
 		}

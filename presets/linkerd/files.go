@@ -30,9 +30,8 @@ func (t *trust) useFiles() {
 	}
 	inUse := rootOf(t.issuer, t.roots)
 	moves := inUse != nil && !inUse.Equal(lead) || len(t.roots) > 0 && !slices.ContainsFunc(t.roots, lead.Equal)
-	down := t.expired(t.issuer) || inUse != nil && !inUse.NotAfter.After(t.now) // there is then no trust left to keep
 	switch {
-	case moves && t.rotation == "" && !down:
+	case moves && t.rotation == "" && !lapsed(t.issuer, t.roots, t.now):
 		t.env.Refuse(issuerCertPath, "is signed by another trust anchor than the issuer in use, so running proxies would reject it",
 			"run `meshup "+commandAnchor+"`, which moves the mesh to these files without an outage")
 	case !moves && t.rotation == phaseTrust:

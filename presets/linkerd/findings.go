@@ -23,18 +23,20 @@ func findings(live *spec.Live) problem.List {
 	if p == nil {
 		return nil
 	}
-	return slices.Concat(p.missingInjector(), p.idleMarks(), p.extensionSkew())
+	return slices.Concat(missingInjector(live),
+		idleMarks(watch.ByName(spec.Watched[*corev1.Namespace](live, watch.Namespaces, ""))),
+		extensionSkew(p.plane["identity"], watch.ByName(spec.Watched[*appsv1.Deployment](live, watch.Deployments, ""))))
 }
 
-func (p *proxies) missingInjector() problem.List {
-	if spec.WatchedOne[*admissionv1.MutatingWebhookConfiguration](p.live, injectorRef) != nil || p.live.Behind || p.live.Blind {
+func missingInjector(live *spec.Live) problem.List {
+	if spec.WatchedOne[*admissionv1.MutatingWebhookConfiguration](live, injectorRef) != nil || live.Behind || live.Blind {
 		return nil
 	}
 	return problem.List{{Object: injectorRef.String(), Cause: "is missing, so new pods silently get no proxy", Next: "run `meshup apply`, which restores it"}}
 }
 
-func (p *proxies) idleMarks() (problems problem.List) {
-	for _, namespace := range watch.ByName(spec.Watched[*corev1.Namespace](p.live, watch.Namespaces, "")) {
+func idleMarks(namespaces []*corev1.Namespace) (problems problem.List) {
+	for _, namespace := range namespaces {
 		finding := problem.Problem{Warning: true, Object: "Namespace " + namespace.Name}
 		switch annotated := injects(namespace.Annotations[injectAnnotation]); {
 		case !annotated && injects(namespace.Labels[injectAnnotation]):
@@ -49,13 +51,11 @@ func (p *proxies) idleMarks() (problems problem.List) {
 	return problems
 }
 
-func (p *proxies) extensionSkew() (problems problem.List) {
-	const label = "app.kubernetes.io/version"
-	identity := p.plane["identity"]
-	for _, d := range watch.ByName(spec.Watched[*appsv1.Deployment](p.live, watch.Deployments, "")) {
-		if extension, version := d.Labels[extensionLabel], d.Labels[label]; identity != nil && extension != "" && version != "" && version != identity.Labels[label] {
+func extensionSkew(identity *appsv1.Deployment, deployments []*appsv1.Deployment) (problems problem.List) {
+	for _, d := range deployments {
+		if extension, version := d.Labels[extensionLabel], d.Labels[versionLabel]; identity != nil && extension != "" && version != "" && version != identity.Labels[versionLabel] {
 			problems = append(problems, problem.Problem{
-				Warning: true, Object: "extension " + extension, Cause: fmt.Sprintf("is at %s, and the control plane at %s", version, identity.Labels[label]),
+				Warning: true, Object: "extension " + extension, Cause: fmt.Sprintf("is at %s, and the control plane at %s", version, identity.Labels[versionLabel]),
 				Next: "run `meshup apply` with it under linkerd.extensions, and no version of its own",
 			})
 		}

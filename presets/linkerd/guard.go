@@ -5,17 +5,20 @@ import (
 	"slices"
 
 	"meshup/engine/component"
-	"meshup/engine/kube"
 	"meshup/engine/object"
 	"meshup/engine/problem"
 	"meshup/engine/record"
 	"meshup/presets/spec"
 )
 
+// linkAPI is read at whichever version the cluster serves.
+const linkAPI = "multicluster.linkerd.io/v1alpha3"
+
 // guard keeps the control plane while proxies depend on it, and multicluster while clusters are linked.
 func guard(ctx context.Context, r spec.Removal) (problems problem.List) {
 	if r.Goes(multiclusterName) {
-		problems = spec.InUse(multiclusterName, findLinks(ctx, r.Cluster), "Link", "unlink those clusters with `linkerd multicluster unlink`")
+		links, err := r.Cluster.List(ctx, linkAPI, "Link", "", "")
+		problems = append(problem.From(err), spec.InUse(multiclusterName, links, "Link", "unlink those clusters with `linkerd multicluster unlink`")...)
 	}
 	if _, installed := r.Inventory.Entry(controlPlaneName); !installed || !r.Goes(controlPlaneName) {
 		return problems
@@ -43,14 +46,4 @@ func belongsTo(pod object.Object, e record.Entry) bool {
 		return n.Name == e.Namespace && injects(n.Annotations[injectAnnotation])
 	})
 	return joined || object.Label(pod, "app.kubernetes.io/instance") == e.Release
-}
-
-// findLinks returns the links to other clusters. Those that the user may not list are not found.
-func findLinks(ctx context.Context, cluster kube.Reader) []object.Object {
-	for _, version := range []string{"v1alpha3", "v1alpha2", "v1alpha1"} {
-		if links, _ := cluster.List(ctx, "multicluster.linkerd.io/"+version, "Link", "", ""); len(links) > 0 {
-			return links
-		}
-	}
-	return nil
 }

@@ -47,10 +47,15 @@ func decoded(t *testing.T, text string) []byte {
 
 func certIn(t *testing.T, secret object.Object) *x509.Certificate {
 	t.Helper()
+	return pairIn(t, secret).Cert
+}
+
+func pairIn(t *testing.T, secret object.Object) *pki.Pair {
+	t.Helper()
 	require.NotNil(t, secret)
 	pair, err := pki.Parse(decoded(t, object.Text(secret.Object, "data", "tls.crt")), decoded(t, object.Text(secret.Object, "data", "tls.key")))
 	require.NoError(t, err)
-	return pair.Cert
+	return pair
 }
 
 func trusts(bundle string, cert *x509.Certificate) error {

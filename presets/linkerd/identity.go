@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/x509"
 	"slices"
-	"strings"
 
 	"meshup/engine/object"
 	"meshup/presets/pki"
@@ -58,8 +57,6 @@ func (k *keeper) keepIdentity(ctx context.Context) {
 		k.env.Refuse("identity.managedBy", "the certificates come from cert-manager, which the cluster does not have", "add `certManager: {}` under addons, or set managedBy to meshup")
 	case t.controller() != "":
 		k.env.Refuse("identity", t.controller()+", and meshup would fight it", "set managedBy to external, and renew and rotate them there")
-	case t.rotation == phaseTrust && t.expired(t.issuer):
-		k.env.Refuse("identity", "the issuer has expired, so no restarted pod could start", "run `meshup certs rotate issuer` first, or bring your own files and run `meshup apply`")
 	case k.mode == byFiles:
 		t.useFiles()
 	default:
@@ -78,7 +75,7 @@ func (k *keeper) readTrust(ctx context.Context) *trust {
 	}
 	t.roots, t.issuer = parseRoots(t.published), t.issuerStore.tls()
 	if t.inChart = k.installed != nil && k.installedValue(schemeValue) != tlsType; t.inChart {
-		t.issuer = t.issuerStore.pair("crt.pem", "key.pem")
+		t.issuer = t.issuerStore.pair(chartCert, chartKey)
 	}
 	return t
 }
@@ -153,13 +150,15 @@ func (t *trust) keepIssuerAsItIs() {
 	case !t.inChart:
 		t.own.Set(schemeValue, tlsType)
 	default:
-		// The key is in this release already. The Secret's goes first: someone may have renewed it by hand.
+		// This scheme's chart demands a key, and another scheme would restart the identity service.
+		// So the release keeps the key that its history holds anyway, and is never given a newer one.
 		cert, _ := t.installedValue(issuerCertValue).(string)
 		key, _ := t.installedValue(issuerKeyValue).(string)
-		if t.issuer != nil && strings.TrimSpace(string(t.issuer.CertPEM)) != strings.TrimSpace(cert) {
-			cert, key = string(t.issuer.CertPEM), string(t.issuer.KeyPEM)
-		}
 		t.own.Set(issuerCertValue, cert).Set(issuerKeyValue, key)
+		if t.issuer != nil && !slices.ContainsFunc(parseRoots(cert), t.issuer.Cert.Equal) {
+			t.write(t.issuerStore, nil)
+			t.omitted = append(t.omitted, t.issuerStore.ref)
+		}
 	}
 	t.rememberStored(t.issuerStore, t.issuer)
 }
@@ -168,8 +167,8 @@ func (t *trust) keepIssuerAsItIs() {
 func (t *trust) useIssuer(issuer *pki.Pair, root *x509.Certificate) {
 	data := tlsData(issuer)
 	data["ca.crt"] = []byte(encode([]*x509.Certificate{root}))
-	if len(t.issuerStore.data("key.pem")) > 0 { // a pod from before the change of scheme reads these
-		data["crt.pem"], data["key.pem"] = issuer.CertPEM, issuer.KeyPEM
+	if len(t.issuerStore.data(chartKey)) > 0 { // a pod from before the change of scheme reads these
+		data[chartCert], data[chartKey] = issuer.CertPEM, issuer.KeyPEM
 	}
 	t.write(t.issuerStore, data)
 	t.own.Set(schemeValue, tlsType)
@@ -194,17 +193,9 @@ func (t *trust) publish(wanted []*x509.Certificate, lead *x509.Certificate) {
 	} else {
 		t.own.Set(anchorsValue, encode(wanted))
 	}
-	if (t.rotation == phaseRenew || t.rotation == phaseDrop) && rootOf(t.issuer, []*x509.Certificate{lead}) == nil {
+	if (t.rotation == phaseRenew || t.rotation == phaseDrop) && !signs(lead, t.issuer) {
 		t.env.Refuse("identity", "the issuer in use is not yet signed by the new trust anchor", "run `meshup "+commandAnchor+"` again")
 	}
 }
 
 func (t *trust) expired(pair *pki.Pair) bool { return pair != nil && !pair.Cert.NotAfter.After(t.now) }
-
-// refuseIfLinked stops a rotation that would cut this cluster off from its peers.
-func (t *trust) refuseIfLinked(ctx context.Context) {
-	if links := findLinks(ctx, t.env.Reader()); t.rotation == phaseTrust && len(links) > 0 {
-		t.env.Refuse("identity", "linked clusters ("+links[0].GetName()+") would not trust a new anchor",
-			"bring your own files: apply a bundle of both anchors on every cluster, rotate each, then remove the old one")
-	}
-}

@@ -3,6 +3,7 @@
 package linkerd_test
 
 import (
+	"encoding/base64"
 	"fmt"
 	"maps"
 	"os"
@@ -45,6 +46,12 @@ func roots(u *opstest.User, namespace string) string {
 	return object.Text(u.Get(object.ConfigMap(namespace, "linkerd-identity-trust-roots")).Object, "data", "ca-bundle.crt")
 }
 
+// store puts a certificate and its key in a Secret by hand.
+func store(u *opstest.User, secret object.Ref, certKey, keyKey string, pair *pki.Pair) {
+	encode := base64.StdEncoding.EncodeToString
+	u.Patch(secret, fmt.Sprintf(`{"data": {%q: %q, %q: %q}}`, certKey, encode(pair.CertPEM), keyKey, encode(pair.KeyPEM)))
+}
+
 // templates maps each Deployment to its pod template, a change to which is a restart.
 func templates(u *opstest.User) map[string]string {
 	all := map[string]string{}
@@ -68,7 +75,16 @@ func TestFullExampleAppliesAndPlansClean(t *testing.T) {
 	u := newUser(t)
 	u.Do(u.Config(opstest.Example(t, "full-linkerd.yaml")))
 	applied := time.Now()
-	anchor, before := certIn(t, u.Get(anchorRef)), templates(u)
+	standing := func() map[string]any {
+		all := map[string]any{"roots": roots(u, "linkerd")}
+		for _, namespace := range []string{"linkerd", "linkerd-viz"} {
+			for _, o := range slices.Concat(u.List("v1", "Secret", namespace, ""), u.List("apps/v1", "Deployment", namespace, "")) {
+				all[object.RefOf(o).String()] = []any{o.GetGeneration(), o.Object["data"]}
+			}
+		}
+		return all
+	}
+	anchor, before := certIn(t, u.Get(anchorRef)), standing()
 	require.WithinDuration(t, applied.Add(17520*time.Hour), anchor.NotAfter, time.Hour)
 	for _, namespace := range []string{"linkerd-viz", "observability"} {
 		require.Equal(t, []string{"edge-26.6.3"}, proxyVersions(u, namespace), namespace)
@@ -81,11 +97,21 @@ func TestFullExampleAppliesAndPlansClean(t *testing.T) {
 	require.Len(t, fromSecrets, 7)
 	require.ElementsMatch(t, fromSecrets, picture.Certificates, "the monitor knows them without reading a Secret")
 
-	// Scenario 9: the charts take the heartbeat's schedule from the clock's minute.
-	time.Sleep(time.Until(applied.Truncate(time.Minute).Add(time.Minute)))
+	// The mesh goes wrong in ways that no pod shows.
+	injector := u.Get(object.Ref{APIVersion: "admissionregistration.k8s.io/v1", Kind: "MutatingWebhookConfiguration", Name: "linkerd-proxy-injector-webhook-config"})
+	u.Delete(object.RefOf(injector))
+	u.Create(opstest.Namespace("labelled", "linkerd.io/inject: enabled"))
+	report := u.Status().Findings.Report()
+	require.Contains(t, report, "new pods silently get no proxy")
+	require.Contains(t, report, "Namespace labelled")
+	injector.SetResourceVersion("")
+	u.Create(object.Manifest([]object.Object{injector}))
+
+	// Scenario 9 applies again over a minute later. A test that mostly waits takes up most of that time.
+	t.Run("an injector that fails open and cannot be reached fails the install", unreachableInjector)
+	time.Sleep(time.Until(applied.Add(time.Minute + time.Second)))
 	u.RequireSettled()
-	require.Equal(t, before, templates(u))
-	require.True(t, anchor.Equal(certIn(t, u.Get(anchorRef))))
+	require.Equal(t, before, standing())
 }
 
 func TestFullUpgradeUninstallAndReinstall(t *testing.T) {
@@ -130,8 +156,8 @@ func TestFullUpgradeUninstallAndReinstall(t *testing.T) {
 	require.Contains(t, u.Refusal(ops.RotateIssuer()), "certs rotate anchor")
 }
 
-func TestFullAnInjectorThatFailsOpenAndCannotBeReachedFailsTheInstall(t *testing.T) {
-	u := newUser(t)
+func unreachableInjector(t *testing.T) {
+	u := opstest.NewUserWithCharts(t, sandboxtest.Start(t, sandbox.Options{}))
 	u.Sandbox.Inject(sandbox.Fault{Kind: sandbox.LateWebhook, MatchService: func(s *corev1.Service) bool { return s.Name == "linkerd-proxy-injector" }})
 	result := u.Fail(u.Config("linkerd: {timeout: 30s, extensions: {viz: {}}}"))
 	require.Contains(t, opstest.Outcome(t, result, "linkerd-control-plane"), "a firewall probably blocks the control plane from port 8443")
@@ -207,6 +233,15 @@ func TestFullAdoptsAHelmRelease(t *testing.T) {
 	u.RequireSettled()
 	require.Contains(t, u.Refusal(ops.RotateIssuer()), "does not hold the trust anchor's key")
 
+	// An issuer that its owner renews by hand stays in use, and out of the release.
+	renewed := issue(t, pki.Intermediate, 100*day, anchor)
+	store(u, object.Secret("mesh", issuerRef.Name), "crt.pem", "key.pem", renewed)
+	kept = secrets()
+	u.Do(u.Again())
+	require.Equal(t, kept, secrets())
+	require.Equal(t, before, templates(u), "nothing restarts")
+	require.NotContains(t, u.Helm("get", "values", "plane", "-n", "mesh"), strings.Split(string(renewed.KeyPEM), "\n")[2])
+
 	// Rotations hand every certificate to meshup, and take the last key out of the release.
 	u.Do(ops.RotateWebhooks())
 	require.Positive(t, stop())
@@ -219,8 +254,10 @@ func TestFullAdoptsAHelmRelease(t *testing.T) {
 func TestFullLeavesOthersIdentityAlone(t *testing.T) {
 	u := newUser(t)
 	u.Create(opstest.Namespace("linkerd", "") + strings.Replace(opstest.App("linkerd", "linkerd-identity", "app:1", ""),
-		`namespace: "linkerd"}`, `namespace: "linkerd", labels: {linkerd.io/control-plane-component: identity}}`, 1))
-	require.Contains(t, u.Refusal(u.Config("linkerd: {}")), "--take-ownership")
+		`namespace: "linkerd"}`, `namespace: "linkerd", labels: {linkerd.io/control-plane-component: identity, app.kubernetes.io/version: edge-26.6.3}}`, 1))
+	_, err := u.Session().Import(t.Context(), "")
+	require.ErrorContains(t, err, "--version 2026.6.3 -n linkerd --take-ownership")
+	require.Contains(t, u.Refusal(u.Config("linkerd: {}")), "--version 2026.6.3 -n linkerd --take-ownership")
 	u.Delete(opstest.Deployment("linkerd", "linkerd-identity"))
 
 	anchor := issue(t, pki.Root, 400*day, nil)

@@ -92,6 +92,7 @@ addons: {jaeger: {}}`+addontest.Stack)
 			"linkerd.io/is-control-plane": "true", "linkerd.io/control-plane-ns": "mesh", "config.linkerd.io/admission-webhooks": "disabled", spec.PodSecurityLabel: "restricted",
 		}, direct(t, p, "Namespace", "mesh").GetLabels())
 		assert.Equal(t, map[string]string{"linkerd.io/extension": "viz", spec.PodSecurityLabel: "restricted"}, direct(t, p, "Namespace", "linkerd-viz").GetLabels())
+		assert.Equal(t, "http://thanos:9090", object.Annotation(direct(t, p, "Namespace", "linkerd-viz"), "viz.linkerd.io/external-prometheus"))
 		assert.Equal(t, "privileged", object.Label(direct(t, p, "Namespace", "linkerd-cni"), spec.PodSecurityLabel))
 		assert.Equal(t, "enabled", object.Annotation(direct(t, p, "Namespace", "shop"), "linkerd.io/inject"))
 

@@ -3,6 +3,7 @@ package linkerd
 import (
 	"crypto/x509"
 	"slices"
+	"time"
 
 	certutil "k8s.io/client-go/util/cert"
 
@@ -48,4 +49,18 @@ func rootOf(pair *pki.Pair, roots []*x509.Certificate) *x509.Certificate {
 		}
 	}
 	return nil
+}
+
+func signs(anchor *x509.Certificate, pair *pki.Pair) bool {
+	return rootOf(pair, []*x509.Certificate{anchor}) != nil
+}
+
+// lapsed reports whether expiry has left no proxy a valid certificate. No
+// restarted pod can start then, and there is no trust left to keep. issuer may be nil.
+func lapsed(issuer *pki.Pair, roots []*x509.Certificate, now time.Time) bool {
+	valid := func(cert *x509.Certificate) bool { return cert.NotAfter.After(now) }
+	if root := rootOf(issuer, roots); root != nil {
+		return !valid(root) || !valid(issuer.Cert)
+	}
+	return len(roots) > 0 && !slices.ContainsFunc(roots, valid)
 }

@@ -1,19 +1,20 @@
 package linkerd
 
 import (
-	"crypto/x509"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"meshup/engine/object"
 	"meshup/engine/problem"
 	"meshup/engine/record"
 	"meshup/engine/restart"
 	"meshup/engine/text"
 	"meshup/engine/watch"
 	"meshup/engine/yamldoc"
+	"meshup/presets/pki"
 	"meshup/presets/spec"
 )
 
@@ -60,9 +61,9 @@ var (
 		{phaseRenew, "Restart every meshed workload for a certificate from the new issuer", true},
 		{phaseDrop, "Stop trusting the old anchor, and restart every meshed workload", true},
 	}}
-	// Under an expired anchor no restarted pod could start, and there is no trust left to keep.
+	// anchorReplacement takes the place of anchorRotation, from any of its phases, once the mesh's identity has lapsed.
 	anchorReplacement = rotation{command: commandAnchor, done: anchorRotation.done, stages: []stage{
-		{phaseReplace, "Replace the expired trust anchor, and restart every meshed workload", true},
+		{phaseReplace, "The identity has expired: replace the trust anchor and the issuer at once, and restart every meshed workload", true},
 	}}
 )
 
@@ -93,12 +94,25 @@ func (r rotation) procedure() spec.Procedure {
 		if step := snapshot.Live.Inventory.Step; step != nil && step.Command == r.command {
 			resumed = step.Phase
 		}
-		valid := func(root *x509.Certificate) bool { return root.NotAfter.After(time.Now()) }
-		if r.gated && (resumed == phaseReplace || resumed == "" && len(p.roots) > 0 && !slices.ContainsFunc(p.roots, valid)) {
+		if r.gated && (resumed == phaseReplace || lapsed(p.issuer(), p.roots, time.Now())) {
 			chosen = anchorReplacement
 		}
 		return chosen.phase(max(0, slices.IndexFunc(chosen.stages, func(s stage) bool { return s.name == resumed })), snapshot), nil
 	}}
+}
+
+// issuer reads the one in use from its Secret, since it may have been renewed after the last run. It may be nil.
+func (p *proxies) issuer() *pki.Pair {
+	secret := spec.WatchedOne[*corev1.Secret](p.live, object.Secret(p.namespace, issuerSecret))
+	if secret == nil {
+		return nil
+	}
+	cert, key := corev1.TLSCertKey, corev1.TLSPrivateKeyKey
+	if secret.Data[cert] == nil {
+		cert, key = chartCert, chartKey
+	}
+	pair, _ := pki.Parse(secret.Data[cert], secret.Data[key]) // one that is broken is no issuer
+	return pair
 }
 
 func (r rotation) phase(i int, snapshot spec.Snapshot) *spec.Phase {

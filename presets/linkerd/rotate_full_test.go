@@ -154,12 +154,10 @@ func TestFullRotationsSurviveKills(t *testing.T) {
 	rotateAnchor(t, u, "linkerd", kill{"trust", 4}, kill{"switch", 1}, kill{"renew", 9}, kill{"drop", 3})
 
 	// apply renews an issuer in the last third of its life, and no sooner.
-	secret := u.Get(anchorRef)
-	anchor, err := pki.Parse(decoded(t, object.Text(secret.Object, "data", "tls.crt")), decoded(t, object.Text(secret.Object, "data", "tls.key")))
-	require.NoError(t, err)
+	anchor := pairIn(t, u.Get(anchorRef))
 	for age, renewed := range map[time.Duration]bool{19 * day: false, 21 * day: true} {
 		aged := issueAt(t, pki.Intermediate, 30*day, anchor, time.Now().Add(-age))
-		u.Patch(issuerRef, `{"data": {"tls.crt": "`+base64.StdEncoding.EncodeToString(aged.CertPEM)+`", "tls.key": "`+base64.StdEncoding.EncodeToString(aged.KeyPEM)+`"}}`)
+		store(u, issuerRef, "tls.crt", "tls.key", aged)
 		u.Do(u.Again())
 		require.Equal(t, renewed, !aged.Cert.Equal(certIn(t, u.Get(issuerRef))), age)
 	}
@@ -189,11 +187,11 @@ func TestFullOwnFilesMoveOnlyByRotation(t *testing.T) {
 	u.RequireSettled()
 }
 
-func TestFullExpiredAnchorIsReplacedOnlyWhenAsked(t *testing.T) {
+func TestFullAnExpiredIdentityIsReplacedOnlyWhenAsked(t *testing.T) {
 	u := newUser(t)
 	u.Do(u.Config("linkerd: {inject: [shop]}"))
 	expired := issueAt(t, pki.Root, day, nil, time.Now().Add(-2*day))
-	u.Patch(anchorRef, `{"data": {"tls.crt": "`+base64.StdEncoding.EncodeToString(expired.CertPEM)+`", "tls.key": "`+base64.StdEncoding.EncodeToString(expired.KeyPEM)+`"}}`)
+	store(u, anchorRef, "tls.crt", "tls.key", expired)
 	u.Helm("upgrade", "linkerd-control-plane", u.Options.Mirror+"/helm.linkerd.io/edge/linkerd-control-plane-2026.6.3.tgz", "-n", "linkerd", "--reuse-values", "--wait",
 		"--set-file", "identityTrustAnchorsPEM="+opstest.Write(t, u.Dir, "ca.crt", string(expired.CertPEM)))
 	runShop(t, u)
@@ -204,4 +202,14 @@ func TestFullExpiredAnchorIsReplacedOnlyWhenAsked(t *testing.T) {
 	finish(t, u, ops.RotateAnchor(), kill{"replace", 1})
 	require.NoError(t, trusts(roots(u, "linkerd"), certIn(t, u.Get(issuerRef))))
 	require.Empty(t, u.Status().Findings)
+
+	// An issuer that expires while a rotation waits for a pod does not leave the user stuck.
+	anchor := pairIn(t, u.Get(anchorRef))
+	u.Create("{apiVersion: v1, kind: Pod, metadata: {name: lone, namespace: shop}, spec: {containers: [{name: app, image: \"app:1\"}]}}")
+	require.Contains(t, u.Fail(ops.RotateAnchor()).Summary(), "Pod shop/lone")
+	store(u, issuerRef, "tls.crt", "tls.key", issueAt(t, pki.Intermediate, day, anchor, time.Now().Add(-2*day)))
+	require.Contains(t, u.Refusal(ops.RotateIssuer()), "finish it with `meshup certs rotate anchor`")
+	finish(t, u, ops.RotateAnchor())
+	require.NoError(t, trusts(roots(u, "linkerd"), certIn(t, u.Get(issuerRef))))
+	require.Error(t, trusts(roots(u, "linkerd"), anchor.Cert))
 }

@@ -36,6 +36,7 @@ const (
 	componentLabel    = "linkerd.io/control-plane-component"
 	meshedLabel       = "linkerd.io/control-plane-ns"
 	extensionLabel    = "linkerd.io/extension"
+	versionLabel      = "app.kubernetes.io/version"
 	webhooksLabel     = "config.linkerd.io/admission-webhooks"
 )
 

@@ -23,6 +23,8 @@ const (
 	firstBuiltInTracing = "2025.10.1"
 	// firstWithoutInitImage is the first tested version whose init container runs from the proxy's image.
 	firstWithoutInitImage = "2026.6.3"
+	// firstWithoutGatewayAPI is the first tested version whose CRD chart leaves the Gateway API out unless asked.
+	firstWithoutGatewayAPI = "2025.9.4"
 	// firstOnNewGatewayAPI is the first version that supports a Gateway API after 1.2.
 	firstOnNewGatewayAPI = "2026.6.3"
 )
