@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"meshup/engine/diff"
+	"meshup/engine/helm"
 	"meshup/engine/object"
 	"meshup/engine/problem"
 	"meshup/engine/text"
@@ -116,6 +117,9 @@ func (c *Change) Title() string {
 	title := text.Line(c.Ref.String())
 	switch {
 	case c.Op == Adopt:
+		if name, namespace := helm.Owner(c.Live); name != "" {
+			return title + " (adopted from release " + text.Line(namespace+"/"+name) + ")"
+		}
 		return title + " (adopted: it exists, and no release owns it)"
 	case c.Op == Keep:
 		return title + " (kept)"

@@ -168,7 +168,7 @@ func (m *importer) takeRevisions() {
 			r.Name = name
 		}
 		r.Version = f.Version()
-		r.Tags = slices.DeleteFunc(m.tagsOf[name], func(tag string) bool { return tag == defaultName || tag == m.Tags.Of(r.Role) })
+		r.Tags = slices.DeleteFunc(slices.Clone(m.tagsOf[name]), func(tag string) bool { return tag == defaultName || tag == m.Tags.Of(r.Role) })
 		path := "revisions." + strconv.Itoa(index)
 		m.Set(path, r)
 		m.Take(path, f, spec.Release{Version: f.Version(), Namespace: m.Namespace, ReleaseName: istiodName(name)})

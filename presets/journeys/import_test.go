@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -15,6 +16,7 @@ import (
 	"meshup/engine/diff"
 	"meshup/engine/object"
 	"meshup/engine/sandbox"
+	"meshup/presets/istio"
 	"meshup/presets/ops"
 	"meshup/presets/ops/opstest"
 	"meshup/presets/spec"
@@ -184,6 +186,25 @@ alertmanager: {config: {receivers: [{name: "null", slack_configs: [{api_url: %q}
 	current, err := os.ReadFile(u.Options.File)
 	require.NoError(t, err)
 	assert.Equal(t, string(current), string(imported.Config.Doc.Bytes()))
+}
+
+func TestFullImportGivesAGatewayTheRoleOfItsTag(t *testing.T) {
+	t.Parallel()
+	u := addonUser(t, sandbox.Options{})
+	byHelm(t, u, "istiod", "1.29.6", "istio-system", "blue", "{revision: blue, revisionTags: [prod-stable, default]}")
+	byHelm(t, u, "istiod", "1.30.3", "istio-system", "green", "{revision: green, revisionTags: [prod-canary], global: {hub: docker.io/istio}}")
+	awaitInjection(t, u)
+	u.Create(opstest.Namespace("shop", "istio-injection: enabled"))
+	for tag, role := range map[string]string{"prod-canary": "canary", "prod-stable": "", "": ""} {
+		byHelm(t, u, "istio-gateway", "1.29.6", "istio-ingress", "istio-ingressgateway", "revision: "+strconv.Quote(tag))
+		imported, err := u.Session().Import(t.Context(), "")
+		require.NoError(t, err)
+		assert.Empty(t, imported.Warnings, tag)
+		assert.Equal(t, role, istio.Read(imported.Config.Doc).Gateway.Role, tag)
+		u.Helm("uninstall", "istio-ingressgateway", "-n", "istio-ingress")
+	}
+	assert.Contains(t, u.Plan(u.Config("istio: {revisions: [{name: blue, releaseName: blue, version: 1.29.6, role: stable}, {name: green, releaseName: green, version: 1.30.3, role: canary}]}")).
+		Plan.Step("istio-tag-default").Changes[0].Title(), "(adopted from release istio-system/blue)")
 }
 
 func TestFullAMeshWithoutHelmIsRefusedWithStepsThatWork(t *testing.T) {
