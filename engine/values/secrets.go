@@ -61,6 +61,26 @@ func SecretLooking(values map[string]any) (paths [][]string) {
 	return paths
 }
 
+var (
+	drawnText = regexp.MustCompile(`^[\w+/=.-]*[A-Za-z0-9]{20}[\w+/=.-]*$`)
+	// Words and names mix letters and digits at an end, if at all; drawn text does so throughout.
+	digitThenLetter = regexp.MustCompile(`[0-9][A-Za-z]`)
+	publicKey       = regexp.MustCompile(`(?i)tag$|digest|sha\d*$|checksum|hash|commit|version|image|bundle|cert|crt|pem|fingerprint`)
+)
+
+// MaybeSecret adds to SecretLooking the values that read as drawn at random, whatever
+// their key. It is for what goes into a file, where a wrong guess the other way would be a leak.
+func MaybeSecret(values map[string]any) [][]string {
+	paths := SecretLooking(values)
+	walk(values, nil, func(path []string, leaf any) {
+		if value, _ := leaf.(string); drawnText.MatchString(value) && len(digitThenLetter.FindAllString(value, 2)) == 2 && !publicKey.MatchString(keyOf(values, path)) {
+			paths = append(paths, path)
+		}
+	})
+	slices.SortFunc(paths, slices.Compare)
+	return slices.CompactFunc(paths, slices.Equal)
+}
+
 // keyOf is the last key of a path or, for an environment variable's value, the variable's name.
 func keyOf(values map[string]any, path []string) string {
 	if name := nameAt(values, path[:len(path)-1]); path[len(path)-1] == "value" && name != nil {

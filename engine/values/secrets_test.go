@@ -56,3 +56,23 @@ func TestAnInstalledSecretIsNotGivenToAnotherItemOfAList(t *testing.T) {
 		assert.Equal(t, kept, len(problems) == 0, name)
 	}
 }
+
+func TestTextThatWasDrawnAtRandomStaysOutOfFiles(t *testing.T) {
+	const hex = "0f1e2d3c4b5a69788796a5b4c3d2e1f0"
+	for _, c := range []struct {
+		key, value string
+		withheld   bool
+	}{
+		{"VAULT_ROLE_ID", hex, true},
+		{"dsn", "v2.Qm7xT0pLw9Zr4KcV8nHd1sYb==", true},
+		{"password", hex, true},
+		{"tag", hex, false},
+		{"caBundle", "LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0tCk1JSUM", false},
+		{"nodePool", "gke-prod-default-pool-1a2b3c4d", false},
+		{"policy", "ELBSecurityPolicy-TLS13-1-2-2021-06", false},
+		{"gate", "InPlacePodVerticalScalingV2", false},
+		{"role", "arn:aws:iam::123456789012:role/mesh", false},
+	} {
+		assert.Equal(t, c.withheld, len(MaybeSecret(map[string]any{c.key: c.value})) == 1, c.key)
+	}
+}

@@ -134,7 +134,7 @@ var notInVariable = regexp.MustCompile(`[^A-Z0-9]+`)
 
 // writeValues names a variable for each secret value. While that is unset, the installed value stays.
 func (d *draft) writeValues(f *spec.Foreign) (secretKeys []string) {
-	for _, path := range values.SecretLooking(f.Own) {
+	for _, path := range values.MaybeSecret(f.Own) {
 		secretKeys = append(secretKeys, values.Withhold(f.Own, path))
 		if len(path) > 1 && len(object.Map(f.Own, path[:len(path)-1]...)) == 0 && object.Map(f.Own, path[:len(path)-1]...) != nil {
 			values.Remove(f.Own, path[:len(path)-1])

@@ -97,7 +97,7 @@ func ImportAddon(listing, releaseName string) func(context.Context, *Import) {
 // Secret fields are left out, which leaves them as they are in the cluster.
 func (i *Import) Adopt(path string, live object.Object) {
 	fields := object.Plain(object.Map(live.Object, "spec"))
-	for _, secret := range values.SecretLooking(fields) {
+	for _, secret := range values.MaybeSecret(fields) {
 		// A list is written whole or not at all.
 		list := slices.IndexFunc(secret, func(key string) bool { return strings.Trim(key, "0123456789") == "" })
 		values.Remove(fields, secret[:cmp.Or(max(list, 0), len(secret))])
