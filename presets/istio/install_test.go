@@ -1,6 +1,7 @@
 package istio_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -97,6 +98,7 @@ func TestInstall(t *testing.T) {
 	writes := strings.Join(u.Writes(), "\n")
 	require.Regexp(t, `(?s)customresourcedefinitions.*POST /apis/apps/v1/namespaces/istio-system/deployments.*istiod-default-validator`, writes)
 	requireValidatorBacked(t, u, "istiod-1-30-3")
+	require.NotContains(t, fmt.Sprint(u.Status().Components), "istio-crds", "a step of one upgrade is no lasting component")
 	require.Contains(t, u.Plan(u.Again()).Plan.AllProblems().Report(), "istiod-1-29-6: is installed but no longer in the file")
 	require.Contains(t, u.Refusal(u.Again(ops.Flags{Prune: true})), "istiod-1-29-6: is still in use\n  | Pod shop/p runs on it")
 	u.RequireSettled()

@@ -7,89 +7,51 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
 	"meshup/engine/component"
 	"meshup/engine/diff"
 	"meshup/engine/helm"
-	"meshup/engine/kube"
 	"meshup/engine/object"
 	"meshup/engine/problem"
 	"meshup/engine/record"
-	"meshup/presets/gatewayapi"
 	"meshup/presets/spec"
 )
 
-type servedKind struct{ apiVersion, name string }
-
-// The kinds whose own label istio.io/rev ties them to a revision, and those whose pod template's does.
-var (
-	labelledKinds = []servedKind{
-		{"v1", "Namespace"}, {gatewayapi.Group + "/v1", "Gateway"},
-		{"networking.istio.io/v1", "Gateway"}, {"networking.istio.io/v1", "VirtualService"}, {"networking.istio.io/v1", "DestinationRule"},
-		{"networking.istio.io/v1", "ServiceEntry"}, {"networking.istio.io/v1", "Sidecar"}, {"networking.istio.io/v1alpha3", "EnvoyFilter"},
-		{"security.istio.io/v1", "AuthorizationPolicy"}, {"security.istio.io/v1", "PeerAuthentication"}, {"security.istio.io/v1", "RequestAuthentication"},
-		{"telemetry.istio.io/v1", "Telemetry"}, {"extensions.istio.io/v1alpha1", "WasmPlugin"},
-	}
-	templatedKinds = []servedKind{{"apps/v1", "Deployment"}, {"apps/v1", "StatefulSet"}, {"apps/v1", "DaemonSet"}, {"batch/v1", "CronJob"}}
-)
-
-func namers(ctx context.Context, env *spec.Env, name string) []object.Object {
-	found, err := findNamers(ctx, env.Reader(), name)
-	env.Fail(err)
-	return found
-}
-
-// findNamers lists what names a tag or a revision in a label.
-func findNamers(ctx context.Context, cluster kube.Reader, name string) ([]object.Object, error) {
-	kinds := slices.Concat(labelledKinds, templatedKinds)
-	found := make([][]object.Object, len(kinds))
-	var group errgroup.Group
-	for i, kind := range kinds {
-		group.Go(func() (err error) {
-			if i < len(labelledKinds) {
-				found[i], err = cluster.List(ctx, kind.apiVersion, kind.name, "", revLabel+"="+name)
-				return err
-			}
-			all, err := cluster.List(ctx, kind.apiVersion, kind.name, "", "")
-			found[i] = slices.DeleteFunc(all, func(o object.Object) bool {
-				labels := object.Map(object.PodTemplate(o), "metadata", "labels")
-				return labels[revLabel] != name || labels[injectLabel] == "false"
-			})
-			return err
-		})
-	}
-	err := group.Wait()
-	if name == defaultName && err == nil {
-		var enabled []object.Object
-		enabled, err = cluster.List(ctx, "v1", "Namespace", "", injectionLabel+"=enabled")
-		found = append(found, enabled)
-	}
-	return slices.Concat(found...), err
-}
-
-// guard refuses to remove a revision, a tag or a ztunnel that is in use, and lists each user.
+// guard refuses to remove a revision, a tag or a node agent that is in use, and lists each user.
 func guard(ctx context.Context, removal spec.Removal) (problems problem.List) {
 	g := &guardian{Removal: removal}
 	for _, entry := range removal.Going {
 		var users []string
+		next := "move what names it to another tag, or out of the mesh; then `meshup restart NAMESPACE...` moves the pods"
 		switch tag, isTag := strings.CutPrefix(entry.Name, tagName("")); {
 		case isTag:
 			users = g.namersOf(ctx, tag)
 		case entry.Chart == "istiod":
 			users = g.usersOfRevision(ctx, revisionOf(entry))
 		case entry.Name == ztunnelName:
-			users = g.pods(ctx, func(pod *corev1.Pod) bool { return pod.Annotations["ambient.istio.io/redirection"] == "enabled" })
+			users = g.pods(ctx, isAmbientPod)
+			next = "take the label " + dataplaneLabel + " off these pods' namespaces"
+		case entry.Name == cniName:
+			users = g.pods(ctx, func(pod *corev1.Pod) bool { return isAmbientPod(pod) || awaitsCNI(pod) })
+			next = "take `cni` and ambient mode out of the file, apply it without --prune, then restart these with `kubectl rollout restart`"
 		}
 		if len(users) > 0 {
 			problems = append(problems, problem.Problem{
-				Object: entry.Name, Cause: "is still in use", Evidence: users,
-				Next: "label these for another tag, or take their injection labels off, then run `meshup restart NAMESPACE...` with their namespaces",
+				Object: entry.Name, Cause: "is still in use", Evidence: users, Next: next,
 			})
 		}
 	}
 	return append(problems, problem.From(g.err)...)
+}
+
+func isAmbientPod(pod *corev1.Pod) bool {
+	return pod.Annotations["ambient.istio.io/redirection"] == "enabled"
+}
+
+// awaitsCNI reports a sidecar that leaves its redirection to the node agent. Without that, its pod would not come back from a node's reboot.
+func awaitsCNI(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == "istio-validation" })
 }
 
 func revisionOf(istiod record.Entry) string {
