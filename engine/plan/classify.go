@@ -44,6 +44,9 @@ func (r *run) classify(step *Step) {
 }
 
 func entryOf(step *Step, known record.Entry) record.Entry {
+	if step.CRDsOf != nil {
+		return record.Entry{Name: step.Name, Removed: true} // its CRDs are on record with their release
+	}
 	entry := record.Entry{
 		Name: step.Name, Owner: step.Owner, Version: step.Version, Needs: step.Needs, Namespaces: step.Namespaces, Kept: slices.Clone(known.Kept),
 		NotDrift: step.NotDrift, Release: step.Content.Name, Namespace: step.Content.Namespace,
