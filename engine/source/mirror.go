@@ -3,7 +3,6 @@ package source
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net/url"
 	"os"
@@ -91,15 +90,22 @@ func (s *Source) SaveMirror(ctx context.Context, dir string, charts []Ref, files
 			continue
 		}
 		if err := mirror(dir).saveChart(ref, archives[i]); err != nil {
-			return fmt.Errorf("saving chart %s in %s: %w", ref.Name, dir, err)
+			return unsaved(dir, err)
 		}
 	}
 	for i, address := range files {
 		if err := mirror(dir).saveFile(address, manifests[i]); err != nil {
-			return fmt.Errorf("saving a manifest in %s: %w", dir, err)
+			return unsaved(dir, err)
 		}
 	}
 	return nil
+}
+
+func unsaved(dir string, err error) error {
+	if known, ok := errors.AsType[problem.Problem](err); ok {
+		return known
+	}
+	return problem.Problem{Object: dir, Cause: "cannot hold the mirror: " + err.Error(), Next: "name a folder that you may write to"}
 }
 
 // saveChart writes the archive beside its index, and only then lists it.

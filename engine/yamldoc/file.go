@@ -26,16 +26,30 @@ func Read(path string) (*Doc, error) {
 
 // ReadText returns a file of at most MaxFileSize as UTF-8, without a byte-order mark.
 func ReadText(path string) ([]byte, error) {
+	data, err := readBounded(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	} else if err != nil {
+		return nil, fileProblem(path, "cannot be read", err, "name a file that you may read")
+	}
+	return decodeText(path, data)
+}
+
+func readBounded(path string) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
-	data, err := io.ReadAll(io.LimitReader(f, MaxFileSize+1))
-	if err != nil {
-		return nil, err
+	return io.ReadAll(io.LimitReader(f, MaxFileSize+1))
+}
+
+// fileProblem leaves out the path in err, which may be that of a temporary file.
+func fileProblem(path, what string, err error, next string) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failed.Err
 	}
-	return decodeText(path, data)
+	return problem.Problem{Object: path, Cause: what + ": " + err.Error(), Next: next}
 }
 
 func decodeText(name string, data []byte) ([]byte, error) {
@@ -71,7 +85,7 @@ func (d *Doc) Save(path string) error { return WriteText(path, d.Bytes()) }
 // WriteText is Save for any text.
 func WriteText(path string, text []byte) error {
 	if err := replaceFile(path, text); err != nil {
-		return fmt.Errorf("saving %s: %w", path, err)
+		return fileProblem(path, "cannot be saved", err, "make sure that its folder exists and that you may write there, then run the same command again")
 	}
 	return nil
 }

@@ -153,3 +153,11 @@ func TestSave(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "a: 1\n", string(d.Bytes()))
 }
+
+func TestAFileThatCannotBeUsedIsNamed(t *testing.T) {
+	dir := t.TempDir()
+	_, err := Read(dir)
+	assert.EqualError(t, err, dir+": cannot be read: is a directory\n  next: name a file that you may read")
+	absent := filepath.Join(dir, "absent", "meshup.yaml")
+	assert.ErrorContains(t, WriteText(absent, nil), absent+": cannot be saved: no such file or directory\n  next: ")
+}
