@@ -110,8 +110,8 @@ func (d *drawer) staleProxies(stale []restart.Workload) (findings problem.List) 
 		case from == "":
 			finding.Cause = "pods without a proxy in a meshed namespace; they started before it was labelled, or while the injector was down"
 		case to == "":
-			finding.Cause = "a proxy (" + from + ") that new pods would not get, so they leave the mesh at their next restart"
-			finding.Next = "label the namespace again, or take the proxies out now with `meshup restart NAMESPACE`"
+			finding.Cause = "a proxy (" + from + ") that new pods would not get, so they lose it at their next restart"
+			finding.Next = "if that is meant, take the proxies out now with `meshup restart NAMESPACE`; if not, label the namespace again"
 		default:
 			finding.Cause = "stale proxies: " + from + ", where new pods get " + to
 		}
