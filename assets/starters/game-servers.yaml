@@ -1,4 +1,4 @@
-# Agones for dedicated game servers, with Prometheus and Grafana
+# Agones game servers, with Prometheus and Grafana
 apiVersion: meshup/v1
 addons:
   prometheus: {}

@@ -1,4 +1,4 @@
-# Istio with CNI and a gateway, cert-manager, Prometheus, Kiali and Jaeger
+# Istio, CNI, cert-manager, Prometheus, Kiali, Jaeger
 apiVersion: meshup/v1
 istio:
   revisions:

@@ -1,4 +1,4 @@
-# Linkerd in HA with CNI and viz, cert-manager, Prometheus and Jaeger
+# Linkerd in HA, viz, cert-manager, Prometheus, Jaeger
 apiVersion: meshup/v1
 linkerd:
   version: 2026.6.3

@@ -1,4 +1,4 @@
-# Knative Serving and Fission, behind Kourier, with no mesh
+# Knative Serving and Fission, with no mesh
 apiVersion: meshup/v1
 addons:
   knative: {}
