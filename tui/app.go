@@ -7,8 +7,6 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"meshup/engine/problem"
-	"meshup/engine/text"
 	"meshup/presets/ops"
 	"meshup/tui/frame"
 	"meshup/tui/live"
@@ -31,7 +29,11 @@ type app struct {
 
 func newApp(ctx context.Context, session *ops.Session, start Start) (*app, error) {
 	a := &app{}
-	a.env = nav.Env{Context: ctx, Session: session, Exit: &Exit{}, Live: live.New(ctx, session), Go: func(move nav.Move) { a.moves = append(a.moves, move) }}
+	a.env = nav.Env{
+		Context: ctx, Session: session, Exit: &Exit{}, Live: live.New(ctx, session),
+		Go:      func(move nav.Move) { a.moves = append(a.moves, move) },
+		Returns: func() bool { return len(a.stack) > 1 },
+	}
 	a.start = a.move(start.first())
 	return a, a.refused
 }
@@ -57,6 +59,8 @@ func (a *app) interrupt() tea.Cmd {
 	return a.move(nav.Quit{})
 }
 
+var wheelLines = map[tea.MouseButton]int{tea.MouseButtonWheelUp: -3, tea.MouseButtonWheelDown: 3}
+
 func (a *app) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	if a.ended {
 		return a, nil
@@ -73,7 +77,7 @@ func (a *app) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		a.ticking = false
 		cmds = append(cmds, a.top().Update(msg))
 	case tea.MouseMsg:
-		if lines := map[tea.MouseButton]int{tea.MouseButtonWheelUp: -3, tea.MouseButtonWheelDown: 3}[msg.Button]; lines != 0 && !a.helping {
+		if lines := wheelLines[msg.Button]; lines != 0 && !a.helping {
 			cmds = append(cmds, a.top().Update(nav.Wheel{X: msg.X - frame.Margin, Y: msg.Y - frame.HeaderHeight, Lines: lines}))
 		}
 	case tea.KeyMsg:
@@ -138,16 +142,24 @@ func (a *app) settle() tea.Cmd {
 	return tea.Batch(cmds...)
 }
 
+func (a *app) page(width, height int) frame.Page {
+	page := a.top().View(width, height)
+	page.Typing = a.top().State().Typing
+	if a.refused != nil {
+		page.Message = frame.Refusal(a.refused)
+	}
+	return page
+}
+
 func (a *app) View() string {
 	width, height := a.width, a.height
 	if width <= 0 || height <= 0 { // not told yet, or a terminal that does not know
 		width, height = 80, 24
 	}
 	inner, room := frame.BodySize(width, height)
-	page := a.top().View(inner, room)
-	page.Typing = a.top().State().Typing
-	if a.refused != nil {
-		page.Message = theme.Bad.Render("✗ " + text.Line(problem.From(a.refused)[0].Headline()))
+	page := a.page(inner, room)
+	if overflow := page.Overflow(inner); overflow > 0 {
+		page = a.page(inner, max(room-overflow, 1))
 	}
 	if a.helping {
 		page = frame.Help(page, inner, room)

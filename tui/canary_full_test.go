@@ -63,7 +63,7 @@ func TestFullCanaryByKeys(t *testing.T) {
 
 	step("s", "shift", []string{"batch 1 of 1", "shop/deploy/cart"}, "● promote")
 	term.press("x")
-	term.see("Refused", "is still in use", "shifted: shop")
+	term.see("Refused", "is still in use", "shifted: shop", "press b")
 	step("p", "promote", []string{"istio-tag-prod-stable"}, "● retire", "old-stable")
 	step("b", "rollback", nil, "● shift")
 	step("p", "promote", nil, "● retire")

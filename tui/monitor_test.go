@@ -31,7 +31,7 @@ func TestDrillingDownToALog(t *testing.T) {
 	term.press("l", "p")
 	term.see("no previous log")
 	term.press("enter", "enter")
-	term.see("[Logs]", "─ app ─", "starting app")
+	term.see("[Logs]", " app ─", "starting app")
 	term.resize()
 
 	log("\x1b[2J\x1b]0;title\x07\x1b[?1049lescaped\rback")
@@ -60,7 +60,7 @@ func TestDrillingDownToALog(t *testing.T) {
 	term.press("y")
 	term.see("Done: uninstall", "enter back")
 	term.press("enter")
-	term.see("Nothing that meshup knows is installed")
+	term.see("Nothing that meshup knows is installed", "\n i wizard · q quit · ? help")
 	term.resize()
 	term.press("c")
 	term.see("No mesh runs here")

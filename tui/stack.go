@@ -29,7 +29,6 @@ func (a *app) move(move nav.Move) tea.Cmd {
 		return a.push(preview.New(a.env, move))
 	case nav.OpenRollout:
 		a.popChange()
-		move.Returns = len(a.stack) > 0
 		return a.push(rollout.New(a.env, move))
 	case nav.OpenMonitor:
 		if move.Namespace != "" {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 
 	"meshup/engine/kube"
 	"meshup/engine/sandbox/sandboxtest"
+	"meshup/presets/config"
 	"meshup/presets/ops"
 	"meshup/presets/ops/opstest"
 	"meshup/tui/wizard"
@@ -51,6 +51,22 @@ func TestNoKeyWaitsForTheCluster(t *testing.T) {
 	assert.NotContains(t, term.everShown(), "Plan:")
 	term.press("ctrl+c")
 	assert.Equal(t, Exit{Interrupted: true}, term.exit())
+}
+
+func TestEveryStarterIsDescribedInFull(t *testing.T) {
+	term := open(t, silentCluster(t), Start{})
+	for _, starter := range config.Starters() {
+		term.see(starter.Summary)
+	}
+}
+
+func TestTheStepsAreThoseThatApply(t *testing.T) {
+	term := open(t, silentCluster(t), Start{})
+	term.enterUntil("┃ Service mesh")
+	term.see("○ Revisions")
+	term.press("down", "enter")
+	term.see("Linkerd version", "● Mesh  ○ Extensions", "step 2 of 6")
+	term.enterUntil("step 6 of 6")
 }
 
 func TestAnswersSurviveGoingBack(t *testing.T) {
@@ -108,28 +124,4 @@ func TestPlainQuestions(t *testing.T) {
 	saved, err := os.ReadFile(user.Options.File)
 	require.NoError(t, err)
 	assert.Contains(t, string(saved), "1.29.6")
-}
-
-func TestSplit(t *testing.T) {
-	names := func(msg tea.KeyMsg, typing bool) (names []string) {
-		for _, key := range split(msg, typing) {
-			names = append(names, key.String())
-		}
-		return names
-	}
-	assert.Equal(t, []string{"j", "j", "a"}, names(tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune("jja")}, false))
-	assert.Equal(t, []string{"esc", "q"}, names(tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune("q"), Alt: true}, false))
-	assert.Equal(t, []string{"enter"}, names(tea.KeyMsg{Type: tea.KeyCtrlJ}, true))
-	assert.Empty(t, names(tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune("yay"), Paste: true}, false), "a paste must not confirm")
-	assert.Len(t, names(tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune("yay"), Paste: true}, true), 1)
-}
-
-// noquery works only while Go initialises it before Bubble Tea, which a new import in either could change.
-func TestTheTerminalIsNotQueriedAtStart(t *testing.T) {
-	self := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^$")
-	self.Env = append(os.Environ(), "GODEBUG=inittrace=1")
-	trace, err := self.CombinedOutput()
-	require.NoError(t, err)
-	assert.Regexp(t, `(?s)init meshup/tui/internal/noquery @.*init github.com/charmbracelet/bubbletea @`, string(trace))
-	assert.NotContains(t, string(trace), "chroma/v2/lexers")
 }

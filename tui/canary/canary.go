@@ -94,7 +94,7 @@ func (s *Screen) Update(msg tea.Msg) tea.Cmd {
 		return s.refresh()
 	case nav.Wheel:
 		if msg.Y < s.listBottom {
-			s.table.Move(msg.Lines/max(msg.Lines, -msg.Lines), s.rows())
+			s.table.Move(msg.Rows(), s.rows())
 		} else {
 			s.text.Scroll(msg.Lines)
 		}
@@ -181,7 +181,7 @@ func (s *Screen) propose(intent ops.Intent) tea.Cmd {
 			}
 			s.giveUp()
 			if s.refusal = problem.From(err); err == nil {
-				s.env.Go(nav.OpenPreview{Intent: intent, Planned: change})
+				s.env.Go(nav.OpenPreview{Intent: intent, Planned: change, Shortcuts: stepKeys})
 			}
 			return nil
 		})

@@ -7,13 +7,33 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
+	"meshup/presets/monitor"
 	"meshup/presets/ops"
 	"meshup/presets/spec"
 	"meshup/tui/frame"
 	"meshup/tui/nav"
+	"meshup/tui/shortcut"
 	"meshup/tui/table"
 	"meshup/tui/textview"
 )
+
+// stepKeys are the steps' keys, by the commands that advice names.
+var stepKeys = shortcut.Keys{
+	"canary start VERSION": "enter", "canary shift NAMESPACE": "s", "canary promote": "p", "canary rollback": "b", "canary retire": "x",
+}
+
+// shortcuts adds to stepKeys a shift that was cut short, whose command names its namespaces.
+func shortcuts(p *monitor.Picture) shortcut.Keys {
+	keys := maps.Clone(stepKeys)
+	if shiftStands(p) {
+		keys[p.Step.Resume()] = "s"
+	}
+	return keys
+}
+
+func shiftStands(p *monitor.Picture) bool {
+	return p.Step != nil && strings.HasPrefix(p.Step.Command, "canary shift")
+}
 
 func (s *Screen) key(name string) tea.Cmd {
 	switch {
@@ -46,9 +66,14 @@ func (s *Screen) key(name string) tea.Cmd {
 	return nil
 }
 
+// selectable reports whether a row is a namespace that could be shifted.
+func (s *Screen) selectable(row int) bool {
+	return (s.step == shift || s.step == promote) && s.namespaces[row].Follows != ""
+}
+
 func (s *Screen) toggle() {
 	switch name := s.under(); {
-	case s.step == start || name == "":
+	case name == "" || !s.selectable(s.table.Cursor):
 	case s.selected[name]:
 		delete(s.selected, name)
 	default:
@@ -75,15 +100,17 @@ func (s *Screen) intent(key string) *ops.Intent {
 
 // toShift is the selected namespaces, else the one under the cursor. A shift that is taken up again knows its own.
 func (s *Screen) toShift() []string {
-	standing := s.env.Live.Picture.Step
-	if len(s.selected) > 0 || s.step == start || standing != nil && strings.HasPrefix(standing.Command, "canary shift") {
+	if len(s.selected) > 0 || s.step == start || shiftStands(s.env.Live.Picture) {
 		return slices.Sorted(maps.Keys(s.selected))
 	}
 	return []string{s.under()}
 }
 
 func (s *Screen) keys() []frame.Key {
-	leaving := []frame.Key{{Name: "m", Does: "monitor"}, {Name: "q", Does: "quit"}, {Name: "esc", Does: "back", HelpOnly: true}}
+	leaving := []frame.Key{{Name: "m", Does: "monitor"}, {Name: "q", Does: "quit"}}
+	if s.env.Returns() {
+		leaving = append(leaving, frame.Key{Name: "esc", Does: "back"})
+	}
 	switch {
 	case s.planning != "":
 		return []frame.Key{{Name: "esc", Does: "cancel"}}
@@ -92,11 +119,15 @@ func (s *Screen) keys() []frame.Key {
 	case s.step == start:
 		return append([]frame.Key{{Name: "enter", Does: "start", More: "install this version as the canary"}, {Name: "↑↓", Does: "version"}}, leaving...)
 	}
-	promoted := s.step == retire
-	return slices.Concat([]frame.Key{
-		{Name: "space", Does: "select", HelpOnly: promoted},
-		{Name: "s", Does: "shift", More: "shift the selected namespaces", HelpOnly: promoted},
-		{Name: "p", Does: "promote", More: "make the canary stable", HelpOnly: promoted},
+	var shifting []frame.Key
+	if s.step != retire {
+		shifting = []frame.Key{
+			{Name: "space", Does: "select"},
+			{Name: "s", Does: "shift", More: "shift the selected namespaces"},
+			{Name: "p", Does: "promote", More: "make the canary stable"},
+		}
+	}
+	return slices.Concat(shifting, []frame.Key{
 		{Name: "b", Does: "roll back", More: "undo the shifts, and a promotion"},
 		{Name: "x", Does: "retire", More: "remove old-stable, else the canary"},
 		{Name: "l", Does: "logs", More: "this namespace's pods and logs"},

@@ -62,7 +62,7 @@ func journey(p *monitor.Picture) string {
 // advice is the refusal if there is one, else what to do next and anything that is wrong.
 func (s *Screen) advice(p *monitor.Picture) []textview.Line {
 	if s.refusal != nil {
-		return textview.Problems(s.refusal)
+		return textview.Problems(s.refusal.Map(shortcuts(p).Reword))
 	}
 	var next string
 	switch roles := p.Roles; {
@@ -71,7 +71,7 @@ func (s *Screen) advice(p *monitor.Picture) []textview.Line {
 	case p.Mesh != spec.Istio:
 		next = p.MeshTitle + " has no revisions.\nChange its version in the file, then run `meshup apply` and `meshup restart`."
 	case p.Step != nil:
-		next = "`meshup " + p.Step.Command + "` is under way.\nIf it was cut short, the same key finishes it; b rolls back."
+		next = shortcuts(p).Reword("The step \"" + p.Step.Command + "\" is under way.\nIf it was cut short, run `meshup " + p.Step.Resume() + "` to finish it; b rolls back.")
 	case s.step == start && len(s.versions) == 0:
 		next = "No version newer than " + roles.Stable.Version + " is on offer."
 	case s.step == start:
@@ -79,13 +79,13 @@ func (s *Screen) advice(p *monitor.Picture) []textview.Line {
 	case s.step == shift:
 		next = "Select namespaces to try " + roles.Canary.Version + " on, and press s.\nThey restart in batches, each healthy before the next."
 	case s.step == promote:
-		next = "Shift more, or press p to make " + roles.Canary.Version + " stable and restart the rest, gateways last.\nb puts everything back."
+		next = "Shift more, or press p to make " + roles.Canary.Version + " stable.\nThat restarts the rest, gateways last. b puts everything back."
 	default:
 		next = "Press x to remove " + roles.OldStable.Revision + ". Until then, b goes back to it."
 	}
 	lines := textview.Lines(textview.Plain, next)
 	if len(p.Findings) > 0 {
-		lines = slices.Concat(lines, []textview.Line{{}}, textview.Problems(p.Findings))
+		lines = slices.Concat(lines, []textview.Line{{}}, textview.Problems(p.Findings.Map(shortcuts(p).Reword)))
 	}
 	return lines
 }
@@ -105,10 +105,10 @@ func (s *Screen) list(p *monitor.Picture, width, height int) []string {
 	}
 	return s.table.Headed(append(headings, ""), append(columns, table.Column{Fill: true}), len(s.namespaces), func(i int) []string {
 		namespace, box, follows := s.namespaces[i], "[ ] ", theme.Plain
-		if s.selected[namespace.Name] {
-			box = theme.Title.Render("[x] ")
-		} else if namespace.Follows == "" {
+		if !s.selectable(i) {
 			box = "    "
+		} else if s.selected[namespace.Name] {
+			box = theme.Title.Render("[x] ")
 		}
 		if followsCanary(p, namespace) {
 			follows = theme.Value

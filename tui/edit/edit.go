@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
+	"slices"
 	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -14,7 +16,9 @@ import (
 	"meshup/engine/problem"
 	"meshup/engine/yamldoc"
 	"meshup/presets/ops"
+	"meshup/tui/frame"
 	"meshup/tui/nav"
+	"meshup/tui/theme"
 )
 
 // ErrUnchanged says that the editor saved nothing new.
@@ -37,9 +41,7 @@ func (v *Values) Open(change *ops.Change, component string, done func(ops.Intent
 	if err != nil {
 		return done(change.Intent, err)
 	}
-	editor := cmp.Or(os.Getenv("EDITOR"), os.Getenv("VISUAL"), "vi")
-	// As for git and kubectl, the variable is a shell command. The path stays an argument.
-	command := exec.Command("/bin/sh", "-c", editor+` "$1"`, "sh", path)
+	editor, command := editorCommand(path)
 	return tea.ExecProcess(command, func(failure error) tea.Msg {
 		saved, err := yamldoc.ReadText(path)
 		_ = os.Remove(path)
@@ -56,13 +58,34 @@ func (v *Values) Open(change *ops.Change, component string, done func(ops.Intent
 	})
 }
 
+func editorCommand(path string) (editor string, command *exec.Cmd) {
+	editor = cmp.Or(os.Getenv("EDITOR"), os.Getenv("VISUAL"))
+	if runtime.GOOS == "windows" {
+		editor = cmp.Or(editor, "notepad")
+		return editor, exec.Command("cmd", slices.Concat([]string{"/C"}, strings.Fields(editor), []string{path})...)
+	}
+	// As for git and kubectl, the variable is a shell command. The path stays an argument.
+	editor = cmp.Or(editor, "vi")
+	return editor, exec.Command("/bin/sh", "-c", editor+` "$1"`, "sh", path)
+}
+
+// Message says why Open gave no new intent.
+func Message(err error) string {
+	if errors.Is(err, ErrUnchanged) {
+		return theme.Dim.Render("The values are as they were.")
+	}
+	return frame.Refusal(err)
+}
+
 func (v *Values) take(change *ops.Change, component, current, edited string) (ops.Intent, error) {
+	if edited == current {
+		delete(v.drafts, component) // or it would hide what the file says once that is read again
+		return change.Intent, ErrUnchanged
+	}
 	if v.drafts == nil {
 		v.drafts = map[string]string{}
 	}
-	if v.drafts[component] = edited; edited == current {
-		return change.Intent, ErrUnchanged
-	}
+	v.drafts[component] = edited
 	intent, err := change.WithValues(component, []byte(edited))
 	if err != nil {
 		return intent, fmt.Errorf("not taken, e reopens your text: %s", problem.From(err)[0].Headline())

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshup/engine/problem"
 	"meshup/engine/text"
 	"meshup/presets/ops"
 	"meshup/tui/layout"
@@ -34,6 +35,13 @@ type Page struct {
 	Message string
 	// Keys are in order of importance. The footer shows those that fit.
 	Keys []Key
+
+	isHelp bool
+}
+
+// Refusal is the Message of something that could not be done.
+func Refusal(err error) string {
+	return theme.Bad.Render("✗ " + text.Line(problem.From(err)[0].Headline()))
 }
 
 const (
@@ -48,13 +56,29 @@ func BodySize(width, height int) (int, int) {
 	return max(width-2*Margin, 1), max(height-HeaderHeight-footerHeight, 1)
 }
 
+// maxMessageLines keeps a message from crowding out the body.
+const maxMessageLines = 3
+
+// Overflow is how many lines of the body a long message takes.
+func (p Page) Overflow(width int) int { return len(p.messageLines(width)) - 1 }
+
+// messageLines sets the message in the rule above the keys, and what does not fit there beneath.
+func (p Page) messageLines(width int) (lines []string) {
+	room := width - layout.Width("─  ─")
+	parts := layout.WrapStyled(p.Message, room, maxMessageLines)
+	lines = append(lines, layout.Rule(parts[0], "", width))
+	for _, part := range parts[1:] {
+		lines = append(lines, "  "+part)
+	}
+	return lines
+}
+
 // Render draws a page in at most width by height cells.
 func Render(page Page, simulated bool, width, height int) string {
 	inner, room := BodySize(width, height)
 	lines := slices.Concat(
 		[]string{header(page, simulated, inner), page.Status, layout.Rule("", "", inner)},
-		layout.Height(page.Body, room),
-		[]string{layout.Rule(page.Message, "", inner), footer(page.Keys, page.Typing, inner)},
+		layout.Height(page.Body, room-page.Overflow(inner)), page.messageLines(inner), []string{footer(page, inner)},
 	)
 	lines = layout.Height(lines, height)
 	for i, line := range lines {
@@ -79,7 +103,7 @@ func header(page Page, simulated bool, width int) string {
 	context := text.Line(cluster.Context)
 	room := width - layout.Width(name+facts+note+page.Corner) - 1
 	if layout.Width(context+nodes) > room {
-		nodes, context = "", shorten(context, max(room, 12))
+		nodes, context = "", layout.CutStart(context, max(room, 12))
 	}
 	if context == "" {
 		note = strings.TrimPrefix(note, dot)
@@ -87,19 +111,16 @@ func header(page Page, simulated bool, width int) string {
 	return layout.Spread(name+theme.Bold.Render(context)+facts+nodes+note, page.Corner, width)
 }
 
-// shorten keeps a context's end, which is where the names that clouds make differ.
-func shorten(context string, width int) string {
-	runes := []rune(context)
-	if len(runes) <= width {
-		return context
-	}
-	return "…" + string(runes[len(runes)-width+1:])
-}
-
-func footer(keys []Key, typing bool, width int) string {
+func footer(page Page, width int) string {
 	write := func(key Key) string { return theme.Bold.Render(key.Name) + " " + theme.Dim.Render(key.Does) }
-	line, help := "", write(Key{Name: map[bool]string{true: "F1", false: "?"}[typing], Does: "help"})
-	for _, key := range keys {
+	line, help := "", write(Key{Name: "?", Does: "help"})
+	switch {
+	case page.isHelp:
+		return write(Key{Name: "any key", Does: "back"})
+	case page.Typing:
+		help = write(Key{Name: "F1", Does: "help"})
+	}
+	for _, key := range page.Keys {
 		if next := line + write(key) + theme.Dim.Render(" · "); !key.HelpOnly && layout.Width(next+help) <= width {
 			line = next
 		}
@@ -117,7 +138,7 @@ func Help(page Page, width, height int) Page {
 	if half := (len(keys) + 1) / 2; len(keys) > height {
 		lines = layout.Beside(keyList(keys[:half]), width/2-2, keyList(keys[half:]), half)
 	}
-	page.Body, page.Message, page.Keys = lines, theme.Bold.Render("Keys"), []Key{{Name: "any key", Does: "back"}}
+	page.Body, page.Message, page.isHelp = lines, theme.Bold.Render("Keys"), true
 	return page
 }
 

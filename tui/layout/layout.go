@@ -2,6 +2,7 @@
 package layout
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
@@ -21,6 +22,14 @@ func Cut(line string, width int) string {
 		return ""
 	}
 	return ansi.Truncate(line, width, "…")
+}
+
+// CutStart is Cut for names that differ at their ends, such as a cloud's contexts and a Deployment's pods.
+func CutStart(line string, width int) string {
+	if over := Width(line) - width; over > 0 {
+		return Cut(ansi.TruncateLeft(line, over+1, "…"), width)
+	}
+	return line
 }
 
 // Fit makes a line exactly width cells.
@@ -60,9 +69,9 @@ func Beside(left []string, width int, right []string, height int) []string {
 // DividerWidth is what Beside puts between its blocks.
 const DividerWidth = 3
 
-// Wrap breaks an unstyled line between words. The lines after the first start with indent
-// spaces. No indentation, the line's own included, takes more than half the width.
-func Wrap(line string, width, indent int) []string {
+// Wrap breaks an unstyled line between words, so that a name or a flag stays whole. The lines after the
+// first start with indent spaces. No indentation, the line's own included, takes more than half the width.
+func Wrap(line string, width, indent int) (lines []string) {
 	if len(line) <= width || Width(line) <= width {
 		return []string{line}
 	}
@@ -72,12 +81,44 @@ func Wrap(line string, width, indent int) []string {
 	}
 	indent = min(indent, half)
 	head, room := ansi.Truncate(line, indent, ""), max(width-indent, 1)
-	// Wrap alone lets a line that ends in hyphens run over.
-	lines := strings.Split(ansi.Hardwrap(ansi.Wrap(line[len(head):], room, ""), room, true), "\n")
-	for i := range lines {
-		lines[i], head = head+lines[i], Spaces(indent)
+	current, used := head, 0
+	for _, piece := range pieces(line[len(head):], room) {
+		if needed := Width(strings.TrimRight(piece, " ")); needed > 0 && used > 0 && used+needed > room {
+			lines, current, used = append(lines, strings.TrimRight(current, " ")), Spaces(indent), 0
+		}
+		current, used = current+piece, used+Width(piece)
+	}
+	return append(lines, strings.TrimRight(current, " "))
+}
+
+// WrapStyled is Wrap for a line with styles, which each of its parts keeps. The last of at most count parts is cut short.
+func WrapStyled(line string, width, count int) (lines []string) {
+	plain, at := ansi.Strip(line), 0
+	for i, part := range Wrap(plain, width, 0) {
+		at += strings.Index(plain[at:], part)
+		from := Width(plain[:at])
+		if i == count-1 {
+			return append(lines, Cut(ansi.TruncateLeft(line, from, ""), width))
+		}
+		lines, at = append(lines, ansi.Cut(line, from, from+Width(part))), at+len(part)
 	}
 	return lines
+}
+
+var nameParts = regexp.MustCompile(`[^./]*[./]|[^./]+`)
+
+// pieces splits a text where a line may end: after a space or, in a word wider than room, after a dot or a slash, or failing that anywhere.
+func pieces(text string, room int) (all []string) {
+	for word := range strings.SplitAfterSeq(text, " ") {
+		if Width(strings.TrimSuffix(word, " ")) <= room {
+			all = append(all, word)
+			continue
+		}
+		for _, part := range nameParts.FindAllString(word, -1) {
+			all = append(all, strings.Split(ansi.Hardwrap(part, room, true), "\n")...)
+		}
+	}
+	return all
 }
 
 // Rule is a horizontal line with a label at either end. Either may be "".

@@ -26,10 +26,12 @@ type Pane struct {
 }
 
 // Keys describes the keys of a pane.
-var Keys = []frame.Key{
-	{Name: "f", Does: "follow", More: "pause, or follow again"},
-	{Name: "/", Does: "filter", More: "show only matching lines"},
-	{Name: "w", Does: "wrap", More: "wrap long lines"},
+func (p *Pane) Keys() []frame.Key {
+	follow := frame.Key{Name: "f", Does: "pause", More: "pause, or follow again"}
+	if p.paused {
+		follow.Does = "follow"
+	}
+	return []frame.Key{follow, {Name: "/", Does: "filter", More: "show only matching lines"}, {Name: "w", Does: "wrap", More: "wrap long lines"}}
 }
 
 // Show turns to a buffer, and follows it unless it is the one already shown.
@@ -80,6 +82,9 @@ func (p *Pane) Key(key tea.KeyMsg) bool {
 	return true
 }
 
+// Prompt is the filter, or "".
+func (p *Pane) Prompt() string { return p.Filter.View() }
+
 // Status names the pane's modes.
 func (p *Pane) Status() string {
 	status := theme.Dim.Render("following")
@@ -103,10 +108,7 @@ func (p *Pane) View(width, height int, empty string) (drawn []string) {
 	if p.height = max(height, 0); !p.paused && p.buffer != nil {
 		p.lines = p.buffer.copyTo(p.lines)
 	}
-	sourceWidth := 0
-	for _, line := range p.lines {
-		sourceWidth = max(sourceWidth, min(len(line.Source), width/3))
-	}
+	name, sourceWidth := p.sources(width / 3)
 	rows := p.newest(p.back+p.height, width-sourceWidth-2)
 	if len(rows) == 0 && len(p.lines) > 0 {
 		empty = "No line matches the filter."
@@ -120,9 +122,30 @@ func (p *Pane) View(width, height int, empty string) (drawn []string) {
 		if r.warning {
 			line = theme.Warn.Render(line)
 		}
-		drawn = append(drawn, layout.Cut(theme.Dim.Render(layout.Fit(shorten(r.source, sourceWidth), sourceWidth))+"  "+line, width))
+		drawn = append(drawn, layout.Cut(theme.Dim.Render(layout.Fit(layout.CutStart(text.Line(name(r.source)), sourceWidth), sourceWidth))+"  "+line, width))
 	}
 	return drawn
+}
+
+// sources says how to name the lines' sources in a column of at most room cells, and how wide that column is.
+func (p *Pane) sources(room int) (name func(string) string, width int) {
+	name = func(source string) string { return source }
+	if slices.ContainsFunc(p.lines, func(line Line) bool { return len(line.Source) > room }) {
+		name = fromPodSuffix
+	}
+	for _, line := range p.lines {
+		width = max(width, min(len(name(line.Source)), room))
+	}
+	return name, width
+}
+
+// fromPodSuffix shortens "web-7f9c6d-x2k4q app" to "x2k4q app". The suffix that Kubernetes draws tells pods apart.
+func fromPodSuffix(source string) string {
+	const suffix = 5
+	if pod := strings.IndexByte(source, ' '); pod > suffix && source[pod-suffix-1] == '-' {
+		return source[pod-suffix:]
+	}
+	return source
 }
 
 // newest returns at least count rows if there are so many, the newest first.
@@ -148,13 +171,4 @@ func (p *Pane) newest(count, width int) (rows []row) {
 		rows[len(rows)-1].source = line.Source
 	}
 	return rows
-}
-
-// shorten keeps the end of a source, which is what tells pods and containers apart.
-func shorten(source string, width int) string {
-	runes := []rune(text.Line(source))
-	if len(runes) <= width || width < 1 {
-		return string(runes)
-	}
-	return "…" + string(runes[len(runes)-width+1:])
 }

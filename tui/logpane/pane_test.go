@@ -52,6 +52,15 @@ func TestHostileLinesLeaveTheScreenIntact(t *testing.T) {
 	}
 }
 
+func TestPodsAreNamedInFullOnlyWhereThereIsRoom(t *testing.T) {
+	var p Pane
+	p.Show(&Buffer{})
+	p.buffer.Add(Line{Source: "checkout-744986c578-rwxrt istio-proxy", Text: "up"})
+	p.buffer.Add(Line{Source: "db-0 postgres", Text: "up"})
+	assert.Equal(t, []string{"rwxrt istio-proxy  up", "db-0 postgres      up"}, p.View(78, 2, ""))
+	assert.Equal(t, "checkout-744986c578-rwxrt istio-proxy  up", p.View(198, 2, "")[0])
+}
+
 func TestAFloodDoesNotMoveWhatIsBeingRead(t *testing.T) {
 	var p Pane
 	var b Buffer

@@ -5,11 +5,12 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
+	"meshup/presets/monitor"
 	"meshup/presets/ops"
 	"meshup/presets/spec"
 	"meshup/tui/frame"
-	"meshup/tui/logpane"
 	"meshup/tui/nav"
+	"meshup/tui/shortcut"
 	"meshup/tui/table"
 	"meshup/tui/textview"
 	"meshup/tui/theme"
@@ -24,11 +25,7 @@ func (s *Screen) key(key tea.KeyMsg) tea.Cmd {
 	case name == "ctrl+r":
 		return s.env.Live.Start()
 	case s.env.Live.Picture == nil:
-	case s.tab != overviewTab && s.logs.Key(key), s.tab == overviewTab && s.text.Key(key):
-	case table.Step(name) != 0 && s.zoomed:
-		s.scroll(table.Step(name))
-	case table.Step(name) != 0:
-		s.moveCursor(table.Step(name))
+	case s.panes.Key(key):
 	case name == "tab" || name == "right":
 		s.turnTo((s.tab + 1) % tabCount)
 	case name == "shift+tab" || name == "left":
@@ -37,9 +34,7 @@ func (s *Screen) key(key tea.KeyMsg) tea.Cmd {
 		s.turnTo(logsTab)
 	case name == "p":
 		s.togglePrevious()
-	case name == "z":
-		s.zoomed = !s.zoomed
-	case name == "enter":
+	case name == "enter" && len(s.level().rows) > 0:
 		s.descend()
 	case name == "esc":
 		s.ascend()
@@ -82,14 +77,6 @@ func (s *Screen) moveCursor(by int) {
 
 func (s *Screen) turnTo(t tab) { s.tab, s.previous = t, nil }
 
-func (s *Screen) scroll(lines int) {
-	if s.tab == overviewTab {
-		s.text.Scroll(lines)
-	} else {
-		s.logs.Scroll(lines)
-	}
-}
-
 func (s *Screen) togglePrevious() {
 	if s.previous != nil {
 		s.previous = nil
@@ -105,8 +92,8 @@ func (s *Screen) descend() {
 		s.tab = logsTab
 	}
 	r := s.level().row()
-	if r.inside == nil || s.zoomed {
-		s.zoomed = true
+	if r.inside == nil || s.panes.Zoomed {
+		s.panes.Zoomed = true
 		return
 	}
 	s.levels, s.previous = append(s.levels, &level{title: r.name, list: r.inside}), nil
@@ -115,8 +102,6 @@ func (s *Screen) descend() {
 
 func (s *Screen) ascend() {
 	switch {
-	case s.zoomed:
-		s.zoomed = false
 	case s.previous != nil:
 		s.previous = nil
 	case len(s.levels) == 1:
@@ -135,25 +120,55 @@ func (s *Screen) keys() []frame.Key {
 	if s.State().Typing {
 		return frame.PromptKeys
 	}
-	moving := []frame.Key{
-		{Name: "enter", Does: "open", More: "open: objects, pods, logs", HelpOnly: s.zoomed},
-		{Name: "esc", Does: "back", HelpOnly: s.atTop() && !s.zoomed},
-		{Name: "tab", Does: "pane", More: "next pane; also ← →"},
+	quit := []frame.Key{{Name: "q", Does: "quit"}}
+	if len(s.level().rows) == 0 && !s.panes.Zoomed {
+		return slices.Concat(s.backKey(), s.actingKeys(), quit)
 	}
-	var acting []frame.Key
-	if !s.aside {
-		acting = []frame.Key{
-			{Name: "i", Does: "wizard", More: "the wizard: add or change"},
-			{Name: "c", Does: "canary", More: "the canary screen", HelpOnly: s.env.Live.Picture.Mesh != spec.Istio},
-			{Name: "r", Does: "restart", More: "restart stale proxies"},
-			{Name: "u", Does: "uninstall", More: "uninstall this component"},
-			{Name: "U", Does: "uninstall everything", HelpOnly: true},
-		}
+	var moving []frame.Key
+	if !s.panes.Zoomed {
+		moving = append(moving, frame.Key{Name: "enter", Does: "open", More: "open: objects, pods, logs"})
 	}
-	reading := []frame.Key{{Name: "z", Does: "zoom"}, {Name: "p", Does: "previous", More: "log from before a crash"}}
-	rest := slices.Concat([]frame.Key{{Name: "q", Does: "quit"}, {Name: "l", Does: "logs", HelpOnly: true}}, table.Keys, textview.ScrollKeys)
-	if s.tab == overviewTab {
-		return slices.Concat(moving, acting, []frame.Key{{Name: "/", Does: "search"}}, reading, rest)
+	moving = slices.Concat(moving, s.backKey(), []frame.Key{{Name: "tab", Does: "pane", More: "next pane; also ← →"}})
+	reading := append(s.panes.Keys(), frame.Key{Name: "p", Does: "previous", More: "log from before a crash", HelpOnly: !s.showsLog()})
+	rest := slices.Concat([]frame.Key{{Name: "l", Does: "logs", HelpOnly: true}}, table.Keys, textview.ScrollKeys)
+	if s.showsLog() {
+		return slices.Concat(moving, reading, s.actingKeys(), quit, rest)
 	}
-	return slices.Concat(moving, logpane.Keys[:2], reading, logpane.Keys[2:], acting, rest)
+	return slices.Concat(moving, s.actingKeys(), quit, reading, rest)
+}
+
+func (s *Screen) backKey() []frame.Key {
+	if s.atTop() && !s.panes.Zoomed && s.previous == nil && !s.env.Returns() {
+		return nil
+	}
+	return []frame.Key{{Name: "esc", Does: "back"}}
+}
+
+// actingKeys are those keys of act that have something to act on.
+func (s *Screen) actingKeys() []frame.Key {
+	if s.aside {
+		return nil
+	}
+	p := s.env.Live.Picture
+	keys := []frame.Key{{Name: "i", Does: "wizard", More: "the wizard: add or change"}}
+	if p.Mesh == spec.Istio {
+		keys = append(keys, frame.Key{Name: "c", Does: "canary", More: "the canary screen"})
+	}
+	if p.Mesh != "" {
+		keys = append(keys, frame.Key{Name: "r", Does: "restart", More: "restart stale proxies"})
+	}
+	if s.level().row().removable {
+		keys = append(keys, frame.Key{Name: "u", Does: "uninstall", More: "uninstall this component"})
+	}
+	if slices.ContainsFunc(p.Components, func(c monitor.Component) bool { return c.Managed }) {
+		keys = append(keys, frame.Key{Name: "U", Does: "uninstall everything", HelpOnly: true})
+	}
+	return keys
+}
+
+func (s *Screen) shortcuts() shortcut.Keys {
+	if s.aside {
+		return nil
+	}
+	return shortcut.Keys{"restart": "r"}
 }

@@ -7,9 +7,8 @@ import (
 	"meshup/engine/object"
 	"meshup/engine/text"
 	"meshup/tui/live"
-	"meshup/tui/logpane"
 	"meshup/tui/nav"
-	"meshup/tui/textview"
+	"meshup/tui/panes"
 )
 
 // Screen is the monitor.
@@ -20,21 +19,19 @@ type Screen struct {
 	// aside is true when another screen opened this one on a namespace, only to look.
 	aside bool
 
-	tab  tab
-	text textview.View
-	logs logpane.Pane
-	tail *tail
+	tab   tab
+	panes *panes.Panes
+	tail  *tail
 	// previous is the crashed container whose last run the Logs tab shows, or nil.
 	previous *subject
 
-	zoomed     bool
-	message    string
-	listBottom int
+	message string
 }
 
 // New returns a monitor, which begins to watch when it is shown.
 func New(env nav.Env, open nav.OpenMonitor) *Screen {
 	s := &Screen{env: env, levels: []*level{{list: everything}}}
+	s.panes = panes.New(s.showsLog, s.moveCursor)
 	if open.Namespace != "" {
 		s.aside, s.tab = true, logsTab
 		s.levels = []*level{{title: "ns/" + text.Line(open.Namespace), list: podsOf(object.Namespace(open.Namespace))}}
@@ -44,10 +41,12 @@ func New(env nav.Env, open nav.OpenMonitor) *Screen {
 
 func (s *Screen) level() *level { return s.levels[len(s.levels)-1] }
 
+func (s *Screen) showsLog() bool { return s.tab != overviewTab }
+
 // State implements nav.Screen.
 func (s *Screen) State() nav.State {
 	connecting := s.env.Live.Picture == nil && s.env.Live.Err == nil
-	return nav.State{Busy: connecting || s.tail != nil && !s.logs.Paused(), Typing: s.logs.Filter.Typing || s.text.Search.Typing}
+	return nav.State{Busy: connecting || s.tail != nil && !s.panes.Logs.Paused(), Typing: s.panes.Typing()}
 }
 
 // Close implements nav.Screen.
@@ -62,11 +61,7 @@ func (s *Screen) Update(msg tea.Msg) (cmd tea.Cmd) {
 	case live.Update:
 		s.refresh()
 	case nav.Wheel:
-		if msg.Y < s.listBottom {
-			s.moveCursor(msg.Lines / max(msg.Lines, -msg.Lines))
-		} else {
-			s.scroll(msg.Lines)
-		}
+		s.panes.Wheel(msg)
 	case tea.KeyMsg:
 		cmd = s.key(msg)
 	}
@@ -79,8 +74,14 @@ func (s *Screen) refresh() {
 	if s.env.Exit.Err = view.Err; view.Picture == nil {
 		return
 	}
-	s.level().refresh(view)
-	s.text.Refresh(overview(view.Picture))
+	was := s.level().row().name
+	if s.level().refresh(view); s.level().row().name != was { // the row has gone, and its log with it
+		s.previous = nil
+		if len(s.level().rows) == 0 && s.atTop() {
+			s.tab, s.panes.Zoomed = overviewTab, false
+		}
+	}
+	s.panes.Text.Refresh(overview(view.Picture, s.shortcuts()))
 }
 
 // keepTail reads what the pane shows, and nothing else.
@@ -91,7 +92,7 @@ func (s *Screen) keepTail() {
 		wanted = *s.previous
 	}
 	switch {
-	case s.tab == overviewTab || view.Picture == nil:
+	case !s.showsLog() || view.Picture == nil:
 		s.stopTail()
 	case s.tail == nil || !s.tail.equal(wanted):
 		s.stopTail()

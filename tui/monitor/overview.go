@@ -6,13 +6,14 @@ import (
 
 	"meshup/engine/text"
 	"meshup/presets/monitor"
+	"meshup/tui/shortcut"
 	"meshup/tui/textview"
 )
 
 // overview is what the rows cannot say, the most urgent first: findings with their remedy, missing
 // rights, the run under way, rollouts and certificates.
-func overview(p *monitor.Picture) []textview.Line {
-	page := textview.Problems(p.Findings)
+func overview(p *monitor.Picture, keys shortcut.Keys) []textview.Line {
+	page := textview.Problems(p.Findings.Map(keys.Reword))
 	say := func(kind textview.Kind, format string, args ...any) {
 		page = append(page, textview.Lines(kind, fmt.Sprintf(format, args...))...)
 	}

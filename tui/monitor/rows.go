@@ -24,6 +24,9 @@ type row struct {
 	health                monitor.Health
 	name, detail, message string
 	ready, total          int
+	// created and node are set for a pod. Its age is worked out as it is drawn, since time brings no new picture.
+	created time.Time
+	node    string
 	// refs are the objects whose logs and events it stands for. container narrows them to one log.
 	refs      []object.Ref
 	container string
@@ -31,6 +34,13 @@ type row struct {
 	removable bool
 	// inside lists what enter shows. It is nil at the bottom.
 	inside lister
+}
+
+func (r row) says() string {
+	if r.created.IsZero() {
+		return r.message
+	}
+	return sentence(r.message, duration.HumanDuration(time.Since(r.created))+" old", r.node)
 }
 
 // lister makes a level's rows from the latest view.
@@ -91,7 +101,12 @@ func everything(view live.View) (rows []row) {
 	}
 	for _, namespace := range view.Picture.Namespaces {
 		r := namespaceRow(namespace)
-		r.health = cmp.Or(namespaces[namespace.Name], r.health)
+		switch namespaces[namespace.Name] {
+		case monitor.Unhealthy:
+			r.health, r.message = monitor.Unhealthy, sentence("a rollout is failing", r.message)
+		case monitor.Rolling:
+			r.health, r.message = monitor.Rolling, sentence("rolling", r.message)
+		}
 		rows = append(rows, r)
 	}
 	return rows
@@ -148,7 +163,7 @@ func podsOf(owner object.Ref) lister {
 					r.ready++
 				}
 			}
-			r.message = sentence(pod.Status, restarted(restarts), duration.HumanDuration(time.Since(pod.Created))+" old", pod.Node)
+			r.message, r.created, r.node = sentence(pod.Status, restarted(restarts)), pod.Created, pod.Node
 			rows = append(rows, r)
 		}
 		return rows

@@ -13,6 +13,7 @@ import (
 	"meshup/presets/monitor"
 	"meshup/tui/frame"
 	"meshup/tui/layout"
+	"meshup/tui/panes"
 	"meshup/tui/table"
 	"meshup/tui/theme"
 )
@@ -37,28 +38,37 @@ func (s *Screen) View(width, height int) frame.Page {
 	if view.Picture == nil {
 		return view.Waiting(width)
 	}
-	prompt := s.logs.Filter.View()
-	if s.tab == overviewTab {
-		prompt = s.text.Status()
+	var list []string
+	if !s.panes.Zoomed {
+		list = s.heading(width)
+		list = append(list, s.list(width, s.listHeight(width, height-len(list)))...)
 	}
-	page := frame.Page{Cluster: view.Cluster, Corner: view.Freshness(), Status: verdict(view.Picture), Keys: s.keys(), Message: cmp.Or(s.message, prompt, view.Notice())}
-	if !s.zoomed {
-		if !s.atTop() {
-			page.Body = []string{s.trail(width)}
-		} else if planes := view.ControlPlanes(width); len(planes) > 0 {
-			page.Body = append(planes, layout.Rule("", "", width))
-		}
-		page.Body = append(page.Body, s.list(width, s.listHeight(width, height-len(page.Body)))...)
+	lines, about, mode := s.pane(width, panes.Room(list, height))
+	title := layout.Tabs(tabNames, int(s.tab))
+	if about != "" {
+		title += theme.Dim.Render(" ─ ") + theme.Bold.Render(layout.CutStart(about, max(width-layout.Width(title+mode)-10, 8)))
 	}
-	s.listBottom = len(page.Body)
-	page.Body = append(page.Body, s.pane(width, height-len(page.Body))...)
-	return page
+	return frame.Page{
+		Cluster: view.Cluster, Corner: view.Freshness(), Status: verdict(view.Picture), Body: s.panes.View(list, title, mode, lines, width),
+		Message: cmp.Or(s.message, s.panes.Prompt(), view.Notice()), Keys: s.keys(),
+	}
+}
+
+// heading stands above the list: the control planes at the top, and below that the way down.
+func (s *Screen) heading(width int) []string {
+	if !s.atTop() {
+		return []string{s.trail(width)}
+	}
+	if planes := s.env.Live.ControlPlanes(width); len(planes) > 0 {
+		return append(planes, layout.Rule("", "", width))
+	}
+	return nil
 }
 
 // listHeight is half the room, and whatever more the overview has no use for.
 func (s *Screen) listHeight(width, room int) int {
 	if s.tab == overviewTab {
-		return max(room/2, room-s.text.Height(width)-1, 1)
+		return max(room/2, room-s.panes.Text.Height(width)-1, 1)
 	}
 	return max(room/2, 1)
 }
@@ -126,10 +136,13 @@ func (s *Screen) list(width, height int) []string {
 		return []string{theme.Dim.Render("  Nothing runs here.")}
 	}
 	// Widths come from all rows, so that columns stay put while the list scrolls.
-	columns := []table.Column{{Max: max(width*9/20, 1)}, {Max: max(width/5, 1)}, {Fill: true}}
+	columns, messages := []table.Column{{}, {Max: max(width/5, 1)}, {Fill: true}}, 0
 	for _, r := range l.rows {
 		columns[0].Min, columns[1].Min = max(columns[0].Min, len(r.name)+2), max(columns[1].Min, len(r.detail))
+		messages = max(messages, len(r.says()))
 	}
+	const gaps = 6
+	columns[0].Max = max(width*9/20, width-columns[1].Min-messages-gaps, 1) // names get what the messages leave
 	const bar = 12
 	bars := width >= barsFrom && slices.ContainsFunc(l.rows, func(r row) bool { return r.total > 0 })
 	if bars {
@@ -141,7 +154,7 @@ func (s *Screen) list(width, height int) []string {
 		if i == l.table.Cursor {
 			r.name = theme.Bold.Render(r.name)
 		}
-		if r.health != monitor.Healthy {
+		if r.message = r.says(); r.health != monitor.Healthy {
 			r.message = style.Render(r.message)
 		}
 		cells := []string{style.Render(symbol) + " " + r.name, theme.Dim.Render(r.detail), r.message}
@@ -155,11 +168,11 @@ func (s *Screen) list(width, height int) []string {
 	}, width, height)
 }
 
-func (s *Screen) pane(width, height int) []string {
-	title := layout.Tabs(tabNames, int(s.tab))
-	if s.tab == overviewTab || s.tail == nil {
-		body := s.text.View(width, height-1)
-		return append([]string{layout.Rule(title, s.text.Position(), width)}, body...)
+// pane draws the open tab, and says what it is about and how it stands.
+func (s *Screen) pane(width, height int) (lines []string, about, mode string) {
+	logs, page := &s.panes.Logs, &s.panes.Text
+	if s.tail == nil {
+		return page.View(width, height), "", page.Position()
 	}
 	buffer, empty := &s.tail.logs, "No pod here has logged anything."
 	if s.tab == eventsTab {
@@ -168,13 +181,14 @@ func (s *Screen) pane(width, height int) []string {
 	if time.Since(s.tail.began) < time.Second {
 		empty = "Reading…"
 	}
-	s.logs.Show(buffer)
-	body, about, mode := s.logs.View(width, height-1, empty), s.level().row().name, s.logs.Status()
+	logs.Show(buffer)
+	lines = logs.View(width, height, empty)
 	if s.previous != nil {
-		about, mode = text.Line(s.previous.refs[0].Name+" "+s.previous.container), theme.Warn.Render("previous run")
+		return lines, text.Line(s.previous.refs[0].Name + " " + s.previous.container), theme.Warn.Render("previous run")
 	}
-	if about != "" {
-		title += theme.Dim.Render(" ─ ") + theme.Bold.Render(about)
+	r := s.level().row()
+	if s.panes.Zoomed && r.container != "" { // the trail that names its pod is out of sight
+		return lines, s.level().title + " " + r.name, logs.Status()
 	}
-	return append([]string{layout.Rule(title, mode, width)}, body...)
+	return lines, r.name, logs.Status()
 }

@@ -2,6 +2,7 @@
 package nav
 
 import (
+	"cmp"
 	"context"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -10,6 +11,7 @@ import (
 	"meshup/presets/ops"
 	"meshup/tui/frame"
 	"meshup/tui/live"
+	"meshup/tui/shortcut"
 )
 
 // Screen is one level of the app's stack. Its methods are called from one goroutine, and must not wait.
@@ -55,6 +57,8 @@ type Env struct {
 	// Go asks for a move. It is made as soon as the caller returns, and so before
 	// the next key, which a tea.Cmd could not promise.
 	Go func(Move)
+	// Returns reports whether the top screen has another to go back to.
+	Returns func() bool
 }
 
 // Then is a message that the app calls, on the screens' goroutine. A tea.Cmd
@@ -70,6 +74,9 @@ type (
 	// Wheel scrolls by Lines, down when positive, at a cell of the body.
 	Wheel struct{ X, Y, Lines int }
 )
+
+// Rows is how far the wheel moves a cursor: one row for a notch.
+func (w Wheel) Rows() int { return cmp.Compare(w.Lines, 0) }
 
 // Move is a change to the stack.
 type Move interface{ move() }
@@ -94,8 +101,8 @@ type (
 		Intent ops.Intent
 		// Planned is the intent's plan, if it has been made already.
 		Planned *ops.Change
-		// Review makes it the wizard's last step.
-		Review bool
+		// WizardStep is its number as the wizard's last step, or 0.
+		WizardStep int
 		// Confirmed runs a clean plan unasked, and ends the app after it.
 		Confirmed bool
 		// FromFile says that the config is as its file has it, so that planning again reads the file again.
@@ -104,6 +111,8 @@ type (
 		Retry bool
 		// Stale counts the plans of this intent that the cluster has outrun.
 		Stale int
+		// Shortcuts are the keys of the screen that asked, to which the user comes back after the run.
+		Shortcuts shortcut.Keys
 	}
 	// Revise tells the preview on top that the wizard has learnt something that changes its intent.
 	Revise struct{ Intent ops.Intent }
@@ -111,8 +120,6 @@ type (
 	OpenRollout struct {
 		Change *ops.Change
 		From   OpenPreview
-		// Returns is set by the app when leaving goes back to another screen.
-		Returns bool
 	}
 )
 

@@ -89,7 +89,7 @@ func diffPage(step *plan.Step, crds bool) (page lines) {
 		switch {
 		case change.Op == plan.None:
 		case change.Ref.Kind == object.KindCRD && change.Op.Writes() && !crds:
-			folded = append(folded, say(textview.Plain, "▸ %s %s", change.Op.Symbol(), strings.TrimPrefix(change.Title(), object.KindCRD+" "))...)
+			folded = append(folded, say(textview.Plain, "%s %s", change.Op.Symbol(), strings.TrimPrefix(change.Title(), object.KindCRD+" "))...)
 		default:
 			page = section(page, say(textview.Heading, "%s %s", change.Op.Symbol(), change.Title()), hunks(step.Diff(change)))
 		}
@@ -137,16 +137,16 @@ func overviewPage(change *ops.Change, problems problem.List) lines {
 	if len(writes) > 0 {
 		page = section(page, say(textview.Heading, "Writes"), writes)
 	}
-	if len(change.Later) > 0 {
-		page = section(page, say(textview.Heading, "Later phases, which follow without asking again"))
-		for i, phase := range change.Later {
-			page = append(page, say(textview.Plain, "  %d. %s", i+1, phase)...)
-		}
-	}
 	for i, batch := range change.Restarts {
 		page = section(page, say(textview.Heading, "Restarts, batch %d of %d", i+1, len(change.Restarts)))
 		for _, w := range batch {
 			page = append(page, textview.Line{Text: "  " + text.Line(w.Row()), Note: text.Line(w.Move() + ", " + text.Count(w.Pods, "pod"))})
+		}
+	}
+	if len(change.Later) > 0 {
+		page = section(page, say(textview.Heading, "Later phases, which follow without asking again"))
+		for _, phase := range change.Later {
+			page = append(page, say(textview.Plain, "  → %s", phase)...)
 		}
 	}
 	if len(change.LeftAlone) > 0 {

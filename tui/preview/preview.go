@@ -4,7 +4,6 @@ package preview
 import (
 	"context"
 	"errors"
-	"slices"
 
 	tea "github.com/charmbracelet/bubbletea"
 
@@ -13,6 +12,7 @@ import (
 	"meshup/presets/config"
 	"meshup/presets/ops"
 	"meshup/tui/edit"
+	"meshup/tui/frame"
 	"meshup/tui/nav"
 	"meshup/tui/table"
 	"meshup/tui/textview"
@@ -84,7 +84,7 @@ func (s *Screen) Update(msg tea.Msg) tea.Cmd {
 		}
 	case nav.Wheel:
 		if msg.X < s.listWidth {
-			s.moveCursor(msg.Lines / max(msg.Lines, -msg.Lines))
+			s.moveCursor(msg.Rows())
 		} else {
 			s.text.Scroll(msg.Lines)
 		}
@@ -92,57 +92,6 @@ func (s *Screen) Update(msg tea.Msg) tea.Cmd {
 		cmd = s.key(msg)
 	}
 	return tea.Batch(cmd, s.turnPage())
-}
-
-func (s *Screen) key(key tea.KeyMsg) tea.Cmd {
-	if key.Type != tea.KeyEnter {
-		s.message = ""
-	}
-	if s.text.Key(key) {
-		return nil
-	}
-	switch name := key.String(); name {
-	case "up", "k", "down", "j":
-		if s.zoomed {
-			s.text.Scroll(table.Step(name))
-		} else {
-			s.moveCursor(table.Step(name))
-		}
-	case "tab", "right", "l":
-		s.moveTab(1)
-	case "shift+tab", "left", "h":
-		s.moveTab(-1)
-	case "c":
-		s.crds = !s.crds
-	case "z":
-		s.zoomed = !s.zoomed
-	case "r":
-		return s.plan()
-	case "e":
-		return s.edit()
-	case "s":
-		s.save()
-	case "a", "y":
-		s.apply()
-	case "q":
-		s.env.Go(nav.Quit{})
-	case "esc":
-		if !s.zoomed {
-			s.env.Go(nav.Leave{Edited: s.edited})
-		}
-		s.zoomed = false
-	}
-	return nil
-}
-
-func (s *Screen) moveCursor(by int) {
-	s.steered = true
-	s.table.Move(by, len(s.rows()))
-}
-
-func (s *Screen) moveTab(by int) {
-	tabs := s.tabs()
-	s.steered, s.tab = true, tabs[(slices.Index(tabs, s.openTab())+by+len(tabs))%len(tabs)]
 }
 
 func (s *Screen) plan() tea.Cmd {
@@ -244,7 +193,7 @@ func (s *Screen) save() {
 		return
 	}
 	if err := cfg.Save(); err != nil {
-		s.refuse(err)
+		s.message = frame.Refusal(err)
 		return
 	}
 	s.env.Exit.Saved, s.env.Exit.Err = cfg.Path, nil
@@ -259,22 +208,16 @@ func (s *Screen) edit() tea.Cmd {
 		s.message = stillPlanning()
 		return nil
 	case s.editable == nil:
-		s.refuse(errors.New("there is no plan whose values could be edited"))
+		s.message = frame.Refusal(errors.New("there is no plan whose values could be edited"))
 		return nil
 	}
 	return s.editor.Open(s.editable, s.row(), func(intent ops.Intent, err error) tea.Cmd {
-		if errors.Is(err, edit.ErrUnchanged) && s.failure == nil {
-			s.message = theme.Dim.Render("The values are as they were.")
-			return nil
-		} else if err != nil && !errors.Is(err, edit.ErrUnchanged) {
-			s.refuse(err)
+		// Going back to the last values that could be planned mends a failure, though they are unchanged.
+		if mends := errors.Is(err, edit.ErrUnchanged) && s.failure != nil; err != nil && !mends {
+			s.message = edit.Message(err)
 			return nil
 		}
 		s.open.Intent, s.edited, s.steered = intent, intent.Config, true
 		return tea.Batch(s.plan(), s.turnPage())
 	})
-}
-
-func (s *Screen) refuse(err error) {
-	s.message = theme.Bad.Render("✗ " + text.Line(problem.From(err)[0].Headline()))
 }

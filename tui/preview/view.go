@@ -3,37 +3,19 @@ package preview
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
-	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/lipgloss"
 
 	"meshup/engine/plan"
 	"meshup/engine/text"
-	"meshup/presets/spec"
 	"meshup/tui/frame"
 	"meshup/tui/layout"
-	"meshup/tui/nav"
 	"meshup/tui/table"
-	"meshup/tui/textview"
 	"meshup/tui/theme"
 )
-
-type tab int
-
-const (
-	valuesTab tab = iota
-	patchesTab
-	manifestsTab
-	diffTab
-	checksTab
-	overviewTab
-)
-
-var tabNames = []string{"Values", "Patches", "Manifests", "Diff", "Checks", "Overview"}
-
-// overviewRow heads the list of an intent that is more than a config. No component has a capital in its name.
-const overviewRow = "Overview"
 
 // headlinesFrom is the width from which the list has room to say what each step does.
 const headlinesFrom = 150
@@ -41,91 +23,9 @@ const headlinesFrom = 150
 // overviewWidth keeps a restart and its move on one line.
 const overviewWidth = 52
 
-// pageKey names what the pane shows. step is nil for a page of the whole plan, or of a step not planned yet.
-type pageKey struct {
-	step        *plan.Step
-	tab         tab
-	crds, ended bool
-	valid       bool
-}
-
-func (s *Screen) hasOverview() bool { return s.open.Intent.Config == nil }
-
-func (s *Screen) rows() []string {
-	if s.hasOverview() {
-		return slices.Concat([]string{overviewRow}, s.known.names)
-	}
-	return s.known.names
-}
-
-func (s *Screen) row() string {
-	if rows := s.rows(); len(rows) > 0 {
-		return rows[min(s.table.Cursor, len(rows)-1)]
-	}
-	return ""
-}
-
-func (s *Screen) tabs() []tab {
-	switch {
-	case s.failure != nil:
-		return []tab{checksTab}
-	case s.row() == overviewRow:
-		return []tab{overviewTab, checksTab}
-	}
-	return []tab{valuesTab, patchesTab, manifestsTab, diffTab, checksTab}
-}
-
-func (s *Screen) openTab() tab {
-	switch tabs := s.tabs(); {
-	case slices.Contains(tabs, s.tab):
-		return s.tab
-	case s.tab == overviewTab && len(tabs) > 1:
-		return diffTab
-	default:
-		return tabs[0]
-	}
-}
-
-// turnPage puts the chosen page in the pane, and has it written first if it is new.
-func (s *Screen) turnPage() tea.Cmd {
-	key := pageKey{tab: s.openTab(), valid: true}
-	if key.tab < checksTab {
-		key.step, key.crds = s.known.steps[s.row()], s.crds && key.tab >= manifestsTab
-	}
-	if key.ended = key.step == nil && !s.State().Busy; key == s.shown {
-		return nil
-	}
-	s.shown = key
-	page, begun := s.pages[key]
-	switch {
-	case key.step == nil && !key.ended:
-		page = say(textview.Dim, "Planning…")
-	case key.tab == checksTab:
-		page = checksPage(s.problems)
-	case key.step == nil:
-		page = overviewPage(s.change, s.problems)
-	case page == nil && key.crds:
-		page = say(textview.Dim, "Unfolding…")
-	}
-	if s.text.Set(page); begun || key.step == nil {
-		return nil
-	}
-	pages := s.pages
-	pages[key] = nil
-	return func() tea.Msg {
-		page := stepPage(key.step, key.tab, key.crds)
-		return nav.Then(func() tea.Cmd {
-			if pages[key] = page; key == s.shown {
-				s.text.Set(page)
-			}
-			return nil
-		})
-	}
-}
-
 // View implements nav.Screen.
 func (s *Screen) View(width, height int) frame.Page {
-	page := frame.Page{Cluster: s.known.cluster, Status: s.status(), Keys: s.keys(), Message: cmp.Or(s.message, s.text.Status(), s.reminder())}
+	page := frame.Page{Cluster: s.known.cluster, Status: s.status(width), Keys: s.keys(), Message: cmp.Or(s.message, s.text.Prompt(), s.reminder())}
 	if s.change != nil && s.change.Title != "" {
 		// Where both do not fit, the title stands above the key that confirms it.
 		if title := theme.Title.Render(text.Line(s.change.Title)); layout.Width(title+page.Status)+2 <= width {
@@ -134,8 +34,8 @@ func (s *Screen) View(width, height int) frame.Page {
 			page.Message = cmp.Or(page.Message, title)
 		}
 	}
-	if s.open.Review {
-		page.Corner = theme.Dim.Render(fmt.Sprintf("step %d of %[1]d", len(spec.Steps)+1))
+	if s.open.WizardStep > 0 {
+		page.Corner = theme.Dim.Render(fmt.Sprintf("step %d of %[1]d", s.open.WizardStep))
 	}
 	if s.listWidth = 0; s.zoomed || len(s.known.names) == 0 {
 		page.Body = s.pane(width, height)
@@ -146,7 +46,7 @@ func (s *Screen) View(width, height int) frame.Page {
 	return page
 }
 
-func (s *Screen) status() string {
+func (s *Screen) status(width int) string {
 	switch {
 	case s.failure != nil:
 		return theme.Bad.Render("✗ No plan could be made")
@@ -157,17 +57,28 @@ func (s *Screen) status() string {
 	case s.change == nil:
 		return theme.Spinner() + fmt.Sprintf(" Planning, %d of %d", len(s.known.steps), len(s.known.names))
 	}
-	return theme.Bold.Render(s.change.Summary())
+	return theme.Bold.Render(fitSummary(s.change.Summary(), width))
 }
 
-func (s *Screen) reminder() string {
-	switch warnings := len(s.problems.Warnings()); {
-	case s.change == nil || s.problems.Err() != nil:
-		return ""
-	case warnings > 0 && s.openTab() < checksTab:
-		return theme.Warn.Render("! " + text.Count(warnings, "warning") + " under Checks")
+// fitSummary gives up the count of what is unchanged, and then the wide separators, before the counts of warnings and problems are cut off.
+func fitSummary(summary string, width int) string {
+	if layout.Width(summary) > width {
+		summary = unchangedCount.ReplaceAllString(summary, "")
 	}
-	return ""
+	if layout.Width(summary) > width {
+		summary = strings.NewReplacer(" · ", ", ", " workloads to restart", " to restart", " workload to restart", " to restart").Replace(summary)
+	}
+	return summary
+}
+
+var unchangedCount = regexp.MustCompile(` · \d+ unchanged`)
+
+func (s *Screen) reminder() string {
+	warnings := len(s.problems.Warnings())
+	if warnings == 0 || s.problems.Err() != nil || !s.openTab().ofStep() {
+		return ""
+	}
+	return theme.Warn.Render("! " + text.Count(warnings, "warning") + " under Checks")
 }
 
 func actionStyle(action plan.Action) lipgloss.Style {
@@ -233,33 +144,4 @@ func (s *Screen) pane(width, height int) []string {
 	}
 	body := s.text.View(width, height-2)
 	return append([]string{layout.Tabs(names, slices.Index(s.tabs(), s.openTab())), layout.Rule(about, s.text.Position(), width)}, body...)
-}
-
-func (s *Screen) keys() (keys []frame.Key) {
-	if s.text.Search.Typing {
-		return frame.PromptKeys
-	}
-	blocked := s.problems.Err() != nil
-	switch {
-	case blocked:
-		keys = append(keys, frame.Key{Name: "r", Does: "plan again"})
-	case s.change != nil && s.hasOverview():
-		keys = append(keys, frame.Key{Name: "y", Does: "confirm", HelpOnly: !s.change.Writes()})
-	case s.change != nil:
-		keys = append(keys, frame.Key{Name: "a", Does: "apply", More: "apply this plan; also y"})
-	}
-	keys = append(keys, frame.Key{Name: "tab", Does: "view", More: "next view; also ← →"}, frame.Key{Name: "/", Does: "search"})
-	if !s.hasOverview() {
-		keys = append(keys, frame.Key{Name: "e", Does: "edit values", More: "edit the values in $EDITOR, and plan again"}, frame.Key{Name: "s", Does: "save", More: "save the file and quit, without applying"})
-	}
-	keys = append(keys,
-		frame.Key{Name: "esc", Does: "back"}, frame.Key{Name: "↑↓", Does: map[bool]string{true: "scroll", false: "component"}[s.zoomed]},
-		frame.Key{Name: "z", Does: "zoom", More: "give the view the whole screen"},
-		frame.Key{Name: "c", Does: "CRDs", More: "fold or unfold CRDs"}, frame.Key{Name: "q", Does: "quit"},
-		frame.Key{Name: "n N", Does: "next, previous match", HelpOnly: true},
-	)
-	if !blocked {
-		keys = append(keys, frame.Key{Name: "r", Does: "plan again", HelpOnly: true})
-	}
-	return append(keys, textview.ScrollKeys...)
 }

@@ -12,8 +12,11 @@ import (
 type row struct {
 	event.Event
 	began, ended time.Time
-	logs, events *logpane.Buffer
+	*output
 }
+
+// output is what a row's pods and objects have said.
+type output struct{ logs, events logpane.Buffer }
 
 func (r row) elapsed(now time.Time) time.Duration {
 	if !r.ended.IsZero() {
@@ -24,11 +27,15 @@ func (r row) elapsed(now time.Time) time.Duration {
 
 // feed is the run's sink. It only stores, so the run never waits for the screen, and a flood draws no extra frame.
 type feed struct {
-	mu     sync.Mutex
-	rows   []row
-	index  map[string]int
-	notice string
+	mu    sync.Mutex
+	rows  []row
+	index map[string]int
+	// outputs are not all shown: a component that a step only waits for may log, but reports no progress.
+	outputs map[string]*output
+	notice  string
 }
+
+func newFeed() *feed { return &feed{index: map[string]int{}, outputs: map[string]*output{}} }
 
 func (f *feed) emit(e event.Event) {
 	f.mu.Lock()
@@ -37,9 +44,9 @@ func (f *feed) emit(e event.Event) {
 	case event.Notice:
 		f.notice = e.Message
 	case event.Log:
-		f.row(e.Component).logs.Add(logpane.Line{Source: e.Source, Text: e.Message, Warning: e.Warning})
+		f.output(e.Component).logs.Add(logpane.Line{Source: e.Source, Text: e.Message, Warning: e.Warning})
 	case event.Kubernetes:
-		f.row(e.Component).events.Add(logpane.Line{Source: e.Source, Text: e.Message, Warning: e.Warning})
+		f.output(e.Component).events.Add(logpane.Line{Source: e.Source, Text: e.Message, Warning: e.Warning})
 	case event.Progress:
 		f.row(e.Component).advance(e)
 	}
@@ -58,14 +65,18 @@ func (r *row) advance(e event.Event) {
 	r.Event = e
 }
 
+func (f *feed) output(name string) *output {
+	if f.outputs[name] == nil {
+		f.outputs[name] = &output{}
+	}
+	return f.outputs[name]
+}
+
 func (f *feed) row(name string) *row {
 	at, known := f.index[name]
 	if !known {
-		if f.index == nil {
-			f.index = map[string]int{}
-		}
 		at, f.index[name] = len(f.rows), len(f.rows)
-		f.rows = append(f.rows, row{Event: event.Event{Component: name, State: event.Waiting}, logs: &logpane.Buffer{}, events: &logpane.Buffer{}})
+		f.rows = append(f.rows, row{Event: event.Event{Component: name, State: event.Waiting}, output: f.output(name)})
 	}
 	return &f.rows[at]
 }

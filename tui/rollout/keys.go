@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"errors"
 	"slices"
 	"time"
 
@@ -9,14 +8,10 @@ import (
 
 	"meshup/engine/event"
 	"meshup/engine/plan"
-	"meshup/engine/problem"
-	"meshup/engine/text"
 	"meshup/presets/ops"
 	"meshup/tui/edit"
 	"meshup/tui/frame"
-	"meshup/tui/logpane"
 	"meshup/tui/nav"
-	"meshup/tui/table"
 	"meshup/tui/textview"
 	"meshup/tui/theme"
 )
@@ -27,19 +22,13 @@ func (s *Screen) key(key tea.KeyMsg) tea.Cmd {
 	switch {
 	case name == "ctrl+c":
 		s.interrupt()
-	case name == "f" && s.steered && !s.State().Typing && !s.logs.Paused() && !s.over:
+	case name == "f" && s.leftBehind() && !s.panes.Typing():
 		s.steered = false
-	case s.showsLog() && s.logs.Key(key), !s.showsLog() && s.text.Key(key):
-	case table.Step(name) != 0 && s.zoomed:
-		s.scroll(table.Step(name))
-	case table.Step(name) != 0:
-		s.moveCursor(table.Step(name))
+	case s.panes.Key(key):
 	case name == "tab" || name == "right" || name == "l":
 		s.moveTab(1)
 	case name == "shift+tab" || name == "left" || name == "h":
 		s.moveTab(-1)
-	case name == "z" || name == "esc" && s.zoomed:
-		s.zoomed = !s.zoomed
 	case s.over:
 		return s.afterwards(name)
 	case name == "q" || name == "esc":
@@ -47,6 +36,9 @@ func (s *Screen) key(key tea.KeyMsg) tea.Cmd {
 	}
 	return nil
 }
+
+// leftBehind reports whether the run goes on while the user keeps the cursor on one row.
+func (s *Screen) leftBehind() bool { return s.steered && !s.over && !s.panes.Logs.Paused() }
 
 func (s *Screen) interrupt() {
 	switch s.stop(); {
@@ -76,22 +68,14 @@ func (s *Screen) abandon() {
 func (s *Screen) moveCursor(by int) {
 	s.steered = true
 	s.table.Move(by, len(s.rows))
-	s.text.Set(nil)
+	s.panes.Text.Set(nil)
 }
 
 func (s *Screen) moveTab(by int) {
 	tabs := s.tabs()
 	s.tab = tabs[(slices.Index(tabs, s.openTab())+by+len(tabs))%len(tabs)]
 	s.steered = s.steered || s.row().State == event.Failed
-	s.text.Set(nil)
-}
-
-func (s *Screen) scroll(lines int) {
-	if s.showsLog() {
-		s.logs.Scroll(lines)
-	} else {
-		s.text.Scroll(lines)
-	}
+	s.panes.Text.Set(nil)
 }
 
 // afterwards handles the keys of a run that has ended. Each that would write shows its plan first.
@@ -104,25 +88,28 @@ func (s *Screen) afterwards(key string) tea.Cmd {
 	case key == "m":
 		s.env.Go(nav.OpenMonitor{})
 	case key == "r" && failed:
-		s.env.Go(nav.OpenPreview{Intent: s.change.Intent, Retry: true})
+		s.preview(nav.OpenPreview{Intent: s.change.Intent, Retry: true})
 	case key == "b" && s.wayBack() != nil:
-		s.env.Go(nav.OpenPreview{Intent: *s.wayBack()})
+		s.preview(nav.OpenPreview{Intent: *s.wayBack()})
 	case key == "o" && !failed && s.result.Offer != nil:
-		s.env.Go(nav.OpenPreview{Intent: *s.result.Offer})
+		s.preview(nav.OpenPreview{Intent: *s.result.Offer})
 	case key == "e" && failed && s.change.Intent.Config != nil:
 		return s.editor.Open(s.change, s.row().Component, func(intent ops.Intent, err error) tea.Cmd {
-			switch {
-			case err == nil:
-				s.env.Go(nav.OpenPreview{Intent: intent})
-			case errors.Is(err, edit.ErrUnchanged):
-				s.message = theme.Dim.Render("The values are as they were.")
-			default:
-				s.message = theme.Bad.Render("✗ " + text.Line(problem.From(err)[0].Headline()))
+			if err != nil {
+				s.message = edit.Message(err)
+			} else {
+				s.preview(nav.OpenPreview{Intent: intent})
 			}
 			return nil
 		})
 	}
 	return nil
+}
+
+// preview opens a change that follows from this one, and so ends on the same screen.
+func (s *Screen) preview(next nav.OpenPreview) {
+	next.Shortcuts = s.from.Shortcuts
+	s.env.Go(next)
 }
 
 // wayBack undoes a step, or the upgrades that failed. A first install has nothing to go back to.
@@ -153,14 +140,18 @@ func (s *Screen) keys() (keys []frame.Key) {
 	default:
 		keys = s.endKeys()
 	}
-	keys = append(keys, frame.Key{Name: "↑↓", Does: map[bool]string{true: "scroll", false: "row"}[s.zoomed]}, frame.Key{Name: "tab", Does: "pane"})
-	if s.showsLog() {
-		keys = append(keys, logpane.Keys[:2]...)
-		keys = append(keys, frame.Key{Name: "z", Does: "zoom"}, logpane.Keys[2])
-	} else {
-		keys = append(keys, frame.Key{Name: "/", Does: "search"}, frame.Key{Name: "z", Does: "zoom"})
+	reading := s.panes.Keys()
+	if s.leftBehind() || s.over {
+		reading = slices.DeleteFunc(reading, func(key frame.Key) bool { return key.Name == "f" })
 	}
-	return append(keys, textview.ScrollKeys...)
+	if s.leftBehind() {
+		keys = append(keys, frame.Key{Name: "f", Does: "follow", More: "follow the run again"})
+	}
+	moving := []frame.Key{{Name: "↑↓", Does: "row"}, {Name: "tab", Does: "pane", More: "next pane; also ← →"}}
+	if s.panes.Zoomed {
+		moving[0].Does = "scroll"
+	}
+	return slices.Concat(keys, moving, reading, textview.ScrollKeys)
 }
 
 func (s *Screen) endKeys() (keys []frame.Key) {
@@ -176,7 +167,7 @@ func (s *Screen) endKeys() (keys []frame.Key) {
 		keys = append(keys, frame.Key{Name: "b", Does: "roll back"})
 	}
 	return append(keys,
-		frame.Key{Name: "enter", Does: "back", More: "leave this screen", HelpOnly: !s.returns},
-		frame.Key{Name: "m", Does: "monitor", HelpOnly: s.returns}, frame.Key{Name: "q", Does: "quit"},
+		frame.Key{Name: "enter", Does: "back", More: "leave this screen", HelpOnly: !s.env.Returns()},
+		frame.Key{Name: "m", Does: "monitor", HelpOnly: s.env.Returns()}, frame.Key{Name: "q", Does: "quit"},
 	)
 }

@@ -13,10 +13,9 @@ import (
 	"meshup/engine/problem"
 	"meshup/presets/ops"
 	"meshup/tui/edit"
-	"meshup/tui/logpane"
 	"meshup/tui/nav"
+	"meshup/tui/panes"
 	"meshup/tui/table"
-	"meshup/tui/textview"
 )
 
 // Screen is the rollout.
@@ -24,9 +23,7 @@ type Screen struct {
 	env    nav.Env
 	change *ops.Change
 	from   nav.OpenPreview
-	// returns is true when there is a screen to go back to.
-	returns bool
-	feed    feed
+	feed   *feed
 
 	stop  context.CancelFunc
 	began time.Time
@@ -39,13 +36,11 @@ type Screen struct {
 	rows            []row
 	notice, message string
 	table           table.Table
-	tableHeight     int
 	tab             tab
-	logs            logpane.Pane
-	text            textview.View
+	panes           *panes.Panes
 	editor          edit.Values
 	// steered is true while the user, not the run, chooses the row.
-	steered, zoomed bool
+	steered bool
 }
 
 // outcome is what Session.Run returned. It may be read once returned is closed.
@@ -56,7 +51,8 @@ type outcome struct {
 
 // New returns a rollout, which begins when it is shown.
 func New(env nav.Env, open nav.OpenRollout) *Screen {
-	s := &Screen{env: env, change: open.Change, from: open.From, returns: open.Returns}
+	s := &Screen{env: env, change: open.Change, from: open.From, feed: newFeed()}
+	s.panes = panes.New(s.showsLog, s.moveCursor)
 	for _, step := range s.change.Plan.Steps {
 		if step.Writes() || s.change.Intent.Config != nil {
 			s.feed.row(step.Name)
@@ -68,7 +64,7 @@ func New(env nav.Env, open nav.OpenRollout) *Screen {
 
 // State implements nav.Screen.
 func (s *Screen) State() nav.State {
-	return nav.State{Busy: !s.over, Stoppable: true, Typing: s.logs.Filter.Typing || s.text.Search.Typing}
+	return nav.State{Busy: !s.over, Stoppable: true, Typing: s.panes.Typing()}
 }
 
 // Close stops a run that is under way, and waits for it to say where things stand.
@@ -92,11 +88,7 @@ func (s *Screen) Update(msg tea.Msg) tea.Cmd {
 	case nav.Tick:
 		s.refresh()
 	case nav.Wheel:
-		if msg.Y < s.tableHeight {
-			s.moveCursor(msg.Lines / max(msg.Lines, -msg.Lines))
-		} else {
-			s.scroll(msg.Lines)
-		}
+		s.panes.Wheel(msg)
 	case tea.KeyMsg:
 		return s.key(msg)
 	}
@@ -152,7 +144,7 @@ func (s *Screen) refresh() {
 	} else if !running && slices.ContainsFunc(s.rows, func(r row) bool { return r.State != event.Waiting }) {
 		s.notice = "" // it was about the wait to begin
 	}
-	if s.steered || s.logs.Paused() || s.State().Typing {
+	if s.steered || s.panes.Logs.Paused() || s.panes.Typing() {
 		return
 	}
 	if active := s.active(); active != s.table.Cursor || s.row().State == event.Failed && s.tab == logsTab {
@@ -192,7 +184,7 @@ func (s *Screen) active() int {
 // row is the one under the cursor. A run may have none.
 func (s *Screen) row() row {
 	if len(s.rows) == 0 {
-		return row{}
+		return row{output: &output{}}
 	}
 	return s.rows[s.table.Cursor]
 }

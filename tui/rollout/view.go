@@ -3,15 +3,18 @@ package rollout
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"meshup/engine/event"
+	"meshup/engine/object"
 	"meshup/engine/problem"
 	"meshup/engine/text"
 	"meshup/tui/frame"
 	"meshup/tui/layout"
+	"meshup/tui/panes"
 	"meshup/tui/table"
 	"meshup/tui/textview"
 	"meshup/tui/theme"
@@ -65,18 +68,20 @@ func (s *Screen) View(width, height int) frame.Page {
 		Cluster: s.change.Cluster, Corner: fmt.Sprintf("%d:%02d", int(elapsed.Minutes()), int(elapsed.Seconds())%60),
 		Status: s.status(width), Keys: s.keys(), Message: s.footnote(width),
 	}
-	if !s.zoomed {
-		notes := s.notes(width, height/3)
-		page.Body = append(s.list(width, max((height-len(notes))/2, 1)), notes...)
+	var list []string
+	if !s.panes.Zoomed {
+		notes := s.notes(width, height/2)
+		list = append(s.list(width, max((height-len(notes))/2, 1)), notes...)
 	}
-	s.tableHeight = len(page.Body)
-	page.Body = append(page.Body, s.pane(width, height-len(page.Body))...)
+	lines, mode := s.pane(width, panes.Room(list, height))
+	page.Body = s.panes.View(list, s.paneTitle(width-layout.Width(mode)), mode, lines, width)
 	return page
 }
 
 func (s *Screen) status(width int) string {
 	if s.result != nil {
-		switch headline := text.Line(s.result.Headline()); {
+		// The header has the context, which may be long enough to push the counts off the line.
+		switch headline := text.Line(strings.Replace(s.result.Headline(), " on "+s.result.Cluster.Context+" in ", " in ", 1)); {
 		case s.result.OK():
 			return theme.Good.Bold(true).Render("✓ " + headline)
 		case s.result.Interrupted:
@@ -111,11 +116,7 @@ func (s *Screen) status(width int) string {
 }
 
 func (s *Screen) footnote(width int) string {
-	prompt := s.text.Status()
-	if s.showsLog() {
-		prompt = s.logs.Filter.View()
-	}
-	switch {
+	switch prompt := s.panes.Prompt(); {
 	case s.message != "" || prompt != "":
 		return cmp.Or(s.message, prompt)
 	case s.stopping && !s.over:
@@ -123,7 +124,7 @@ func (s *Screen) footnote(width int) string {
 	case s.notice != "":
 		return theme.Warn.Render("» " + text.Line(s.notice))
 	case s.result == nil && width < countsFrom:
-		return theme.Dim.Render(text.Line(s.row().Message))
+		return theme.Dim.Render(layout.Cut(text.Line(s.row().Message), width-4)) // cut, or the pane would jump as it changes
 	case s.result == nil:
 		return ""
 	case s.result.Interrupted:
@@ -145,6 +146,9 @@ func (s *Screen) list(width, height int) []string {
 	return s.table.View(columns, len(s.rows), func(i int) []string {
 		r := s.rows[i]
 		name, message, progress, took := text.Line(r.Component), text.Line(r.Message), "", ""
+		if width < countsFrom {
+			message = brief(message, name)
+		}
 		if i == s.table.Cursor {
 			name = theme.Bold.Render(name)
 		}
@@ -166,47 +170,64 @@ func (s *Screen) list(width, height int) []string {
 	}, width, height)
 }
 
+// brief leaves out of a row's message what its name already says, so that the state is not what gets cut.
+func brief(message, row string) string {
+	return strings.NewReplacer(" "+path.Base(row)+":", ":", object.KindCRD, "CRD").Replace(message)
+}
+
 // notes says how to use what was installed, as far as there is room. The summary in the scrollback has it all.
 func (s *Screen) notes(width, height int) []string {
 	if s.result == nil || !s.result.OK() || len(s.result.Notes) == 0 || height < 2 {
 		return nil
 	}
-	lines := textview.Render(textview.Lines(textview.Plain, strings.Join(s.result.Notes, "\n")), width)
-	if len(lines) >= height {
-		lines = append(lines[:height-2], theme.Dim.Render("… the rest is printed when you quit"))
+	title, printed := "Next", strings.Join(s.result.Notes, "\n")
+	notes := s.from.Shortcuts.Reword(printed)
+	if notes != printed {
+		title = "Next, once enter has taken you back"
 	}
-	return append([]string{layout.Rule(theme.Bold.Render("Next"), "", width)}, lines...)
+	all := textview.Lines(textview.Plain, notes)
+	lines := textview.Render(all, width)
+	for count := len(all) - 1; len(lines) >= height; count-- { // whole notes only: half a command would mislead
+		lines = append(textview.Render(all[:count], width), theme.Dim.Render("… the rest is printed when you quit"))
+	}
+	return append([]string{layout.Rule(theme.Bold.Render(title), "", width)}, lines...)
 }
 
-func (s *Screen) pane(width, height int) []string {
-	r := s.row()
-	var body []string
+// pane draws the open tab, and says how it stands.
+func (s *Screen) pane(width, height int) (lines []string, mode string) {
+	r, logs, page := s.row(), &s.panes.Logs, &s.panes.Text
+	buffer, empty := &r.logs, "No pod has logged anything yet."
+	if r.State.Finished() || s.over {
+		empty = "No pod logged anything."
+	}
 	switch s.openTab() {
-	case logsTab:
-		s.logs.Show(r.logs)
-		body = s.logs.View(width, height-1, map[bool]string{true: "No pod logged anything.", false: "No pod has logged anything yet."}[r.State.Finished() || s.over])
 	case eventsTab:
-		s.logs.Show(r.events)
-		body = s.logs.View(width, height-1, "No Kubernetes events.")
+		buffer, empty = &r.events, "No Kubernetes events."
 	case resourcesTab:
-		s.text.Refresh(resources(r))
+		page.Refresh(resources(r))
 	case problemTab:
-		s.text.Refresh(textview.Problems(s.problems()))
+		page.Refresh(textview.Problems(s.problems()))
 	}
-	mode := s.logs.Status()
 	if !s.showsLog() {
-		body = s.text.View(width, height-1)
-		mode = s.text.Position()
+		return page.View(width, height), page.Position()
 	}
+	logs.Show(buffer)
+	if lines = logs.View(width, height, empty); s.over { // nothing is left to follow
+		return lines, ""
+	}
+	return lines, logs.Status()
+}
+
+func (s *Screen) paneTitle(width int) string {
 	names := slices.Clone(tabNames[:len(s.tabs())])
 	if len(s.problems()) > 0 && s.problems().Err() == nil {
 		names[problemTab] = "Warning"
 	}
-	title := layout.Tabs(names, int(s.openTab()))
-	if r.Component != "" {
-		title = theme.Bold.Render(layout.Cut(text.Line(r.Component), max(width-layout.Width(title+mode)-10, 8))) + theme.Dim.Render(" ─ ") + title
+	tabs, name := layout.Tabs(names, int(s.openTab())), text.Line(s.row().Component)
+	if name == "" {
+		return tabs
 	}
-	return append([]string{layout.Rule(title, mode, width)}, body...)
+	return theme.Bold.Render(layout.Cut(name, max(width-layout.Width(tabs)-10, 8))) + theme.Dim.Render(" ─ ") + tabs
 }
 
 // resources lists a row's objects, those that are not ready first.

@@ -3,6 +3,7 @@ package textview
 import (
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/charmbracelet/lipgloss"
 
@@ -43,6 +44,18 @@ type Line struct {
 	Text string
 	// Note stands at the line's right.
 	Note string
+}
+
+// marks are the signs that may open a line.
+const marks = "+-~=▸»→✓✗!·│ "
+
+// hang is the indent of the rows that a long line wraps onto. Its marks lie within it, so that they stay beside the first word.
+func (l Line) hang() int {
+	indent := utf8.RuneCountInString(strings.TrimSuffix(l.Text, strings.TrimLeft(l.Text, marks)))
+	if l.Kind == YAML || indent == 0 && l.Kind != Dim {
+		indent += 2
+	}
+	return indent
 }
 
 // Lines cleans a text and splits it into lines of one kind.

@@ -57,11 +57,7 @@ func (v *View) wrap(width int) {
 	first := v.firstLine()
 	v.width, v.noteColumn, v.rows = width, 0, make([]row, 0, len(v.lines))
 	for i, line := range v.lines {
-		indent := len(line.Text) - len(strings.TrimLeft(line.Text, " +-"))
-		if line.Kind == YAML || indent == 0 {
-			indent += 2
-		}
-		for n, part := range layout.Wrap(line.Text, width, indent) {
+		for n, part := range layout.Wrap(line.Text, width, line.hang()) {
 			if n > 0 && line.Kind == YAML {
 				line.Kind = Plain
 			}
@@ -163,8 +159,8 @@ func (v *View) jump(match int) {
 	}
 }
 
-// Status is the search and how it went, or "".
-func (v *View) Status() string {
+// Prompt is the search and how it went, or "".
+func (v *View) Prompt() string {
 	switch {
 	case v.Search.Text == "":
 		return v.Search.View()
@@ -174,12 +170,28 @@ func (v *View) Status() string {
 	return v.Search.View() + theme.Dim.Render(fmt.Sprintf("  %d of %d · n next · N previous", v.match+1, len(v.matches)))
 }
 
-// Position says how far down the last View was, or "" when it showed everything.
+// Position says how far down the last View was, and the key that shows more. It is "" when everything showed.
 func (v *View) Position() string {
-	if len(v.rows) <= v.height {
+	switch end := v.top + v.height; {
+	case len(v.rows) <= v.height:
 		return ""
+	case end < len(v.rows):
+		return theme.Dim.Render(fmt.Sprintf("%d%% · pgdn", end*100/len(v.rows)))
 	}
-	return theme.Dim.Render(fmt.Sprintf("%d%%", (v.top+v.height)*100/len(v.rows)))
+	return theme.Dim.Render("end · pgup")
+}
+
+// highlight marks a line's matches. The rest keeps its colour, which in a diff has a meaning; YAML cannot be read in pieces.
+func (v *View) highlight(line Line) (drawn string) {
+	if line.Kind == YAML {
+		line.Kind = Plain
+	}
+	from := 0
+	for _, match := range v.pattern.FindAllStringIndex(line.Text, -1) {
+		drawn += line.Kind.paint(line.Text[from:match[0]]) + theme.Match.Render(line.Text[match[0]:match[1]])
+		from = match[1]
+	}
+	return drawn + line.Kind.paint(line.Text[from:])
 }
 
 // View draws at most height lines.
@@ -190,7 +202,7 @@ func (v *View) View(width, height int) (lines []string) {
 	for _, r := range v.rows[v.top:min(v.top+v.height, len(v.rows))] {
 		line := r.Kind.paint(r.Text)
 		if v.pattern != nil && v.pattern.MatchString(r.Text) {
-			line = v.pattern.ReplaceAllStringFunc(r.Text, func(found string) string { return theme.Match.Render(found) })
+			line = v.highlight(r.Line)
 		}
 		if r.Note != "" {
 			column := max(min(v.noteColumn, width-layout.Width(r.Note)), layout.Width(r.Text)+2)

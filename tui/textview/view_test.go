@@ -41,6 +41,14 @@ func TestWrappingKeepsEveryCharacter(t *testing.T) {
 	}
 }
 
+func TestAMarkStaysBesideALongName(t *testing.T) {
+	const name = "gameserverallocationpolicies.multicluster.agones.dev"
+	for _, mark := range []string{"▸ + ", "▸ ~ ", "▸ ", "  - ", "  ~ ", "✗ ", "  │ "} {
+		drawn := Render(Lines(Plain, mark+name), 44)
+		assert.True(t, strings.HasPrefix(drawn[0], mark+"gameserver"), "%q", drawn)
+	}
+}
+
 func TestSearch(t *testing.T) {
 	var v View
 	v.Set(manifest(2000))
@@ -49,11 +57,11 @@ func TestSearch(t *testing.T) {
 	press(&v, "/KEY150")
 	v.Key(tea.KeyMsg{Type: tea.KeyEnter})
 	assert.Regexp(t, `key150:.*◀`, shown())
-	assert.Contains(t, v.Status(), "1 of 11")
+	assert.Contains(t, v.Prompt(), "1 of 11")
 	press(&v, "N")
 	assert.Regexp(t, `key1509:.*◀`, shown())
 	press(&v, "/(")
-	assert.Contains(t, v.Status(), "no match")
+	assert.Contains(t, v.Prompt(), "no match")
 }
 
 // BenchmarkLongManifest is about the size of Istio's CRDs, unfolded.

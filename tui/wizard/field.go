@@ -30,8 +30,16 @@ type field struct {
 // chooser is a field with a cursor among options.
 type chooser interface{ Hovered() (string, bool) }
 
-// cursorWidth is the room that huh takes before an option: its border, the cursor and a check box.
-const cursorWidth = 8
+// gutter is the room that huh takes beside an option: its border, the cursor and, for several answers, a check box.
+func gutter(q interview.Asked) int {
+	if q.Kind == spec.Multi {
+		return 8
+	}
+	return 5
+}
+
+// leastWidth is what a field and an option keep on a tiny terminal, where huh would fail with less.
+const leastWidth = 16
 
 func newField(q interview.Asked, answer string, width int, style *huh.Theme) *field {
 	f := &field{asked: q, width: width}
@@ -49,11 +57,11 @@ func newField(q interview.Asked, answer string, width int, style *huh.Theme) *fi
 		f.Field = huh.NewConfirm().Title(q.Title).Description(q.Help).Value(&yes).WithButtonAlignment(lipgloss.Left)
 		f.answer = func() string { return spec.Answer(yes) }
 	default:
-		f.Field = huh.NewInput().Title(q.Title).Description(q.Help).Placeholder("none").Value(&answer)
+		f.Field = huh.NewInput().Title(q.Title).Description(q.Help).Placeholder(unset(q)).Value(&answer)
 		f.answer = func() string { return answer }
 	}
-	f.WithTheme(style).WithKeyMap(fieldKeys()).WithWidth(max(width-1, 2*cursorWidth)).Focus() // the border is extra
-	f.Update(nil)                                                                             // huh measures its list only here
+	f.WithTheme(style).WithKeyMap(fieldKeys()).WithWidth(max(width-1, leastWidth)).Focus() // the border is extra
+	f.Update(nil)                                                                          // huh measures its list only here
 	return f
 }
 
@@ -103,17 +111,28 @@ func options(q interview.Asked, width int) (all []huh.Option[string]) {
 		labels = max(labels, layout.Width(label(o)))
 	}
 	for _, o := range q.Options {
-		line := layout.Fit(label(o), labels) + "  " + theme.Dim.Render(note(o))
-		all = append(all, huh.NewOption(layout.Cut(strings.TrimRight(line, " "), max(width-cursorWidth, cursorWidth)), o.Value))
+		line := strings.TrimRight(layout.Fit(label(o), labels)+"  "+theme.Dim.Render(note(o)), " ")
+		all = append(all, huh.NewOption(layout.Cut(line, max(width, leastWidth)-gutter(q)), o.Value))
 	}
 	return all
+}
+
+// unset stands for an empty answer. An empty text is seldom "none": its setting falls back on a default.
+func unset(q interview.Asked) string {
+	if q.Kind == spec.List {
+		return "none"
+	}
+	return "not set"
 }
 
 // spoken is an answer as people say it.
 func spoken(q interview.Asked) string {
 	switch q.Kind {
 	case spec.Bool, spec.Toggle:
-		return map[bool]string{true: "Yes", false: "No"}[q.Answer == spec.Yes]
+		if q.Answer == spec.Yes {
+			return "Yes"
+		}
+		return "No"
 	case spec.Select, spec.Multi:
 		var labels []string
 		for _, o := range q.Options {
@@ -123,7 +142,7 @@ func spoken(q interview.Asked) string {
 		}
 		return cmp.Or(strings.Join(labels, ", "), "none")
 	}
-	return cmp.Or(text.Line(q.Answer), "none")
+	return cmp.Or(text.Line(q.Answer), unset(q))
 }
 
 func fieldKeys() *huh.KeyMap {

@@ -18,22 +18,31 @@ import (
 	"meshup/tui/theme"
 )
 
-// The widths from which the stack, and then the file, get a column of their own.
+// The widths of the columns. Options need theirs for their notes, so the stack and the file get one only with room to spare.
 const (
-	stackFrom = 70
-	fileFrom  = 150
+	questionsWidth  = 90
+	leastStackWidth = 26
+	stackWidth      = 40
+	leastFileWidth  = 30
 )
+
+// steps names the steps that have a question, which for Linkerd leaves out the revisions, and then the review.
+func (s *Screen) steps() (names []string) {
+	for _, step := range spec.Steps {
+		if slices.ContainsFunc(s.interview.Questions(), func(q interview.Asked) bool { return q.Step == step }) {
+			names = append(names, string(step))
+		}
+	}
+	if !s.saveOnly {
+		names = append(names, "Review")
+	}
+	return names
+}
 
 // View implements nav.Screen.
 func (s *Screen) View(width, height int) frame.Page {
-	var steps []string
-	for _, step := range spec.Steps {
-		steps = append(steps, string(step))
-	}
-	if !s.saveOnly {
-		steps = append(steps, "Review")
-	}
-	step := slices.Index(spec.Steps, s.field.asked.Step)
+	steps := s.steps()
+	step := slices.Index(steps, string(s.field.asked.Step))
 	page := frame.Page{
 		Cluster: ops.Cluster{Context: s.survey.context}, Keys: s.keys(), Status: layout.Steps(steps, step, width),
 		Corner: theme.Dim.Render(fmt.Sprintf("step %d of %d", step+1, len(steps))),
@@ -46,27 +55,35 @@ func (s *Screen) View(width, height int) frame.Page {
 	} else if s.survey.err != nil {
 		page.Message = theme.Warn.Render("! no answer from the cluster; ctrl+r tries again")
 	}
-	switch side := min(max(width/3, 26), 40); {
-	case width >= fileFrom:
-		main := min(width/2, 90)
-		rest := layout.Beside(s.stack(side), side, s.file(width-main-side-2*layout.DividerWidth), height)
-		page.Body = layout.Beside(s.questions(main, height), main, rest, height)
-	case width >= stackFrom:
-		main := width - side - layout.DividerWidth
-		page.Body = layout.Beside(s.questions(main, height), main, s.stack(side), height)
-	default:
-		page.Body = s.questions(width, height)
-	}
+	page.Body = s.body(width, height)
 	return page
 }
 
-func (s *Screen) keys() []frame.Key {
-	next := "next"
-	if s.index() == len(s.interview.Questions())-1 {
-		next = map[bool]string{true: "save", false: "review"}[s.saveOnly]
+func (s *Screen) body(width, height int) []string {
+	spare := width - questionsWidth - layout.DividerWidth
+	if fileWidth := spare - stackWidth - layout.DividerWidth; fileWidth >= leastFileWidth {
+		rest := layout.Beside(s.stack(stackWidth), stackWidth, s.file(fileWidth), height)
+		return layout.Beside(s.questions(questionsWidth, height), questionsWidth, rest, height)
 	}
-	if s.interview.Imports() {
+	if spare >= leastStackWidth {
+		return layout.Beside(s.questions(questionsWidth, height), questionsWidth, s.stack(spare), height)
+	}
+	questions, stack := s.questions(width, height), s.stackInBrief(width)
+	if room := height - len(stack); room >= len(questions) {
+		return append(layout.Height(questions, room), stack...)
+	}
+	return questions
+}
+
+func (s *Screen) keys() []frame.Key {
+	next := "review"
+	switch {
+	case !s.onLast():
 		next = "next"
+	case s.interview.Imports():
+		next = "import"
+	case s.saveOnly:
+		next = "save"
 	}
 	keys := []frame.Key{{Name: "enter", Does: next}}
 	switch s.field.asked.Kind {
@@ -77,7 +94,7 @@ func (s *Screen) keys() []frame.Key {
 	case spec.Bool, spec.Toggle:
 		keys = append(keys, frame.Key{Name: "←→ y n", Does: "choose"})
 	}
-	if s.index() > 0 {
+	if s.index() > 0 || s.env.Returns() {
 		keys = append(keys, frame.Key{Name: "esc", Does: "back"}, frame.Key{Name: "shift+tab", Does: "back", HelpOnly: true})
 	}
 	if !s.field.typed() {
@@ -185,6 +202,12 @@ func (s *Screen) stack(width int) []string {
 		lines = append(lines, textview.Line{Kind: textview.Dim, Text: "Nothing yet"})
 	}
 	return textview.Render(lines, width)
+}
+
+// stackInBrief is the stack as a paragraph, to stand beneath the questions.
+func (s *Screen) stackInBrief(width int) []string {
+	brief := cmp.Or(strings.Join(strings.Fields(text.Line(strings.Join(s.interview.Stack(), " · "))), " "), "Nothing yet")
+	return append([]string{layout.Rule(theme.Bold.Render("Your stack"), "", width)}, layout.Wrap(brief, width, 0)...)
 }
 
 func (s *Screen) file(width int) []string {

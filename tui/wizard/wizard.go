@@ -74,8 +74,10 @@ func (s *Screen) Update(msg tea.Msg) tea.Cmd {
 		}
 		s.resume(msg.Edited)
 	case nav.Wheel:
-		if _, at := s.field.under(); at >= 0 {
-			return s.key(tea.KeyMsg{Type: map[bool]tea.KeyType{true: tea.KeyDown, false: tea.KeyUp}[msg.Lines > 0]})
+		if _, at := s.field.under(); at >= 0 && msg.Rows() > 0 {
+			return s.key(tea.KeyMsg{Type: tea.KeyDown})
+		} else if at >= 0 {
+			return s.key(tea.KeyMsg{Type: tea.KeyUp})
 		}
 	case tea.KeyMsg:
 		return s.key(msg)
@@ -91,7 +93,7 @@ func (s *Screen) key(key tea.KeyMsg) tea.Cmd {
 		if s.refusal = s.interview.Answer(s.field.asked.Key, s.field.answer()); s.refusal != nil {
 			return nil
 		}
-		if s.interview.Imports() && s.index() == len(s.interview.Questions())-1 {
+		if s.interview.Imports() && s.onLast() {
 			return s.takeOver()
 		}
 		s.next()
@@ -106,7 +108,7 @@ func (s *Screen) key(key tea.KeyMsg) tea.Cmd {
 	case name == "ctrl+r":
 		return s.look()
 	case name == "q" && !s.field.typed():
-		s.env.Go(nav.Leave{})
+		s.env.Go(nav.Quit{})
 	default:
 		before := s.field.answer()
 		s.field.Update(key)
@@ -126,6 +128,8 @@ func (s *Screen) index() int {
 	return slices.IndexFunc(s.interview.Questions(), func(q interview.Asked) bool { return q.Key == s.field.asked.Key })
 }
 
+func (s *Screen) onLast() bool { return s.index() == len(s.interview.Questions())-1 }
+
 func (s *Screen) ask(index int) {
 	questions, width := s.interview.Questions(), 80
 	if s.field != nil {
@@ -142,7 +146,7 @@ func (s *Screen) next() {
 		s.ask(next)
 	case !s.saveOnly:
 		s.reviewed = cfg
-		s.env.Go(nav.OpenPreview{Intent: ops.Apply(cfg, ops.Flags{}), Review: true})
+		s.env.Go(nav.OpenPreview{Intent: ops.Apply(cfg, ops.Flags{}), WizardStep: len(s.steps())})
 	default:
 		if s.refusal = cfg.Save(); s.refusal == nil {
 			s.env.Exit.Saved = cfg.Path
@@ -170,7 +174,7 @@ func (s *Screen) takeOver() tea.Cmd {
 			case s.saveOnly:
 				s.env.Go(nav.Quit{})
 			default:
-				s.env.Go(nav.OpenPreview{Intent: ops.Apply(imported.Config, ops.Flags{}), Review: true})
+				s.env.Go(nav.OpenPreview{Intent: ops.Apply(imported.Config, ops.Flags{}), WizardStep: len(s.steps())})
 			}
 			return nil
 		})
