@@ -3,9 +3,11 @@ package apply
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"meshup/engine/health"
 	"meshup/engine/object"
+	"meshup/engine/values"
 )
 
 // awaitReady waits until the component is usable. hooks runs once its workloads
@@ -63,11 +65,22 @@ func (j *job) wait(ctx context.Context, subjects []health.Subject) error {
 			}
 		}
 	}
-	return health.Waiter{Hub: j.Hub, Cluster: j.cluster}.Wait(ctx, subjects, func(statuses []health.Status) {
+	return health.Waiter{Hub: j.Hub, Cluster: j.cluster, Promised: j.promises}.Wait(ctx, subjects, func(statuses []health.Status) {
 		// The logs of a component that is unchanged and well are of no interest.
 		if j.step.Writes() || slices.ContainsFunc(statuses, func(s health.Status) bool { return !s.Ready && !s.Unknown }) {
 			follow()
 		}
 		j.progress.observe(statuses)
+	})
+}
+
+// promises reports whether the step asks for a Secret through a resource such as a Certificate or an ExternalSecret.
+func (j *job) promises(secret object.Ref) bool {
+	return slices.ContainsFunc(j.step.Content.Objects, func(o object.Object) bool {
+		ref := object.RefOf(o)
+		if waveOf(ref) != customResources || ref.Namespace != secret.Namespace || ref.Kind != "Certificate" && !strings.HasSuffix(ref.Kind, "Secret") {
+			return false
+		}
+		return ref.Name == secret.Name || slices.ContainsFunc(values.Leaves(object.Map(o.Object, "spec")), func(leaf values.Leaf) bool { return leaf.Value == secret.Name })
 	})
 }

@@ -45,6 +45,8 @@ type Status struct {
 	// ReadyPods of WantedPods are ready on a workload's present template, while it is not ready as a whole.
 	// AvailablePods counts the old pods too.
 	ReadyPods, WantedPods, AvailablePods int
+	// Starting is true while one of its pods waits for its node or its image.
+	Starting bool
 	// Trouble is why it is not ready, when that is more than time. On a ready object it is a warning.
 	Trouble *Trouble
 }
@@ -58,6 +60,8 @@ type Trouble struct {
 	// Hopeless trouble does not pass unaided, once it has lasted for Grace.
 	Hopeless bool
 	Grace    time.Duration
+	// Secondary trouble may only come of another pod's not having started yet.
+	Secondary bool
 	// Missing names the object whose absence is the trouble.
 	Missing *object.Ref
 	// Logs names the container whose last lines are evidence.

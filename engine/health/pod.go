@@ -138,8 +138,9 @@ func (c *checker) container(pod *corev1.Pod, status corev1.ContainerStatus) *Tro
 	restarts := text.Count(int(status.RestartCount), "restart")
 	trouble := &Trouble{
 		// One that is running again may yet come up.
-		Hopeless: status.RestartCount > crashesForgiven && status.State.Running == nil,
-		Logs:     &Container{pod.Namespace, pod.Name, status.Name, status.State.Terminated == nil},
+		Hopeless:  status.RestartCount > crashesForgiven && status.State.Running == nil,
+		Secondary: ended.Reason != "OOMKilled",
+		Logs:      &Container{pod.Namespace, pod.Name, status.Name, status.State.Terminated == nil},
 		Problem: problem.Problem{
 			Cause: fmt.Sprintf("container %s keeps crashing (exit code %d, %s)", status.Name, ended.ExitCode, restarts),
 			Next:  "fix what its last lines say; they often name a bad value",
@@ -188,7 +189,7 @@ func missing(namespace, message string) *Trouble {
 	if strings.EqualFold(match[1], "secret") {
 		ref = object.Secret(namespace, match[2])
 	}
-	return &Trouble{Hopeless: true, Grace: missingGrace, Missing: &ref, Problem: problem.Problem{
+	return &Trouble{Hopeless: true, Grace: missingGrace, Secondary: true, Missing: &ref, Problem: problem.Problem{
 		Cause: fmt.Sprintf("needs %s, which does not exist", ref), Evidence: []string{message},
 		Next: "create it, or correct the value that names it",
 	}}

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -14,27 +15,22 @@ func (c *checker) judgePods(status Status, pods []*corev1.Pod) Status {
 		return status
 	}
 	for _, pod := range pods {
-		if task := c.startingTask(pod); task != "" {
-			status.Message += ", " + task
+		if pod.Status.Phase != corev1.PodPending || pod.Spec.NodeName == "" {
+			continue
+		}
+		awaited := c.awaitedBy(pod)
+		if task := cmp.Or(awaited, runningInit(pod)); task != "" {
+			status.Message, status.Starting = status.Message+", "+task, awaited != ""
 			break
 		}
 	}
 	return status
 }
 
-// startingTask names the part of its start that a pod is in, if that can take long.
-func (c *checker) startingTask(pod *corev1.Pod) string {
-	if pod.Status.Phase != corev1.PodPending || pod.Spec.NodeName == "" {
-		return ""
-	}
+// awaitedBy says what a pending pod's node has yet to do for it, or "".
+func (c *checker) awaitedBy(pod *corev1.Pod) string {
 	if pod.Status.StartTime == nil {
 		return "node " + pod.Spec.NodeName + " has yet to start a pod"
-	}
-	for _, status := range pod.Status.InitContainerStatuses {
-		isSidecar := func(init corev1.Container) bool { return init.Name == status.Name && init.RestartPolicy != nil }
-		if status.State.Running != nil && !slices.ContainsFunc(pod.Spec.InitContainers, isSidecar) {
-			return "init container " + status.Name + " is running"
-		}
 	}
 	events := c.events(pod)
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
@@ -45,6 +41,16 @@ func (c *checker) startingTask(pod *corev1.Pod) string {
 		}
 		if status.State.Waiting != nil && happened("Pulling") && !happened("Pulled") {
 			return "pulling " + status.Image
+		}
+	}
+	return ""
+}
+
+func runningInit(pod *corev1.Pod) string {
+	for _, status := range pod.Status.InitContainerStatuses {
+		isSidecar := func(init corev1.Container) bool { return init.Name == status.Name && init.RestartPolicy != nil }
+		if status.State.Running != nil && !slices.ContainsFunc(pod.Spec.InitContainers, isSidecar) {
+			return "init container " + status.Name + " is running"
 		}
 	}
 	return ""

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"meshup/engine/kube"
+	"meshup/engine/object"
 	"meshup/engine/problem"
 	"meshup/engine/watch"
 )
@@ -18,6 +19,8 @@ var ErrTimeout = errors.New("timed out")
 type Waiter struct {
 	Hub     *watch.Hub
 	Cluster *kube.Cluster
+	// Promised, if set, reports whether some controller has been asked to make a missing object.
+	Promised func(object.Ref) bool
 }
 
 // Wait reports the subjects' statuses after each change, until all are ready.
@@ -25,7 +28,7 @@ type Waiter struct {
 // when ctx ends with ErrTimeout.
 func (w Waiter) Wait(ctx context.Context, subjects []Subject, report func([]Status)) error {
 	var statuses []Status
-	troubledSince := map[string]time.Time{}
+	troubledSince, excused := map[string]time.Time{}, excuses{}
 	err := w.Hub.Until(ctx, func() (done bool, again time.Duration, err error) {
 		statuses = make([]Status, len(subjects))
 		for i, subject := range subjects {
@@ -33,10 +36,11 @@ func (w Waiter) Wait(ctx context.Context, subjects []Subject, report func([]Stat
 		}
 		report(statuses)
 		done = true
+		othersStart := slices.ContainsFunc(statuses, func(s Status) bool { return s.Starting })
 		for _, status := range statuses {
 			done = done && status.Ready
 			key, trouble := status.Ref.Key(), status.Trouble
-			if trouble == nil || !trouble.Hopeless {
+			if trouble == nil || excused.cover(key, trouble, othersStart) || !trouble.Hopeless || w.promised(trouble) {
 				delete(troubledSince, key)
 				continue
 			}
@@ -59,6 +63,23 @@ func (w Waiter) Wait(ctx context.Context, subjects []Subject, report func([]Stat
 		return w.timedOut(ctx, statuses)
 	}
 	return err
+}
+
+// excuses holds the headline of each subject's secondary trouble, as it stood while another subject was starting.
+type excuses map[string]string
+
+// cover reports whether a trouble may only come of that start. A crash stays
+// covered until the kubelet has tried again, which changes its headline.
+func (e excuses) cover(key string, trouble *Trouble, othersStart bool) bool {
+	if trouble.Secondary && othersStart {
+		e[key] = trouble.Headline()
+		return true
+	}
+	return trouble.Missing == nil && e[key] == trouble.Headline()
+}
+
+func (w Waiter) promised(trouble *Trouble) bool {
+	return trouble.Missing != nil && w.Promised != nil && w.Promised(*trouble.Missing)
 }
 
 // arrived reports whether what a pod was missing has been made since; the kubelet takes a while to try again.

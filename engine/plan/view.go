@@ -36,7 +36,7 @@ func (s *Step) Headline() string {
 	}
 	if s.RollsBack {
 		head = fmt.Sprintf("roll back to revision %d", s.Deployed.Revision())
-	} else if s.Action == Repair && s.Latest != nil && s.Latest != s.Deployed {
+	} else if (s.Action == Repair || s.Action == Install) && s.Latest != s.Deployed && s.Latest.Status() != helm.Uninstalled {
 		head = "finish an earlier run"
 	}
 	counts := map[Op]int{}

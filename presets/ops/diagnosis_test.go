@@ -132,3 +132,22 @@ spec:
 	require.Regexp(t, `(?s)^done: .*Service balancer/balancer: this LoadBalancer has no address yet`, opstest.Outcome(t, result, "balancer"))
 	require.Contains(t, findings, "warning: Service balancer/balancer: this LoadBalancer has no address yet")
 }
+
+// Each pod here would fail its release at once if it stood alone.
+func TestAPodThatWaitsOnAnotherPartOfItsReleaseIsGivenTime(t *testing.T) {
+	t.Parallel()
+	u := opstest.NewUser(t, sandboxtest.Start(t, sandbox.Options{}))
+	const mount = "volumes: [{name: v, secret: {secretName: made-later}}]"
+	u.Chart("siblings", "1.0.0", files{"all.yaml": opstest.App("", "slow", "app:1", "") + opstest.App("", "client", "app:1", "") + opstest.App("", "reader", "app:1", mount)})
+	u.Chart("promised", "1.0.0", files{
+		"crds/c.yaml": strings.NewReplacer("Widget", "Certificate", "widget", "certificate").Replace(crd("promised.test", "")),
+		"all.yaml":    "{apiVersion: promised.test/v1, kind: Certificate, metadata: {name: c}, spec: {secretName: made-later}}" + opstest.App("", "server", "app:1", mount),
+	})
+	u.Sandbox.Inject(sandbox.Fault{Kind: sandbox.SlowPull, Match: opstest.PodsOf("slow")})
+	u.Sandbox.Inject(sandbox.Fault{Kind: sandbox.CrashLoop, Match: opstest.PodsOf("client")})
+
+	result := u.Fail(u.Config("releases: [{name: siblings, chart: ./siblings, timeout: 20s}, {name: promised, chart: ./promised, timeout: 20s}]"))
+	assert.Regexp(t, `(?s)keeps crashing.*\(timed out\).*needs Secret siblings/made-later`, opstest.Outcome(t, result, "siblings"))
+	assert.Contains(t, opstest.Outcome(t, result, "promised"), "needs Secret promised/made-later, which does not exist (timed out)")
+	assert.Contains(t, u.Plan(u.Again()).Plan.Step("promised").Headline(), "finish an earlier run")
+}
