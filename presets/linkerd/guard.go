@@ -14,13 +14,13 @@ import (
 // linkAPI is read at whichever version the cluster serves.
 const linkAPI = "multicluster.linkerd.io/v1alpha3"
 
-// guard keeps the control plane while proxies depend on it, and multicluster while clusters are linked.
+// guard keeps the control plane and CNI while proxies depend on them, and multicluster while clusters are linked.
 func guard(ctx context.Context, r spec.Removal) (problems problem.List) {
 	if r.Goes(multiclusterName) {
 		links, err := r.Cluster.List(ctx, linkAPI, "Link", "", "")
 		problems = append(problem.From(err), spec.InUse(multiclusterName, links, "Link", "unlink those clusters with `linkerd multicluster unlink`")...)
 	}
-	if _, installed := r.Inventory.Entry(controlPlaneName); !installed || !r.Goes(controlPlaneName) {
+	if _, installed := r.Inventory.Entry(controlPlaneName); !installed || !r.Goes(controlPlaneName) && !r.Goes(cniName) {
 		return problems
 	}
 	pods, err := r.Cluster.List(ctx, "v1", "Pod", "", meshedLabel)
@@ -30,8 +30,17 @@ func guard(ctx context.Context, r spec.Removal) (problems problem.List) {
 	pods = slices.DeleteFunc(pods, func(pod object.Object) bool {
 		return !isRunning(pod) || slices.ContainsFunc(r.Inventory.Installed(), func(e record.Entry) bool { return r.Goes(e.Name) && belongsTo(pod, e) })
 	})
+	if !r.Goes(controlPlaneName) {
+		return append(problems, spec.InUse(cniName, slices.DeleteFunc(pods, func(pod object.Object) bool { return !awaitsCNI(pod) }), "meshed pod",
+			"take `cni` out of the file, apply it without --prune, then restart these with `kubectl rollout restart`")...)
+	}
 	return append(problems, spec.InUse(controlPlaneName, pods, "meshed pod",
 		"take them out of the mesh first: empty linkerd.inject and apply, or remove your own "+injectAnnotation+" annotations; then run `meshup restart NAMESPACE...`")...)
+}
+
+// awaitsCNI reports a proxy that leaves its redirection to the plugin. Without that, its pod would not come back from a node's reboot.
+func awaitsCNI(pod object.Object) bool {
+	return slices.ContainsFunc(object.Containers(pod), func(container map[string]any) bool { return container["name"] == "linkerd-network-validator" })
 }
 
 // belongsTo reports whether a pod goes with a component.

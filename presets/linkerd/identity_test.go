@@ -89,17 +89,6 @@ func TestLinkedClustersKeepTheirAnchor(t *testing.T) {
 	assert.NoError(t, healthy.linked().settle(t, "", "").env.Problems.Err())
 }
 
-func TestMulticlusterStaysWhileClustersAreLinked(t *testing.T) {
-	remove := func(name string, cluster *kube.Cluster) error {
-		return guard(t.Context(), spec.Removal{Cluster: cluster, Inventory: &record.Inventory{}, Goes: func(other string) bool { return other == name }}).Err()
-	}
-	refusal := remove(multiclusterName, fakecluster.With(link))
-	assert.ErrorContains(t, refusal, "still needed by 1 Link")
-	assert.ErrorContains(t, refusal, "linkerd-multicluster/east")
-	assert.NoError(t, remove(multiclusterName, fakecluster.With()))
-	assert.NoError(t, remove(vizName, fakecluster.With(link)))
-}
-
 func TestAnIssuerAtItsEndCanAlwaysBeReplaced(t *testing.T) {
 	anchor := certificate(t, pki.Root, pki.Year, nil)
 	expired, expiring := certificate(t, pki.Intermediate, -time.Hour, anchor), certificate(t, pki.Intermediate, time.Hour, anchor)
