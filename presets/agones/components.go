@@ -26,14 +26,18 @@ func (s *Settings) Offer(_ context.Context, env *spec.Env) {
 	env.Check("minPort", strconv.Itoa(s.MinPort), validPort, "correct it")
 	env.Check("maxPort", strconv.Itoa(s.MaxPort), validPort, "correct it")
 	if s.MinPort > s.MaxPort {
-		at := map[bool]string{true: "maxPort", false: "minPort"}[env.Doc.Has(env.Path("maxPort"))]
+		at := "minPort"
+		if env.Doc.Has(env.Path("maxPort")) {
+			at = "maxPort"
+		}
 		env.Refuse(at, fmt.Sprintf("the port range runs backwards, from %d to %d", s.MinPort, s.MaxPort), "make minPort no higher than maxPort")
 	}
 	env.Check("registry", s.Registry, spec.ValidRegistry, "write a host and a path, such as registry.example.com/agones")
 	env.Check("allocatorAddress", s.AllocatorAddress, validAddress, "write the address that you reserved for it")
-	if s.AllocatorServiceType == "" {
-		s.AllocatorServiceType = map[bool]string{true: clusterIP, false: loadBalancer}[s.AllocatorAddress == ""]
+	if s.AllocatorAddress != "" {
+		s.AllocatorServiceType = cmp.Or(s.AllocatorServiceType, loadBalancer)
 	}
+	s.AllocatorServiceType = cmp.Or(s.AllocatorServiceType, clusterIP)
 	if s.AllocatorAddress != "" && s.AllocatorServiceType != loadBalancer {
 		env.Warn("allocatorAddress", "only goes in the certificate, since the allocator is a "+s.AllocatorServiceType, "set `allocatorServiceType: LoadBalancer` to have it served there")
 	}

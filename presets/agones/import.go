@@ -14,12 +14,8 @@ func importRelease(_ context.Context, i *spec.Import) {
 	}
 	f.Pin("agones.controller.generateTLS", true)
 	f.Pin("agones.allocator.generateTLS", true)
-	for _, key := range [][2]string{
-		{"gameServerNamespaces", "gameservers.namespaces"}, {"minPort", "gameservers.minPort"}, {"maxPort", "gameservers.maxPort"},
-		{"cleanupOnDelete", "agones.crds.cleanupOnDelete"},
-	} {
-		if f.Get(key[1]) != nil {
-			i.Set(key[0], f.Lift(key[1]))
-		}
-	}
+	i.SetFrom("gameServerNamespaces", f, "gameservers.namespaces")
+	i.SetFrom("minPort", f, "gameservers.minPort")
+	i.SetFrom("maxPort", f, "gameservers.maxPort")
+	i.SetFrom("cleanupOnDelete", f, "agones.crds.cleanupOnDelete")
 }

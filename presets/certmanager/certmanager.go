@@ -3,7 +3,6 @@ package certmanager
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"meshup/engine/component"
@@ -29,9 +28,7 @@ var Definition = spec.Definition{
 			env.Offers.CertManager = &spec.CertManagerOffer{}
 		}
 	},
-	Found: func(s *spec.Survey) string {
-		return map[bool]string{true: "cert-manager's CRDs"}[s.Serves(group, "Certificate")]
-	},
+	Found: spec.CRDsFound("cert-manager's CRDs", group, "Certificate"),
 	Guard: guard, Findings: findings, Import: spec.ImportAddon(name, name),
 }
 
@@ -84,24 +81,17 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 		own.Set("acmesolver.image.repository", env.Stack.Image("quay.io/jetstack/cert-manager-acmesolver"))
 	}
 	if spec.AtLeast(placed.Version, "1.21") {
-		own.Set("global.commonLabels", solverLabels(env.Stack.Labels))
+		// These are how labels reach the ACME solver's pods.
+		own.Set("global.commonLabels", env.Stack.LabelsExcept("app", "helm.sh/chart",
+			"app.kubernetes.io/name", "app.kubernetes.io/instance", "app.kubernetes.io/component", "app.kubernetes.io/version", "app.kubernetes.io/managed-by"))
 	}
 	c := env.Component(placed, own)
 	c.Probes = probes(placed.Namespace)
 	return []component.Component{c}
 }
 
-// solverLabels are those to put on the ACME solver's pods. The chart also puts them over its own, so those keys are left out.
-func solverLabels(stack map[string]string) map[string]string {
-	labels := maps.Clone(stack)
-	for _, key := range []string{"app", "helm.sh/chart", "app.kubernetes.io/name", "app.kubernetes.io/instance", "app.kubernetes.io/component", "app.kubernetes.io/version", "app.kubernetes.io/managed-by"} {
-		delete(labels, key)
-	}
-	return labels
-}
-
 // isAnothers reports whether the cluster has a cert-manager that meshup is not to
-// manage. A block takes one over only by naming its release or giving it a version.
+// manage. A block takes another program's over only by naming its release or giving it a version.
 func (s *Settings) isAnothers(ctx context.Context, env *spec.Env, placed spec.Placed) bool {
 	if entry, _ := env.Inventory.Entry(name); entry.Release != "" {
 		return false
@@ -110,8 +100,11 @@ func (s *Settings) isAnothers(ctx context.Context, env *spec.Env, placed spec.Pl
 	if webhook == nil {
 		return false
 	}
-	release, namespace := helm.Owner(webhook)
-	return release != placed.ReleaseName || namespace != placed.Namespace || s.Version+s.ReleaseName+s.Namespace == ""
+	if release, namespace := helm.Owner(webhook); release != placed.ReleaseName || namespace != placed.Namespace {
+		return true
+	}
+	installed := env.Installed(ctx, placed.Namespace, placed.ReleaseName)
+	return s.Version+s.ReleaseName+s.Namespace == "" && (installed == nil || !installed.ByMeshup())
 }
 
 func probes(namespace string) []component.Probe {

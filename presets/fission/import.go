@@ -15,9 +15,6 @@ func importRelease(_ context.Context, i *spec.Import) {
 	if f.Get("webhook.certManager.enabled") != true {
 		f.Pin("webhook.crtPEM", "")
 	}
-	for _, key := range [][2]string{{"defaultNamespace", "defaultNamespace"}, {"additionalNamespaces", "additionalFissionNamespaces"}} {
-		if f.Get(key[1]) != nil {
-			i.Set(key[0], f.Lift(key[1]))
-		}
-	}
+	i.SetFrom("defaultNamespace", f, "defaultNamespace")
+	i.SetFrom("additionalNamespaces", f, "additionalFissionNamespaces")
 }

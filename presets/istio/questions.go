@@ -171,10 +171,3 @@ func describe(s *spec.Survey) []string {
 	}
 	return lines
 }
-
-func found(s *spec.Survey) string {
-	if s.Serves("networking.istio.io", "VirtualService") {
-		return "Istio's CRDs"
-	}
-	return ""
-}

@@ -16,7 +16,7 @@ import (
 var Definition = spec.Definition{
 	Key: spec.Istio, Title: "Istio", Summary: "Rich traffic control, with canary upgrades by revision.",
 	New:       func() spec.Preset { return NewSettings() },
-	Questions: questions, Describe: describe, Found: found,
+	Questions: questions, Describe: describe, Found: spec.CRDsFound("Istio's CRDs", "networking.istio.io", "VirtualService"),
 	Guard: guard, Findings: findings, Import: importReleases, Mesh: mesh{},
 }
 

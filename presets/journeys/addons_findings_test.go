@@ -42,6 +42,9 @@ addons: {certManager: {}, prometheus: {}, kiali: {version: 1.77.0}, knative: {},
 	}
 	assert.Empty(t, findings())
 
+	u.Delete(record.InventoryRef)
+	assert.NotNil(t, u.Plan(u.Again()).Plan.Step("cert-manager").Release, "a release of meshup's stays its own when the records are lost")
+
 	u.Patch(object.CRD("prometheuses.monitoring.coreos.com"), `{"metadata": {"annotations": {"operator.prometheus.io/version": "0.70.0"}}}`)
 	u.Patch(opstest.Deployment("fission", "executor"), `{"metadata": {"labels": {"chart": "fission-all-1.28.0"}}}`)
 	u.Delete(opstest.Deployment("cert-manager", "cert-manager"))

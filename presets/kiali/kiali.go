@@ -23,8 +23,13 @@ const (
 // Definition registers Kiali.
 var Definition = spec.Definition{
 	Key: key, Title: "Kiali", Summary: "A console for Istio: traffic graph, health and config checks.",
-	New:         func() spec.Preset { return &Settings{ViewOnly: true} },
-	Unavailable: func(s *spec.Survey) string { return map[bool]string{false: "needs Istio"}[s.On(spec.Istio)] },
+	New: func() spec.Preset { return &Settings{ViewOnly: true} },
+	Unavailable: func(s *spec.Survey) string {
+		if s.On(spec.Istio) {
+			return ""
+		}
+		return "needs Istio"
+	},
 	Questions: []spec.Question{
 		spec.VersionQuestion(key, "Kiali", name),
 		{

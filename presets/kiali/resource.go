@@ -1,23 +1,20 @@
 package kiali
 
 import (
-	"maps"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"meshup/engine/object"
-	"meshup/engine/problem"
 	"meshup/presets/spec"
 )
 
 // ownSpec uses the keys of that version: Kiali ignores the others without a word.
 func (s *Settings) ownSpec(env *spec.Env, version string) spec.Values {
 	stack := env.Stack
+	labels := stack.LabelsExcept("app", "version", "app.kubernetes.io/name", "app.kubernetes.io/instance", "app.kubernetes.io/version", "app.kubernetes.io/part-of")
 	own := spec.Values{}.Set("auth.strategy", "token").Set("deployment.view_only_mode", s.ViewOnly).
 		Set("deployment.node_selector", stack.NodeSelector).Set("deployment.tolerations", stack.PodTolerations()).
-		Set("deployment.pod_labels", podLabels(stack.Labels)).Set("deployment.image_pull_secrets", stack.ImagePullSecrets).
+		Set("deployment.pod_labels", labels).Set("deployment.image_pull_secrets", stack.ImagePullSecrets).
 		Set("external_services.grafana.enabled", false) // it links only to dashboards that are downloaded
 	if stack.Platform == "openshift" {
 		own.Set("auth.strategy", "openshift")
@@ -41,15 +38,6 @@ func (s *Settings) ownSpec(env *spec.Env, version string) spec.Values {
 		setControlPlane(own, env.Offers.Mesh)
 	}
 	return own
-}
-
-// podLabels leaves out the operator's own keys: it would overwrite them, and the pod would fall out of its selector.
-func podLabels(stack map[string]string) map[string]string {
-	labels := maps.Clone(stack)
-	for _, key := range []string{"app", "version", "app.kubernetes.io/name", "app.kubernetes.io/instance", "app.kubernetes.io/version", "app.kubernetes.io/part-of"} {
-		delete(labels, key)
-	}
-	return labels
 }
 
 func (s *Settings) setNamespaces(own spec.Values, mesh *spec.MeshOffer, version string) {
@@ -81,24 +69,4 @@ func setControlPlane(own spec.Values, mesh *spec.MeshOffer) {
 	own.Set("istio_namespace", mesh.Namespace).Set(istio+"root_namespace", mesh.RootNamespace).Set(istio+"istiod_deployment_name", mesh.Istiod).
 		Set(istio+"config_map_name", mesh.Config).Set(istio+"istio_sidecar_injector_config_map_name", mesh.Injector).
 		Set(istio+"component_status.components", core)
-}
-
-func findings(live *spec.Live) problem.List {
-	entry, installed := live.Inventory.Entry(name)
-	if !installed {
-		return nil
-	}
-	resource := spec.WatchedOne[object.Object](live, resourceRef(entry.Namespace))
-	if resource == nil {
-		return nil
-	}
-	problems := spec.Orphaned(live, resource, operatorName)
-	istiod := object.Ref{APIVersion: "apps/v1", Kind: "Deployment", Namespace: entry.Namespace, Name: object.Text(resource.Object, "spec", "external_services", "istio", "istiod_deployment_name")}
-	if istiod.Name != "" && spec.WatchedOne[*appsv1.Deployment](live, istiod) == nil {
-		problems = append(problems, problem.Problem{
-			Warning: true, Object: object.RefOf(resource).String(), Cause: "reads the mesh from " + istiod.String() + ", which is gone",
-			Next: "run `meshup apply` to point it at the stable revision",
-		})
-	}
-	return problems
 }

@@ -106,11 +106,7 @@ func imagesOf(workloads []workload, tags map[part]string) map[string]string {
 
 // overrides gives each workload the stack's labels and placement.
 func overrides(workloads []workload, stack spec.Stack) (all []spec.Values) {
-	// The operator would put these over the workloads' own, which are in selectors.
-	labels := maps.Clone(stack.Labels)
-	for _, key := range []string{"app", "role", "app.kubernetes.io/name", "app.kubernetes.io/component", "app.kubernetes.io/version", "sidecar.istio.io/inject"} {
-		delete(labels, key)
-	}
+	labels := stack.LabelsExcept("app", "role", "app.kubernetes.io/name", "app.kubernetes.io/component", "app.kubernetes.io/version", "sidecar.istio.io/inject")
 	shared := spec.Values{}.Set("labels", labels).Set("nodeSelector", stack.NodeSelector).Set("tolerations", stack.PodTolerations())
 	if len(shared) == 0 {
 		return nil

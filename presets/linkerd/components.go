@@ -66,18 +66,9 @@ func (s *Settings) crds(ctx context.Context, env *spec.Env) component.Component 
 	return env.Component(s.place(ctx, env, crdsName, "crds", s.CRDs), spec.Values{}.Set("installGatewayAPI", false))
 }
 
-// cniPaths holds the folders of binaries and of config, where they are not the usual ones.
-var cniPaths = map[string][2]string{
-	"gke":       {"/home/kubernetes/bin", "/etc/cni/net.d"},
-	"k3s":       {"/var/lib/rancher/k3s/data/cni", "/var/lib/rancher/k3s/agent/etc/cni/net.d"},
-	"k3d":       {"/bin", "/var/lib/rancher/k3s/agent/etc/cni/net.d"},
-	"microk8s":  {"/var/snap/microk8s/current/opt/cni/bin", "/var/snap/microk8s/current/args/cni-network"},
-	"openshift": {"/var/lib/cni/bin", "/etc/kubernetes/cni/net.d"},
-}
-
 func (s *Settings) cni(ctx context.Context, env *spec.Env) component.Component {
-	placed, paths := s.place(ctx, env, cniName, "cni", s.CNI), cniPaths[env.Stack.Platform]
-	own := spec.Values{}.Set("destCNIBinDir", paths[0]).Set("destCNINetDir", paths[1]).Set("priorityClassName", s.PriorityClassName)
+	placed, folders := s.place(ctx, env, cniName, "cni", s.CNI), env.Stack.CNIFolders()
+	own := spec.Values{}.Set("destCNIBinDir", folders.Bin).Set("destCNINetDir", folders.Config).Set("priorityClassName", s.PriorityClassName)
 	if env.Stack.Platform == "openshift" {
 		own.Set("privileged", true) // SELinux keeps any other container out of those folders
 	}

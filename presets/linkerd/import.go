@@ -32,10 +32,10 @@ func importReleases(ctx context.Context, i *spec.Import) {
 	}
 	liftWebhooks(plane, controlPlaneName)
 
-	for _, block := range [][2]string{
+	for _, block := range []struct{ name, path string }{
 		{crdsName, "crds"}, {cniName, "cni"}, {vizName, "extensions.viz"}, {multiclusterName, "extensions.multicluster"}, {jaegerName, "extensions.jaeger"},
 	} {
-		name, path := block[0], block[1]
+		name, path := block.name, block.path
 		implied := spec.Release{Version: plane.Version(), Namespace: spec.Catalogue()[name].Namespace, ReleaseName: name}
 		if name == crdsName {
 			implied.Namespace = plane.Namespace()

@@ -97,11 +97,14 @@ var questions = []spec.Question{
 	{
 		Key: "linkerd.identity.managedBy", Advanced: true, Kind: spec.Select, When: makesAnchor, Title: "Certificates", Help: "Who issues and renews them.",
 		Options: func(s *spec.Survey) []spec.Option {
-			available := s.On("addons.certManager") || s.Serves("cert-manager.io", "Certificate")
+			unaided := spec.Option{Value: byCertManager, Note: "Renewed unaided"}
+			if !s.On("addons.certManager") && !s.Serves("cert-manager.io", "Certificate") {
+				unaided.Unavailable = "needs the cert-manager add-on"
+			}
 			return []spec.Option{
 				{Label: "Automatic", Note: "As installed, else cert-manager if that add-on is on, else meshup"},
 				{Value: byMeshup, Note: "Renewed when you apply or rotate"},
-				{Value: byCertManager, Note: "Renewed unaided", Unavailable: map[bool]string{false: "needs the cert-manager add-on"}[available]},
+				unaided,
 			}
 		},
 	},
@@ -147,17 +150,16 @@ func describe(s *spec.Survey) []string {
 	if read(s.Doc).HA {
 		parts = append(parts, "HA")
 	}
-	for _, part := range [][2]string{{"cni", "CNI"}, {"extensions.viz", "viz"}, {"extensions.multicluster", "multicluster"}, {"extensions.jaeger", "jaeger"}} {
-		if s.On("linkerd." + part[0]) {
-			parts = append(parts, part[1])
+	if s.On("linkerd.cni") {
+		parts = append(parts, "CNI")
+	}
+	for _, extension := range []string{"viz", "multicluster", "jaeger"} {
+		if s.On("linkerd.extensions." + extension) {
+			parts = append(parts, extension)
 		}
 	}
 	if len(parts) > 0 {
 		lines = append(lines, "  "+strings.Join(parts, ", "))
 	}
 	return lines
-}
-
-func found(s *spec.Survey) string {
-	return map[bool]string{true: "Linkerd's CRDs"}[s.Serves("linkerd.io", "ServiceProfile")]
 }

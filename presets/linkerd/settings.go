@@ -13,7 +13,7 @@ import (
 var Definition = spec.Definition{
 	Key: spec.Linkerd, Title: "Linkerd", Summary: "Small and simple, with mutual TLS from the start.",
 	New:       func() spec.Preset { return &Settings{} },
-	Questions: questions, Describe: describe, Found: found,
+	Questions: questions, Describe: describe, Found: spec.CRDsFound("Linkerd's CRDs", "linkerd.io", "ServiceProfile"),
 	Guard: guard, Findings: findings, Import: importReleases, Mesh: mesh{},
 }
 

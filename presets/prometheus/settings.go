@@ -23,9 +23,12 @@ var Definition = spec.Definition{
 	Key: key, Title: title, Summary: "Metrics, alerts and Grafana, with a dashboard for the mesh.",
 	New:       func() spec.Preset { return &Settings{} },
 	Questions: questions, Findings: findings, Import: spec.ImportAddon(name, chartName),
-	Found: func(s *spec.Survey) string { return map[bool]string{true: "Prometheus' CRDs"}[hasOperator(s)] },
+	Found: spec.CRDsFound("Prometheus' CRDs", group, "Prometheus"),
 	Describe: func(s *spec.Survey) []string {
-		return []string{map[bool]string{true: "Prometheus and Grafana", false: "Your own Prometheus"}[installs(s)]}
+		if installs(s) {
+			return []string{"Prometheus and Grafana"}
+		}
+		return []string{"Your own Prometheus"}
 	},
 }
 

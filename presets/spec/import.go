@@ -93,6 +93,13 @@ func ImportAddon(listing, releaseName string) func(context.Context, *Import) {
 	return func(_ context.Context, i *Import) { i.TakeAddon(listing, releaseName) }
 }
 
+// SetFrom moves the user's value at a dotted key, if there is one, to the setting at path.
+func (i *Import) SetFrom(path string, f *Foreign, key string) {
+	if f.Get(key) != nil {
+		i.Set(path, f.Lift(key))
+	}
+}
+
 // Adopt writes an operator's resource at path, which is a key like Kiali's `spec`.
 // Secret fields are left out, which leaves them as they are in the cluster.
 func (i *Import) Adopt(path string, live object.Object) {

@@ -1,6 +1,9 @@
 package spec
 
 import (
+	"maps"
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"meshup/engine/patch"
@@ -49,3 +52,10 @@ func (s Stack) PullSecrets() (secrets []map[string]string) {
 
 // Image moves an image that reaches pods through a value, rather than a pod template, to the stack's registry.
 func (s Stack) Image(image string) string { return patch.Image(image, s.ImageRegistry) }
+
+// LabelsExcept returns the labels for a chart or an operator that would put them over its own, which are in selectors.
+func (s Stack) LabelsExcept(own ...string) map[string]string {
+	labels := maps.Clone(s.Labels)
+	maps.DeleteFunc(labels, func(key, _ string) bool { return slices.Contains(own, key) })
+	return labels
+}
