@@ -105,6 +105,8 @@ func TestPlanApplyAndRenderWithoutATerminal(t *testing.T) {
 	require.Contains(t, document.Components[0].Objects[0].Diff, "+      - image: shop:missing")
 	out, _ = s.meshup(1, "apply --yes")
 	require.Regexp(t, `(?s)Applying.*Failed: apply on sandbox.*error: Pod shop/shop-\S+: cannot pull shop:missing \(not found\).*next: .*Log: `, out)
+	out, _ = s.meshup(1, "apply --yes")
+	require.Contains(t, out, "Failed to pull image", "a second attempt shows the events that still hold")
 	out, _ = s.meshup(1, "status -o json")
 	require.Contains(t, out, `"healthy": false`)
 }

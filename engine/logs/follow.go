@@ -49,7 +49,7 @@ type Follower struct {
 	streams sync.WaitGroup
 }
 
-// Follow starts a follower, which leaves out Kubernetes events older than since.
+// Follow starts a follower, which leaves out Kubernetes events from before since, but for an unready pod's warnings.
 // emit is called from several goroutines.
 func (r Reader) Follow(ctx context.Context, hub *watch.Hub, since time.Time, emit event.Sink) *Follower {
 	f := &Follower{reader: r, hub: hub, emit: emit, since: since, started: map[string]bool{}, sent: map[string]string{}}
@@ -105,7 +105,11 @@ func (f *Follower) look() {
 	}
 	family := health.FamilyOf(f.hub, f.refs)
 	for _, e := range family.Events(f.hub) {
-		if f.sent[e.Name] != e.Message && !health.EventTime(e).Before(f.since.Truncate(time.Second)) {
+		// What is still wrong with a pod is news to a second attempt, however old the event.
+		stillHolds := e.Type == corev1.EventTypeWarning && slices.ContainsFunc(family.Pods, func(pod *corev1.Pod) bool {
+			return pod.UID == e.InvolvedObject.UID && !health.PodReady(pod)
+		})
+		if f.sent[e.Name] != e.Message && (stillHolds || !health.EventTime(e).Before(f.since.Truncate(time.Second))) {
 			f.sent[e.Name] = e.Message
 			f.emit(event.Event{
 				Type: event.Kubernetes, Time: health.EventTime(e), Warning: e.Type == corev1.EventTypeWarning,
