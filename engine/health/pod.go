@@ -169,11 +169,11 @@ func (c *checker) pullFailure(pod *corev1.Pod, status corev1.ContainerStatus) *T
 		t.Next = "make sure that the tag or revision in its label exists and is ready, then delete the pod"
 	case passingPullError.MatchString(detail):
 		t.Hopeless, t.Cause = false, t.Cause+" yet (the registry is slow or busy)"
-		t.Next = "check that the nodes can reach the registry, or set imageRegistry to one that they can"
+		t.Next = "check that the nodes can reach the registry, or use one that they can"
 	case deniedImage.MatchString(detail):
 		t.Cause, t.Next = t.Cause+" (access denied)", "check the image's name, or add a pull secret under imagePullSecrets"
 	case absentImage.MatchString(detail):
-		t.Cause, t.Next = t.Cause+" (not found)", "correct the image or its tag, or copy it to your imageRegistry"
+		t.Cause, t.Next = t.Cause+" (not found)", "correct the image or its tag, or copy it to that registry"
 	default:
 		t.Grace, t.Next = 10*time.Second, "check the image's name, and that the nodes can reach its registry"
 	}

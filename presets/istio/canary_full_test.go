@@ -111,7 +111,7 @@ func TestFullCanaryHasNoGapAndKeepsWhatLabelsMean(t *testing.T) {
 	require.NotContains(t, u.Helm("list", "-A"), "1.29.6")
 	saved, err := os.ReadFile(u.Options.File)
 	require.NoError(t, err)
-	require.Equal(t, opstest.Header+"# our mesh\nistio:\n  revisions:\n    - role: stable\n      version: 1.30.3\n  gateway:\n", string(saved))
+	require.Equal(t, opstest.Header+"# our mesh\nistio:\n  revisions:\n    - version: 1.30.3\n      role: stable\n  gateway:\n", string(saved))
 }
 
 func TestFullCanaryInAmbientModeWithNoFile(t *testing.T) {

@@ -72,10 +72,10 @@ type Tags struct {
 
 // Revision is one istiod.
 type Revision struct {
-	Name       string   `yaml:"name,omitempty" doc:"The revision's name. By default its version with dashes; default means an istiod without a revision."`
+	Name       string `yaml:"name,omitempty" doc:"The revision's name. By default its version with dashes; default means an istiod without a revision."`
+	spec.Chart `yaml:",inline"`
 	Role       string   `yaml:"role,omitempty" enum:"stable,canary,old-stable" doc:"Which tag points to it. A lone revision is stable."`
 	Tags       []string `yaml:"tags,omitempty" doc:"Further tags that point to it, whatever its role. They move only when you move them."`
-	spec.Chart `yaml:",inline"`
 
 	index int // in the file, or -1 for an implied revision
 }

@@ -22,7 +22,7 @@ const (
 
 // Definition registers Kiali.
 var Definition = spec.Definition{
-	Key: key, Title: "Kiali", Summary: "A console for Istio: traffic graph, health and config checks.",
+	Key: key, Title: "Kiali", Summary: "Istio's console: traffic, health and config checks.",
 	New: func() spec.Preset { return &Settings{ViewOnly: true} },
 	Unavailable: func(s *spec.Survey) string {
 		if s.On(spec.Istio) {

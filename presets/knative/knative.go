@@ -27,7 +27,7 @@ const (
 
 // Definition registers Knative Serving.
 var Definition = spec.Definition{
-	Key: key, Title: "Knative Serving", Summary: "Containers that scale with their requests, down to zero.",
+	Key: key, Title: "Knative Serving", Summary: "Containers that scale with requests, down to zero.",
 	New: func() spec.Preset { return &Settings{ServingNamespace: servingName} },
 	Questions: []spec.Question{
 		spec.VersionQuestion(key, "Knative", name),

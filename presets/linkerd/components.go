@@ -111,6 +111,7 @@ func (s *Settings) controlPlane(ctx context.Context, env *spec.Env, k *keeper, n
 
 	c := k.build(s.plane, append(needs, before[len(before)-1].Name)...)
 	c.Probes = []component.Probe{spec.InjectionProbe("the proxy injector to answer", nil, map[string]string{injectAnnotation: "enabled"})}
+	c.Notes = []string{"Mesh a namespace: kubectl annotate namespace NAME " + injectAnnotation + "=enabled, then meshup restart NAME"}
 	if s.HA {
 		c.Release.ChartValues = []string{haValues}
 	}

@@ -67,9 +67,11 @@ func Restart(namespaces []string) Intent {
 	}}
 }
 
+const commandUninstall = "uninstall"
+
 // Uninstall is the intent to remove components, or whole blocks such as istio; with no names, all of them.
 func Uninstall(names []string, flags Flags) Intent {
-	return Intent{Command: "uninstall", Flags: flags, draft: func(_ context.Context, c *Change) error {
+	return Intent{Command: commandUninstall, Flags: flags, draft: func(_ context.Context, c *Change) error {
 		known := removable(c.world.Inventory.Components) // the removed ones too, so that a second run succeeds
 		for _, name := range names {
 			if !slices.Contains(known, name) {

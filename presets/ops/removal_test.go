@@ -71,7 +71,7 @@ webhooks: [{name: check.store.test, sideEffects: None, admissionReviewVersions: 
 	before := uids()
 	require.Len(t, before, len(data))
 
-	assert.Contains(t, u.Do(ops.Uninstall(nil, ops.Flags{})).Summary(), "Kept: the namespaces, and 2 objects")
+	assert.Regexp(t, `(?s)^Done: uninstall .*: 1 removed\n.*Kept: the namespaces, and 2 objects`, u.Do(ops.Uninstall(nil, ops.Flags{})).Summary())
 	assert.Equal(t, before, uids())
 	assert.Nil(t, u.Get(opstest.Deployment("store", "store")))
 	assert.Nil(t, u.Get(object.Ref{APIVersion: "admissionregistration.k8s.io/v1", Kind: diff.ValidatingWebhooks, Name: "registered-by-the-operator"}))

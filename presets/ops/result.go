@@ -62,10 +62,14 @@ func (r *Result) Headline() string {
 	for _, outcome := range r.Outcomes {
 		counts[outcome.State]++
 	}
+	done := "changed"
+	if r.Command == commandUninstall {
+		done = "removed"
+	}
 	var parts []string
 	for _, state := range []event.State{event.Done, event.Unchanged, event.Failed, event.Blocked, event.Stopped} {
 		if counts[state] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", counts[state], strings.Replace(string(state), "done", "changed", 1)))
+			parts = append(parts, fmt.Sprintf("%d %s", counts[state], strings.Replace(string(state), string(event.Done), done, 1)))
 		}
 	}
 	if len(parts) == 0 {

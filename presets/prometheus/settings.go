@@ -20,7 +20,7 @@ const (
 
 // Definition registers Prometheus.
 var Definition = spec.Definition{
-	Key: key, Title: title, Summary: "Metrics, alerts and Grafana, with a dashboard for the mesh.",
+	Key: key, Title: title, Summary: "Metrics, alerts and Grafana, with a mesh dashboard.",
 	New:       func() spec.Preset { return &Settings{} },
 	Questions: questions, Findings: findings, Import: spec.ImportAddon(name, chartName),
 	Found: spec.CRDsFound("Prometheus' CRDs", group, "Prometheus"),
