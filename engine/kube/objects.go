@@ -6,8 +6,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/pager"
 
 	"meshup/engine/object"
 	"meshup/engine/problem"
@@ -23,6 +24,8 @@ type Reader interface {
 	Get(ctx context.Context, ref object.Ref) (object.Object, error)
 	// List returns the objects of a kind that match a label selector, in every namespace when it is "".
 	List(ctx context.Context, apiVersion, kind, namespace, selector string) ([]object.Object, error)
+	// Sift is List in every namespace, for kinds such as pods: it holds only a page of those that keep turns down.
+	Sift(ctx context.Context, apiVersion, kind, selector string, keep func(object.Object) bool) ([]object.Object, error)
 }
 
 // Empty reads as a cluster with nothing in it.
@@ -33,6 +36,11 @@ func (Empty) Get(context.Context, object.Ref) (object.Object, error) { return ni
 
 // List implements Reader.
 func (Empty) List(context.Context, string, string, string, string) ([]object.Object, error) {
+	return nil, nil
+}
+
+// Sift implements Reader.
+func (Empty) Sift(context.Context, string, string, string, func(object.Object) bool) ([]object.Object, error) {
 	return nil, nil
 }
 
@@ -66,26 +74,37 @@ func (c *Cluster) Get(ctx context.Context, ref object.Ref) (found object.Object,
 
 // List implements Reader.
 func (c *Cluster) List(ctx context.Context, apiVersion, kind, namespace, selector string) ([]object.Object, error) {
-	client, served := c.Resource(object.Ref{APIVersion: apiVersion, Kind: kind, Namespace: namespace})
+	return c.list(ctx, object.Ref{APIVersion: apiVersion, Kind: kind, Namespace: namespace}, selector, func(object.Object) bool { return true })
+}
+
+// Sift implements Reader.
+func (c *Cluster) Sift(ctx context.Context, apiVersion, kind, selector string, keep func(object.Object) bool) ([]object.Object, error) {
+	return c.list(ctx, object.Ref{APIVersion: apiVersion, Kind: kind}, selector, keep)
+}
+
+func (c *Cluster) list(ctx context.Context, like object.Ref, selector string, keep func(object.Object) bool) (kept []object.Object, err error) {
+	client, served := c.Resource(like)
 	if !served {
 		return nil, nil
 	}
-	var list *unstructured.UnstructuredList
-	err := Retry(ctx, func() (err error) {
-		list, err = client.List(ctx, metav1.ListOptions{LabelSelector: selector})
-		return err
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (page runtime.Object, err error) {
+		err = Retry(ctx, func() (err error) {
+			page, err = client.List(ctx, options)
+			return err
+		})
+		return page, err
+	})
+	pages.PageBufferSize = 0
+	err = pages.EachListItemWithAlloc(ctx, metav1.ListOptions{LabelSelector: selector}, func(item runtime.Object) error {
+		if o := item.(object.Object); keep(o) {
+			kept = append(kept, o)
+		}
+		return nil
 	})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
-	if err != nil {
-		return nil, Explain("list", kind+" objects", err)
-	}
-	objects := make([]object.Object, len(list.Items))
-	for i := range list.Items {
-		objects[i] = &list.Items[i]
-	}
-	return objects, nil
+	return kept, Explain("list", like.Kind+" objects", err)
 }
 
 // Delete asks for an object's deletion and does not wait for it. One that is already gone is no error.

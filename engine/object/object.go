@@ -128,3 +128,9 @@ func Containers(o Object) []map[string]any {
 	template := PodTemplate(o)
 	return append(Maps(template, "spec", "initContainers"), Maps(template, "spec", "containers")...)
 }
+
+// Runs reports whether a pod has neither ended nor been deleted.
+func Runs(pod Object) bool {
+	phase := Text(pod.Object, "status", "phase")
+	return pod.GetDeletionTimestamp() == nil && phase != "Succeeded" && phase != "Failed"
+}

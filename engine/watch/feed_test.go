@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"meshup/engine/kube"
+	"meshup/engine/object"
 	"meshup/engine/sandbox"
 	"meshup/engine/sandbox/sandboxtest"
 	"meshup/engine/watch"
@@ -34,4 +35,8 @@ func TestAListLongerThanAPageArrivesWholeAndTrimmed(t *testing.T) {
 	for _, lease := range leases {
 		require.Empty(t, lease.ManagedFields)
 	}
+
+	sifted, err := cluster.Sift(t.Context(), "coordination.k8s.io/v1", "Lease", "", func(o object.Object) bool { return o.GetNamespace() == "default" })
+	require.NoError(t, err)
+	require.Len(t, sifted, count, "so does a plain read")
 }

@@ -143,6 +143,8 @@ func TestFullCanaryInAmbientModeWithNoFile(t *testing.T) {
 	require.Equal(t, "prod-stable:1-30-3", layout(u, "tagged"))
 	require.NoFileExists(t, u.Options.File)
 	require.True(t, u.Status().Healthy, u.Status().Findings.Report())
+	u.Create("{apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: cart}, spec: {containers: [{name: app, image: app}]}}")
+	require.Contains(t, u.Refusal(ops.Uninstall(nil, none)), "ztunnel: is still in use\n  | Pod shop/cart runs on it")
 }
 
 func TestFullAWorkloadThatCrashesOnTheCanaryStopsItsBatch(t *testing.T) {

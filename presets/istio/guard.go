@@ -30,11 +30,11 @@ func guard(ctx context.Context, removal spec.Removal) (problems problem.List) {
 		case entry.Chart == "istiod":
 			users = g.usersOfRevision(ctx, revisionOf(entry))
 		case entry.Name == ztunnelName:
-			users = g.pods(ctx, isAmbientPod)
-			next = "take the label " + dataplaneLabel + " off these pods' namespaces"
-		case entry.Name == cniName:
-			users = g.pods(ctx, func(pod *corev1.Pod) bool { return isAmbientPod(pod) || awaitsCNI(pod) })
-			next = "take `cni` and ambient mode out of the file, apply it without --prune, then restart these with `kubectl rollout restart`"
+			users = g.pods(ctx, g.inAmbient(ctx))
+			next = "take the label " + dataplaneLabel + " off these pods or their namespaces: for those under istio.inject, empty that list and apply"
+		case entry.Name == cniName && !removal.Goes(baseName): // with the whole mesh going, the revisions name these pods
+			users = g.pods(ctx, awaitsCNI)
+			next = "take `cni` out of the file, apply it without --prune, then restart these with `kubectl rollout restart`"
 		}
 		if len(users) > 0 {
 			problems = append(problems, problem.Problem{
@@ -45,8 +45,17 @@ func guard(ctx context.Context, removal spec.Removal) (problems problem.List) {
 	return append(problems, problem.From(g.err)...)
 }
 
-func isAmbientPod(pod *corev1.Pod) bool {
-	return pod.Annotations["ambient.istio.io/redirection"] == "enabled"
+// inAmbient returns the test for a pod that the node agent has enrolled, or is asked to.
+func (g *guardian) inAmbient(ctx context.Context) func(*corev1.Pod) bool {
+	enrolled := map[string]bool{}
+	for _, namespace := range g.list(ctx, "v1", "Namespace", dataplaneLabel+"="+ambient) {
+		enrolled[namespace.GetName()] = true
+	}
+	return func(pod *corev1.Pod) bool {
+		mode, labelled := pod.Labels[dataplaneLabel]
+		asked := mode == ambient || !labelled && enrolled[pod.Namespace]
+		return pod.Annotations["ambient.istio.io/redirection"] == "enabled" || asked && !pod.Spec.HostNetwork && pod.Annotations[statusAnnotation] == ""
+	}
 }
 
 // awaitsCNI reports a sidecar that leaves its redirection to the node agent. Without that, its pod would not come back from a node's reboot.
@@ -96,11 +105,13 @@ func (g *guardian) namersOf(ctx context.Context, name string) (users []string) {
 }
 
 func (g *guardian) pods(ctx context.Context, uses func(*corev1.Pod) bool) (users []string) {
-	for _, o := range slices.DeleteFunc(g.list(ctx, "v1", "Pod", ""), g.leaving) {
+	found, err := g.Cluster.Sift(ctx, "v1", "Pod", "", func(o object.Object) bool {
 		pod, err := object.As[corev1.Pod](o)
-		if err == nil && uses(pod) && pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
-			users = append(users, object.RefOf(o).String()+" runs on it")
-		}
+		return err == nil && object.Runs(o) && uses(pod) && !g.leaving(o)
+	})
+	g.err = cmp.Or(g.err, err)
+	for _, o := range found {
+		users = append(users, object.RefOf(o).String()+" runs on it")
 	}
 	return users
 }

@@ -43,10 +43,9 @@ func findNamers(ctx context.Context, cluster kube.Reader, name string) ([]object
 				found[i], err = cluster.List(ctx, kind.apiVersion, kind.name, "", revLabel+"="+name)
 				return err
 			}
-			all, err := cluster.List(ctx, kind.apiVersion, kind.name, "", "")
-			found[i] = slices.DeleteFunc(all, func(o object.Object) bool {
+			found[i], err = cluster.Sift(ctx, kind.apiVersion, kind.name, "", func(o object.Object) bool {
 				labels := object.Map(object.PodTemplate(o), "metadata", "labels")
-				return labels[revLabel] != name || labels[injectLabel] == "false"
+				return labels[revLabel] == name && labels[injectLabel] != "false"
 			})
 			return err
 		})

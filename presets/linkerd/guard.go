@@ -23,15 +23,13 @@ func guard(ctx context.Context, r spec.Removal) (problems problem.List) {
 	if _, installed := r.Inventory.Entry(controlPlaneName); !installed || !r.Goes(controlPlaneName) && !r.Goes(cniName) {
 		return problems
 	}
-	pods, err := r.Cluster.List(ctx, "v1", "Pod", "", meshedLabel)
-	if err != nil {
-		return append(problems, problem.From(err)...)
-	}
-	pods = slices.DeleteFunc(pods, func(pod object.Object) bool {
-		return !isRunning(pod) || slices.ContainsFunc(r.Inventory.Installed(), func(e record.Entry) bool { return r.Goes(e.Name) && belongsTo(pod, e) })
+	pods, err := r.Cluster.Sift(ctx, "v1", "Pod", meshedLabel, func(pod object.Object) bool {
+		goes := slices.ContainsFunc(r.Inventory.Installed(), func(e record.Entry) bool { return r.Goes(e.Name) && belongsTo(pod, e) })
+		return object.Runs(pod) && !goes && (r.Goes(controlPlaneName) || awaitsCNI(pod))
 	})
+	problems = append(problems, problem.From(err)...)
 	if !r.Goes(controlPlaneName) {
-		return append(problems, spec.InUse(cniName, slices.DeleteFunc(pods, func(pod object.Object) bool { return !awaitsCNI(pod) }), "meshed pod",
+		return append(problems, spec.InUse(cniName, pods, "meshed pod",
 			"take `cni` out of the file, apply it without --prune, then restart these with `kubectl rollout restart`")...)
 	}
 	return append(problems, spec.InUse(controlPlaneName, pods, "meshed pod",

@@ -64,18 +64,14 @@ func (s *Settings) checkSkew(ctx context.Context, env *spec.Env) {
 			"go "+strings.Join(way, " → ")+", with `meshup restart` after each")
 		return
 	}
-	behind := slices.DeleteFunc(env.Find(ctx, "v1", "Pod", "", meshedLabel), func(pod object.Object) bool {
-		return !isRunning(pod) || passed(to)-passed(chartVersion(object.Annotation(pod, versionAnnotation))) <= 1
+	behind, err := env.Reader().Sift(ctx, "v1", "Pod", meshedLabel, func(pod object.Object) bool {
+		return object.Runs(pod) && passed(to)-passed(chartVersion(object.Annotation(pod, versionAnnotation))) > 1
 	})
+	env.Fail(err)
 	for _, p := range spec.InUse("linkerd.version", behind, "pod", "run `meshup restart` first, and remove any "+pinAnnotation) {
 		p.At, p.Cause = env.Doc.At(env.Path("version")), to+" is too far ahead of the proxies in these pods"
 		env.Fail(p)
 	}
-}
-
-func isRunning(pod object.Object) bool {
-	phase := object.Text(pod.Object, "status", "phase")
-	return pod.GetDeletionTimestamp() == nil && phase != "Succeeded" && phase != "Failed"
 }
 
 // gatewayAPI picks the bundle to install, and warns of one that this version does not support.
