@@ -39,6 +39,7 @@ func Secrets(values map[string]any, secretPaths []string) []string {
 var (
 	settingInText    = regexp.MustCompile(`(?m)^[\s-]*"?([\w.-]+)"?[ \t]*[:=][ \t]*(\S.*)$`)
 	privateKeyInText = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?-----END [A-Z ]*PRIVATE KEY-----`)
+	authorization    = regexp.MustCompile(`^(Bearer|Basic) [\w+/=.~-]{8,}$`)
 	// The password in a URL, or the path of one that is itself the credential.
 	secretURLInText = regexp.MustCompile(`://[^/\s:@]*:[^/\s@]+@|(hooks\.slack\.com|/api/webhooks|webhook\.office\.com)/[^\s"']+`)
 )
@@ -53,7 +54,8 @@ func SecretLooking(values map[string]any) (paths [][]string) {
 		if _, isBool := leaf.(bool); leaf == nil || leaf == "" || isBool {
 			return
 		}
-		if text.LooksSecret(keyOf(values, path)) || holdsSecret(scalar(leaf)) {
+		// Grafana keeps a data source's secrets, under any key, in secureJsonData.
+		if text.LooksSecret(keyOf(values, path)) || slices.Contains(path, "secureJsonData") || holdsSecret(scalar(leaf)) {
 			paths = append(paths, path)
 		}
 	})
@@ -68,10 +70,15 @@ var (
 	publicKey       = regexp.MustCompile(`(?i)tag$|digest|sha\d*$|checksum|hash|commit|version|image|bundle|cert|crt|pem|fingerprint`)
 )
 
-// MaybeSecret adds to SecretLooking the values that read as drawn at random, whatever
-// their key. It is for what goes into a file, where a wrong guess the other way would be a leak.
-func MaybeSecret(values map[string]any) [][]string {
+// MaybeSecret adds to SecretLooking the values at secretPaths, and those that read as drawn at
+// random, whatever their key. It is for what goes into a file, where a wrong guess the other way would be a leak.
+func MaybeSecret(values map[string]any, secretPaths []string) [][]string {
 	paths := SecretLooking(values)
+	for _, setKey := range secretPaths {
+		if _, found := Lookup(values, setKey); found {
+			paths = append(paths, pathOf(setKey))
+		}
+	}
 	walk(values, nil, func(path []string, leaf any) {
 		if value, _ := leaf.(string); drawnText.MatchString(value) && len(digitThenLetter.FindAllString(value, 2)) == 2 && !publicKey.MatchString(keyOf(values, path)) {
 			paths = append(paths, path)
@@ -83,34 +90,17 @@ func MaybeSecret(values map[string]any) [][]string {
 
 // keyOf is the last key of a path or, for an environment variable's value, the variable's name.
 func keyOf(values map[string]any, path []string) string {
-	if name := nameAt(values, path[:len(path)-1]); path[len(path)-1] == "value" && name != nil {
+	if name, _ := at(values, append(slices.Clone(path[:len(path)-1]), "name")); path[len(path)-1] == "value" && name != nil {
 		return scalar(name)
 	}
 	return path[len(path)-1]
-}
-
-func nameAt(values map[string]any, item []string) any {
-	name, _ := at(values, append(slices.Clone(item), "name"))
-	return name
-}
-
-// keepable returns the installed value at a --set key, unless a list on the way to it has
-// since been reordered. The value at that index would then be another item's.
-func keepable(installed, wanted map[string]any, setKey string) (string, bool) {
-	path := pathOf(setKey)
-	for depth := range path {
-		parent, _ := at(installed, path[:depth])
-		if _, isList := parent.([]any); isList && nameAt(wanted, path[:depth+1]) != nil && scalar(nameAt(wanted, path[:depth+1])) != scalar(nameAt(installed, path[:depth+1])) {
-			return "", false
-		}
-	}
-	return Lookup(installed, setKey)
 }
 
 func holdsSecret(value string) bool {
 	const privateKey = "PRIVATE KEY-----"
 	decoded, _ := base64.StdEncoding.DecodeString(value) // most values are not base64, and then hold no key that way
 	return strings.Contains(value, privateKey) || strings.Contains(string(decoded), privateKey) || secretURLInText.MatchString(value) ||
+		authorization.MatchString(value) ||
 		slices.ContainsFunc(settingInText.FindAllStringSubmatch(value, -1), secretSetting)
 }
 

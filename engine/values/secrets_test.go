@@ -2,6 +2,7 @@ package values
 
 import (
 	"encoding/base64"
+	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -50,10 +51,20 @@ func TestAPrivateKeyIsMaskedWhateverItsLastLineLooksLike(t *testing.T) {
 }
 
 func TestAnInstalledSecretIsNotGivenToAnotherItemOfAList(t *testing.T) {
-	installed := map[string]any{"hooks": []any{map[string]any{"name": "ops", "url": "theirs"}}}
-	for name, kept := range map[string]bool{"ops": true, "dev": false} {
-		_, problems := Merge([]Layer{{Values: map[string]any{"hooks": []any{map[string]any{"name": name}}}}, {SecretPath: "hooks[0].url"}}, installed, false)
-		assert.Equal(t, kept, len(problems) == 0, name)
+	for _, c := range []struct {
+		was, now string
+		kept     bool
+	}{
+		{"{name: ops, every: 1m, key: s}", "{name: ops, every: 5m}", true},
+		{"{name: ops, key: s}", "{name: dev}", false},
+		{"{job_name: x, key: s}", "{job_name: inserted}", false},
+		{"{host: a, port: 443, key: s}", "{host: a, port: 443}", true},
+		{"{host: a, username: u, key: s}", "{host: b, username: u}", false},
+	} {
+		var installed, wanted map[string]any
+		require.NoError(t, errors.Join(yaml.Unmarshal([]byte("list: ["+c.was+"]"), &installed), yaml.Unmarshal([]byte("list: ["+c.now+"]"), &wanted)))
+		_, problems := Merge([]Layer{{Values: wanted}, {SecretPath: "list[0].key"}}, installed, false)
+		assert.Equal(t, c.kept, len(problems) == 0, c.now)
 	}
 }
 
@@ -66,6 +77,9 @@ func TestTextThatWasDrawnAtRandomStaysOutOfFiles(t *testing.T) {
 		{"VAULT_ROLE_ID", hex, true},
 		{"dsn", "v2.Qm7xT0pLw9Zr4KcV8nHd1sYb==", true},
 		{"password", hex, true},
+		{"declared", "plain words", true},
+		{"httpHeaderValue1", "Bearer some-token", true},
+		{"title", "Basic settings for all", false},
 		{"tag", hex, false},
 		{"caBundle", "LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0tCk1JSUM", false},
 		{"nodePool", "gke-prod-default-pool-1a2b3c4d", false},
@@ -73,6 +87,6 @@ func TestTextThatWasDrawnAtRandomStaysOutOfFiles(t *testing.T) {
 		{"gate", "InPlacePodVerticalScalingV2", false},
 		{"role", "arn:aws:iam::123456789012:role/mesh", false},
 	} {
-		assert.Equal(t, c.withheld, len(MaybeSecret(map[string]any{c.key: c.value})) == 1, c.key)
+		assert.Equal(t, c.withheld, len(MaybeSecret(map[string]any{c.key: c.value}, []string{"declared"})) == 1, c.key)
 	}
 }

@@ -62,15 +62,17 @@ func Merge(layers []Layer, installed map[string]any, standIns bool) (*Merged, pr
 	for _, layer := range layers {
 		if layer.SecretPath != "" {
 			merged.SecretPaths = append(merged.SecretPaths, layer.SecretPath)
-			if kept, ok := keepable(installed, merged.Values, layer.SecretPath); layer.Secret == nil && ok {
-				layer.Secret = &kept
-			} else if layer.Secret == nil && standIns {
+			var whyNot string
+			if layer.Secret == nil {
+				layer.Secret, whyNot = keep(installed, merged.Values, layer.SecretPath)
+			}
+			if layer.Secret == nil && standIns {
 				layer.Secret = new(text.Masked)
 			}
 			if layer.Secret == nil {
 				problems = append(problems, problem.Problem{
 					At: layer.At(nil), Object: "secret value " + layer.SecretPath,
-					Cause: layer.Origin + " is not there, and there is no installed value to keep", Next: "provide it and run again",
+					Cause: layer.Origin + " is not there, and " + whyNot, Next: "provide it and run again",
 				})
 				continue
 			}

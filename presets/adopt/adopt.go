@@ -44,7 +44,7 @@ type Release struct {
 
 // Adopt adds to base a block for each release of the catalogue's charts that meshup does not manage. It writes nothing.
 func Adopt(ctx context.Context, world spec.World, planner *plan.Planner, base *config.Config) (*Adoption, error) {
-	foreign, err := unmanaged(ctx, world)
+	foreign, err := unmanaged(ctx, world, base)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +60,7 @@ func Adopt(ctx context.Context, world spec.World, planner *plan.Planner, base *c
 	adoption := &Adoption{}
 	taken := slices.DeleteFunc(foreign, func(f *spec.Foreign) bool { return f.Block == nil })
 	for _, f := range taken {
-		planner.Masker.Add(values.Secrets(f.Own, nil)...)
+		planner.Masker.Add(values.Secrets(f.Own, f.SecretPaths())...)
 		adoption.Releases = append(adoption.Releases, Release{
 			Name: f.Name(), Namespace: f.Namespace(), Chart: f.Chart(), Version: f.Version(), Block: f.Block.String(), Secrets: d.writeValues(f),
 		})
@@ -78,10 +78,13 @@ func Adopt(ctx context.Context, world spec.World, planner *plan.Planner, base *c
 	return adoption, d.problems.Map(planner.Masker.Safe).Err()
 }
 
-func unmanaged(ctx context.Context, world spec.World) (foreign []*spec.Foreign, err error) {
+// unmanaged includes the releases that meshup installed from a block which has since left the config.
+func unmanaged(ctx context.Context, world spec.World, base *config.Config) (foreign []*spec.Foreign, err error) {
 	releases, err := world.Store.All(ctx)
 	for _, release := range releases {
-		managed := func(e record.Entry) bool { return e.Release == release.Name() && e.Namespace == release.Namespace() }
+		managed := func(e record.Entry) bool {
+			return e.Release == release.Name() && e.Namespace == release.Namespace() && base.Doc.Has(yamldoc.P(e.Owner))
+		}
 		if err == nil && !slices.ContainsFunc(world.Inventory.Installed(), managed) {
 			foreign = append(foreign, &spec.Foreign{Release: release, Own: release.Values()})
 		}
@@ -99,7 +102,7 @@ type draft struct {
 // recognises reports whether a release is of a chart that the catalogue's repository has. Other vendors use the same names.
 func (d *draft) recognises(ctx context.Context, charts *source.Source, f *spec.Foreign) bool {
 	for key, listing := range spec.Catalogue() {
-		if !f.IsOf(listing) {
+		if !f.Listed(listing) {
 			continue
 		}
 		chart, err := charts.Chart(ctx, source.Ref{Repo: listing.Repo, Name: listing.Chart, Version: f.Version()})
@@ -134,7 +137,7 @@ var notInVariable = regexp.MustCompile(`[^A-Z0-9]+`)
 
 // writeValues names a variable for each secret value. While that is unset, the installed value stays.
 func (d *draft) writeValues(f *spec.Foreign) (secretKeys []string) {
-	for _, path := range values.MaybeSecret(f.Own) {
+	for _, path := range values.MaybeSecret(f.Own, f.SecretPaths()) {
 		secretKeys = append(secretKeys, values.Withhold(f.Own, path))
 		if len(path) > 1 && len(object.Map(f.Own, path[:len(path)-1]...)) == 0 && object.Map(f.Own, path[:len(path)-1]...) != nil {
 			values.Remove(f.Own, path[:len(path)-1])
