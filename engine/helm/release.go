@@ -40,6 +40,8 @@ const (
 	secretPathsAnnotation = "meshup.io/secret-values"
 	// Helm carries labels over to its own revisions, so only the description tells whose a revision is.
 	descriptionSuffix = " (meshup)"
+	// ownObjects describes the chart of a release that has no real one.
+	ownObjects = "Objects written by meshup"
 )
 
 // Release is one stored revision of a release.
@@ -65,7 +67,7 @@ type Content struct {
 func NewRelease(content Content) *Release {
 	stored := &chart.Chart{Metadata: &chart.Metadata{
 		APIVersion: chart.APIVersionV2, Name: content.Name, Version: content.Version, AppVersion: content.Version,
-		Description: "Objects written by meshup",
+		Description: ownObjects,
 	}}
 	if content.Chart != nil {
 		*stored = *content.Chart.pristine
@@ -153,6 +155,11 @@ func (r *Release) ByMeshup() bool {
 
 // Chart is the name of the revision's chart.
 func (r *Release) Chart() string { return r.stored.Chart.Metadata.Name }
+
+// IsOf reports whether the revision comes from a real chart of that name.
+func (r *Release) IsOf(chart string) bool {
+	return r.Chart() == chart && r.stored.Chart.Metadata.Description != ownObjects
+}
 
 // Home is the address of the project behind the revision's chart.
 func (r *Release) Home() string { return r.stored.Chart.Metadata.Home }

@@ -99,8 +99,11 @@ func (r *run) checkRelease(step *Step, chartName string) {
 	case installed.Chart() != chartName && !known:
 		step.refuse(installed.String(), fmt.Sprintf("is of another chart, %s", installed.Chart()), "give this component another releaseName or namespace")
 	case installed.Chart() == chartName && older(step.Version, step.From) && !r.AllowDowngrade && !step.Release.Rewindable:
-		step.refuse("", fmt.Sprintf("%s is older than the installed %s; the file may be stale", step.Version, step.From),
-			"bring the file up to date (`meshup import` writes the cluster's), or pass --allow-downgrade")
+		update := "bring the file up to date (`meshup import` writes the cluster's)"
+		if !installed.ByMeshup() {
+			update = "another program upgraded it: write that version in the file"
+		}
+		step.refuse("", fmt.Sprintf("%s is older than the installed %s; the file may be stale", step.Version, step.From), update+", or pass --allow-downgrade")
 	case step.Adopts:
 		var dropped []string
 		for _, leaf := range values.Leaves(installed.Values()) {

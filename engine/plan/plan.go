@@ -80,8 +80,8 @@ type Step struct {
 	Latest, Deployed *helm.Release
 	// Entry is the component's line in the inventory once the step is done.
 	Entry record.Entry
-	// Volumes are the claims that a removal found through its StatefulSets. Once those are gone, only the inventory can name them.
-	Volumes []object.Ref
+	// Leftovers are the data that a removal found through its objects. Once those are gone, only the inventory can name them.
+	Leftovers []object.Ref
 
 	values   *values.Merged
 	previous []object.Object // what stored revisions may have put in the cluster
@@ -134,6 +134,13 @@ func (s *Step) Hooks() []object.Object {
 
 // Writes reports whether any step changes the cluster.
 func (p *Plan) Writes() bool { return slices.ContainsFunc(p.Steps, (*Step).Writes) }
+
+// Deletes reports whether any step deletes an object.
+func (p *Plan) Deletes(ref object.Ref) bool {
+	return slices.ContainsFunc(p.Steps, func(s *Step) bool {
+		return slices.ContainsFunc(s.All(), func(c *Change) bool { return c.Op == Delete && c.Ref.Key() == ref.Key() })
+	})
+}
 
 // Step finds a step by its component's name.
 func (p *Plan) Step(name string) *Step {

@@ -15,7 +15,7 @@ import (
 	"meshup/engine/problem"
 )
 
-var immutable = regexp.MustCompile(`(?i)immutable|may not change|cannot change|updates to .* are forbidden|can not be less than`)
+var immutable = regexp.MustCompile(`(?i)immutable|may not change|cannot change|updates to .* are forbidden|can not be less than|must support resize`)
 
 // rehearse sends the patch as a dry run. That finds changes to immutable fields
 // now, and clears seeming drift that is only the server's own defaulting.
@@ -35,10 +35,17 @@ func (r *run) rehearse(ctx context.Context, c *Change, direct bool) error {
 	case err == nil && (c.Drift || direct) && reflect.DeepEqual(c.comparison.Project(result), c.comparison.Before):
 		c.Op, c.Drift = None, false
 	case (apierrors.IsInvalid(err) || apierrors.IsForbidden(err)) && immutable.MatchString(err.Error()):
-		return problem.Problem{
+		p := problem.Problem{
 			Object: c.Ref.String(), Cause: "the change is to a field that cannot be changed", Evidence: refusedFields(err),
 			Next: "undo the change, or delete the object and apply again, which makes it anew",
 		}
+		if apierrors.IsForbidden(err) && c.Ref.Kind == "PersistentVolumeClaim" {
+			p.Cause = "cannot grow: its StorageClass does not allow volume expansion"
+		}
+		if HoldsData(c.Ref) {
+			p.Next = "undo the change: making the object anew would lose its data, unless you copy that out first"
+		}
+		return p
 	}
 	return nil // any other refusal may not hold once the needs are in place
 }

@@ -128,11 +128,7 @@ func (s *Settings) checkDroppedNamespaces(ctx context.Context, env *spec.Env, pl
 		return
 	}
 	before, _, _ := unstructured.NestedStringSlice(installed.Values(), "gameservers", "namespaces")
-	for _, namespace := range before {
-		if !slices.Contains(s.GameServerNamespaces, namespace) && len(env.Find(ctx, apiVersion, gameServer, namespace, "")) > 0 {
-			env.Refuse("gameServerNamespaces", "no longer lists "+namespace+", whose game servers would lose their rights", "list it again, or delete its Fleets and GameServers first")
-		}
-	}
+	env.KeepsNamespaces(ctx, "gameServerNamespaces", before, s.GameServerNamespaces, apiVersion, gameServer)
 }
 
 func probeServer(namespace string) object.Object {

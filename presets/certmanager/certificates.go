@@ -7,7 +7,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"meshup/engine/helm"
 	"meshup/engine/object"
 	"meshup/engine/problem"
 	"meshup/engine/record"
@@ -26,10 +25,8 @@ func guard(ctx context.Context, r spec.Removal) problem.List {
 		return problem.From(err)
 	}
 	staying := slices.DeleteFunc(certificates, func(o object.Object) bool {
-		release, namespace := helm.Owner(o)
-		return slices.ContainsFunc(r.Inventory.Components, func(e record.Entry) bool {
-			return r.Goes(e.Name) && (release != "" && e.Release == release && e.Namespace == namespace || slices.Contains(e.Kept, object.RefOf(o)))
-		})
+		ref := object.RefOf(o)
+		return r.Deletes(ref) || slices.ContainsFunc(r.Inventory.Components, func(e record.Entry) bool { return r.Goes(e.Name) && slices.Contains(e.Kept, ref) })
 	})
 	return spec.InUse(name, staying, "Certificate", "delete them, or remove what they belong to as well; without cert-manager they would expire")
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"meshup/engine/component"
 	"meshup/engine/object"
 	"meshup/presets/spec"
@@ -26,6 +28,7 @@ func (s *Settings) Offer(_ context.Context, env *spec.Env) {
 func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Component {
 	placed := env.PlaceAddon(ctx, name, name, &s.Chart)
 	chosen := env.Chosen(placed)
+	s.checkDroppedNamespaces(ctx, env, placed, chosen)
 	crds := env.Bare(crdsName, "")
 	crds.Version, crds.Timeout = placed.Version, s.Timeout
 	crds.Manifests = []string{spec.Catalogue()[crdsName].ManifestURL("v" + strings.TrimPrefix(placed.Version, "v"))}
@@ -38,7 +41,7 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 	for _, secret := range append(secrets, passwords(ctx, env, placed.Namespace, chosen)...) {
 		spec.ReplaceSecret(&c, secret)
 	}
-	for _, namespace := range append([]string{s.DefaultNamespace}, s.AdditionalNamespaces...) {
+	for _, namespace := range s.namespaces() {
 		c.Namespaces = append(c.Namespaces, component.Namespace{Name: namespace, Users: true})
 	}
 	c.Ready = []component.Condition{{Kind: "Certificate", Type: "Ready"}}
@@ -57,4 +60,18 @@ func (s *Settings) values(env *spec.Env, version string) spec.Values {
 		Set("persistence.size", s.Storage.Size).Set("persistence.accessMode", s.Storage.AccessMode).Set("persistence.storageClass", s.Storage.StorageClass)
 	s.Images.set(own, env.Stack, version)
 	return own
+}
+
+func (s *Settings) namespaces() []string {
+	return append([]string{s.DefaultNamespace}, s.AdditionalNamespaces...)
+}
+
+func (s *Settings) checkDroppedNamespaces(ctx context.Context, env *spec.Env, placed spec.Placed, chosen spec.Chosen) {
+	installed := env.Installed(ctx, placed.Namespace, placed.ReleaseName)
+	if installed == nil || chosen.Get("defaultNamespace") != nil || chosen.Get("additionalFissionNamespaces") != nil {
+		return
+	}
+	before, _, _ := unstructured.NestedStringSlice(installed.Values(), "additionalFissionNamespaces")
+	before = append(before, cmp.Or(object.Text(installed.Values(), "defaultNamespace"), "default"))
+	env.KeepsNamespaces(ctx, "additionalNamespaces", before, s.namespaces(), "fission.io/v1", "Function")
 }

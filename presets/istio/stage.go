@@ -40,6 +40,8 @@ func stageOf(command string, snapshot spec.Snapshot) (*stage, error) {
 	switch survey := (&spec.Survey{Doc: snapshot.Doc}); {
 	case survey.On(spec.Linkerd):
 		return nil, refusal("Linkerd has no revisions", "change linkerd.version, then run `meshup apply` and `meshup restart`")
+	case serving && !survey.On(spec.Istio):
+		return nil, refusal("the config no longer has Istio", "put its block back, or get it from the cluster with `meshup import`; then run `meshup apply`")
 	case !survey.On(spec.Istio) || !serving || snapshot.Applied == nil || snapshot.Proxies == nil:
 		return nil, refusal("meshup has not installed Istio here", "run `meshup apply` first, after `meshup import` if something else installed it")
 	}

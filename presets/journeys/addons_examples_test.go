@@ -91,6 +91,10 @@ func TestFullTwoRevisionsExampleAndPrometheusUpgrade(t *testing.T) {
 	assert.Equal(t, before[0].GetUID(), u.Get(monitor).GetUID())
 	assert.Equal(t, before[1].Object["data"], u.Get(password).Object["data"])
 	u.RequireSettled()
+
+	own := u.Plan(u.Config(strings.Replace(example, "{version: 55.5.0}", "{url: 'http://own.example.com:9090'}", 1)))
+	require.NoError(t, own.Err())
+	assert.False(t, own.Plan.Step("prometheus-mesh").Writes(), "the monitors stay where they are")
 }
 
 func TestFullStackSettingsReachEveryPod(t *testing.T) {

@@ -66,6 +66,7 @@ func TestFullGamesAndFunctionsExample(t *testing.T) {
 
 	u.Create("{apiVersion: fission.io/v1, kind: Function, metadata: {name: hello, namespace: team-a}, spec: {InvokeStrategy: {}, environment: {name: go, namespace: team-a}, package: {packageref: {name: hello, namespace: team-a}}}}")
 	assert.Contains(t, u.Refusal(ops.Uninstall(nil, ops.Flags{})), "Function team-a/hello")
+	assert.Contains(t, u.Refusal(u.Config(strings.Replace(example, "team-a", "team-c", 1))), "no longer lists team-a, whose Functions would stop working")
 }
 
 func TestFullAgonesUpgradeAndKeys(t *testing.T) {
@@ -125,6 +126,10 @@ func TestFullExistingCertManagerIsUsed(t *testing.T) {
 	u.Do(u.Config("addons: {jaeger: {chart: jaeger-operator}}", ops.Flags{Prune: true}))
 	assert.NotNil(t, u.Get(opstest.Deployment("cert-manager", "cert-manager")))
 	assert.Len(t, u.List("jaegertracing.io/v1", "Jaeger", "", ""), 1)
+
+	u.Do(u.Config("addons: {jaeger: {}}", ops.Flags{Prune: true}))
+	assert.Empty(t, u.List("jaegertracing.io/v1", "Jaeger", "", ""))
+	assert.NotNil(t, u.Get(opstest.Deployment("observability", "jaeger")))
 }
 
 func TestFullKnativeMovesOneMinorAtATime(t *testing.T) {

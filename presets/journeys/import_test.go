@@ -207,6 +207,18 @@ func TestFullImportGivesAGatewayTheRoleOfItsTag(t *testing.T) {
 		Plan.Step("istio-tag-default").Changes[0].Title(), "(adopted from release istio-system/blue)")
 }
 
+func TestFullImportGetsBackAMeshThatLeftTheFile(t *testing.T) {
+	t.Parallel()
+	u := addonUser(t, sandbox.Options{})
+	opstest.Write(t, u.Dir, "secret", "two words")
+	u.Do(u.Config("istio: {gateway: {}, istiod: {secretValues: {env.PHRASE: {file: secret}}}}"))
+	u.Do(u.Config("domain: example.com"))
+	require.NoError(t, os.Remove(u.Options.File))
+	assert.Contains(t, u.Refusal(ops.CanaryRetire()), "the config no longer has Istio")
+	assert.NotContains(t, takeOver(t, u), "two words")
+	assert.Contains(t, u.Refusal(ops.CanaryRetire()), "no old-stable or canary revision")
+}
+
 func TestFullAMeshWithoutHelmIsRefusedWithStepsThatWork(t *testing.T) {
 	t.Parallel()
 	u := addonUser(t, sandbox.Options{})

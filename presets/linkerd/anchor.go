@@ -125,7 +125,7 @@ func (t *trust) anchors() (signer, lead *pki.Pair) {
 		}
 	case t.published != "":
 		current = t.inUse(current)
-	case t.anchorStore.live == nil:
+	case t.anchorStore.live == nil, t.anchorIsRetired():
 		current = fresh()
 	case current == nil || !current.Cert.IsCA || current.Cert.MaxPathLenZero || t.expired(current):
 		t.env.Refuse("identity", t.anchorStore.ref.String()+" holds no trust anchor that can still sign an issuer", "delete it to have a new one made")

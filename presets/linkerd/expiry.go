@@ -1,6 +1,7 @@
 package linkerd
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"encoding/json"
@@ -9,13 +10,15 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"meshup/engine/kube"
 	"meshup/engine/object"
 	"meshup/presets/pki"
 	"meshup/presets/spec"
 )
 
-const certificateFact = "certificate/"
+const certificateFact, issuerName = "certificate/", "issuer"
 
 // remembered lets someone with no right to Secrets see when a certificate ends.
 type remembered struct {
@@ -31,8 +34,8 @@ func (k *keeper) remember(secret string, r remembered) {
 
 // rememberStored is for a certificate that this run does not write. pair may be nil.
 func (k *keeper) rememberStored(secret stored, pair *pki.Pair) {
-	if request := secret.annotation(requestAnnotation); request != "" {
-		k.remember(secret.ref.Name, remembered{Request: request})
+	if secret.request != "" {
+		k.remember(secret.ref.Name, remembered{Request: secret.request})
 	} else if pair != nil {
 		k.remember(secret.ref.Name, remembered{NotAfter: pair.Cert.NotAfter})
 	}
@@ -52,7 +55,7 @@ func anchorCertificates(roots []*x509.Certificate) (certificates []spec.Certific
 func certificateIn(secret string, notAfter time.Time, renewed bool) spec.Certificate {
 	c := spec.Certificate{Name: "webhook " + strings.TrimSuffix(secret, "-k8s-tls"), NotAfter: notAfter, Renew: "run `meshup " + commandWebhooks + "`"}
 	if secret == issuerSecret {
-		c.Name, c.Renew = "issuer", "run `meshup "+commandIssuer+"`"
+		c.Name, c.Renew = issuerName, "run `meshup "+commandIssuer+"`"
 	}
 	if renewed {
 		c.RenewedBy = byCertManager
@@ -70,8 +73,7 @@ func (p *proxies) Certificates() []spec.Certificate {
 			continue
 		}
 		if r.Request != "" {
-			ref := object.Ref{APIVersion: certManagerAPI, Kind: "Certificate", Namespace: entry.Namespace, Name: r.Request}
-			if request := spec.WatchedOne[object.Object](p.live, ref); request != nil {
+			if request := spec.WatchedOne[object.Object](p.live, requestRef(entry.Namespace, r.Request)); request != nil {
 				r.NotAfter, _ = time.Parse(time.RFC3339, object.Text(request.Object, "status", "notAfter")) // absent until it is issued
 			}
 		}
@@ -79,7 +81,27 @@ func (p *proxies) Certificates() []spec.Certificate {
 			certificates = append(certificates, certificateIn(secret, r.NotAfter, r.Request != ""))
 		}
 	}
+	if facts["managedBy"] == "" {
+		certificates = append(certificates, p.othersIssuer()...)
+	}
+	for i, c := range certificates {
+		if c.Name == issuerName && (facts["managedBy"] == "" || facts["managedBy"] == byOthers) {
+			certificates[i].Renew = "renew it where it was issued; `meshup " + commandAnchor + "` hands an imported mesh's identity to meshup"
+		}
+	}
 	return certificates
+}
+
+// othersIssuer reads the Secret, as no record of meshup's has its date. Without the right to, the picture says so and loses only this.
+func (p *proxies) othersIssuer() []spec.Certificate {
+	found, synced := p.live.Hub.Get(object.Secret(p.namespace, issuerSecret))
+	p.live.Behind = p.live.Behind || !synced
+	secret, _ := found.(*corev1.Secret)
+	issuer := issuerIn(secret)
+	if issuer == nil {
+		return nil
+	}
+	return []spec.Certificate{certificateIn(issuerSecret, issuer.Cert.NotAfter, secret.Annotations[requestAnnotation] != "")}
 }
 
 // ReadCertificates lists the certificates from their Secrets, whoever made them. It returns none where there is no Linkerd.
@@ -89,7 +111,7 @@ func ReadCertificates(ctx context.Context, cluster kube.Reader) ([]spec.Certific
 		return nil, err
 	}
 	namespace := planes[0].GetNamespace()
-	refs := []object.Ref{object.ConfigMap(namespace, rootsMap), object.Secret(namespace, issuerSecret)}
+	refs := []object.Ref{object.Secret(namespace, issuerSecret)}
 	for _, w := range webhooks[controlPlaneName] {
 		refs = append(refs, object.Secret(namespace, w.secret()))
 	}
@@ -104,21 +126,20 @@ func ReadCertificates(ctx context.Context, cluster kube.Reader) ([]spec.Certific
 			}
 		}
 	}
+	get := func(ctx context.Context, ref object.Ref) object.Object {
+		live, failure := cluster.Get(ctx, ref)
+		err = cmp.Or(err, failure)
+		return live
+	}
 	var certificates []spec.Certificate
+	if published := get(ctx, object.ConfigMap(namespace, rootsMap)); published != nil {
+		certificates = anchorCertificates(parseRoots(object.Text(published.Object, "data", rootsKey)))
+	}
 	for _, ref := range refs {
-		live, err := cluster.Get(ctx, ref)
-		secret := stored{ref, live}
-		switch {
-		case err != nil:
-			return nil, err
-		case live == nil:
-		case ref.Name == rootsMap:
-			certificates = anchorCertificates(parseRoots(object.Text(live.Object, "data", rootsKey)))
-		default:
-			if chain := parseRoots(string(secret.data("tls.crt")) + string(secret.data(chartCert))); len(chain) > 0 {
-				certificates = append(certificates, certificateIn(ref.Name, chain[0].NotAfter, secret.annotation(requestAnnotation) != ""))
-			}
+		secret := readStored(ctx, get, ref)
+		if chain := parseRoots(string(secret.data("tls.crt")) + string(secret.data(chartCert))); len(chain) > 0 {
+			certificates = append(certificates, certificateIn(ref.Name, chain[0].NotAfter, secret.request != ""))
 		}
 	}
-	return certificates, nil
+	return certificates, err
 }

@@ -94,8 +94,8 @@ func (t *trust) controller() string {
 		return "the trust roots come from a ConfigMap that something else writes (" + externalCAValue + ")"
 	}
 	for _, secret := range []stored{t.anchorStore, t.issuerStore} {
-		if request := secret.annotation(requestAnnotation); request != "" && !secret.kept() {
-			return "cert-manager writes " + secret.ref.String() + " for Certificate " + request + ", which is not meshup's"
+		if secret.request != "" && !secret.kept() {
+			return "cert-manager writes " + secret.ref.String() + " for Certificate " + secret.request + ", which is not meshup's"
 		}
 	}
 	return ""
@@ -114,7 +114,9 @@ func (t *trust) whoIssues() string {
 		return recalled
 	case recalled != "" && t.published != "" && t.rotation == "":
 		return byOthers
-	case t.anchorStore.kept() && t.issuerStore.annotation(requestAnnotation) != "":
+	case t.anchorIsRetired():
+		return byOthers
+	case t.anchorStore.kept() && t.issuerStore.request != "":
 		return byCertManager
 	case t.anchorStore.kept(), t.rotation != "": // a rotation is how meshup comes to hold the anchor of a mesh that it took over
 		return byMeshup
@@ -124,6 +126,12 @@ func (t *trust) whoIssues() string {
 		return byCertManager
 	}
 	return byMeshup
+}
+
+// anchorIsRetired reports, at a reinstall, that the mesh had left meshup's anchor for another before it was removed.
+func (t *trust) anchorIsRetired() bool {
+	anchor := t.anchorStore.tls()
+	return t.published == "" && anchor != nil && t.issuer != nil && !signs(anchor.Cert, t.issuer)
 }
 
 // leaveAsInstalled gives the chart what it had, so that nothing restarts.

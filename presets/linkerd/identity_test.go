@@ -2,6 +2,7 @@ package linkerd
 
 import (
 	"crypto/x509"
+	"encoding/base64"
 	"testing"
 	"time"
 
@@ -87,6 +88,24 @@ func TestLinkedClustersKeepTheirAnchor(t *testing.T) {
 	assert.ErrorContains(t, expired.linked().settle(t, commandAnchor, phaseReplace).env.Problems.Err(), "run `meshup certs rotate issuer`")
 	assert.NoError(t, expired.linked().settle(t, commandIssuer, phaseRenew).env.Problems.Err())
 	assert.NoError(t, healthy.linked().settle(t, "", "").env.Problems.Err())
+}
+
+func TestAReinstallKeepsTheAnchorThatTheMeshLastHad(t *testing.T) {
+	retired, last := certificate(t, pki.Root, pki.Year, nil), certificate(t, pki.Root, pki.Year, nil)
+	left := installedByMeshup(retired, certificate(t, pki.Intermediate, pki.Year, last))
+	object.Ensure(left.objects[1].Object, "data")["ca.crt"] = base64.StdEncoding.EncodeToString(last.CertPEM)
+	k := installation{objects: left.objects}.settle(t, "", "")
+	require.NoError(t, k.env.Problems.Err())
+	assert.Equal(t, []*x509.Certificate{last.Cert}, published(k))
+}
+
+func TestOnlyACertificateThatExistsRenewsASecret(t *testing.T) {
+	secret := secretWith(issuerSecret, nil)
+	object.Annotate(secret, requestAnnotation, "issuer")
+	for want, objects := range map[string][]object.Object{"": {secret}, "issuer": {secret, object.New(requestRef(spec.Linkerd, "issuer"), nil)}} {
+		env := &spec.Env{World: spec.World{Cluster: fakecluster.With(objects...)}}
+		assert.Equal(t, want, readStored(t.Context(), env.Get, object.RefOf(secret)).request)
+	}
 }
 
 func TestAnIssuerAtItsEndCanAlwaysBeReplaced(t *testing.T) {

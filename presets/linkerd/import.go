@@ -43,6 +43,9 @@ func importReleases(ctx context.Context, i *spec.Import) {
 		if f := i.Release(name, path); f != nil {
 			i.Take(path, f, implied)
 			liftWebhooks(f, name)
+			if name == jaegerName {
+				f.Pin("jaeger.enabled", true) // the chart's default, without which its traces would move to a Jaeger add-on
+			}
 		}
 	}
 }

@@ -216,6 +216,7 @@ func TestFullAdoptsAHelmRelease(t *testing.T) {
 	u.Reconnect()
 	u.Create("{apiVersion: v1, kind: Namespace, metadata: {name: shop, annotations: {linkerd.io/inject: enabled}}}")
 	runShop(t, u)
+	require.Equal(t, issuer.Cert.NotAfter, u.Status().Certificates[1].NotAfter, "the monitor knows an issuer that meshup did not make")
 	require.Contains(t, u.Refusal(u.Config("linkerd: {}")), "set `releaseName: plane` and `namespace: mesh`")
 
 	secrets := func() (data []any) {

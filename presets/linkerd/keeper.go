@@ -70,8 +70,7 @@ func (k *keeper) phase(command string) string {
 }
 
 func (k *keeper) read(ctx context.Context, name string) stored {
-	ref := object.Secret(k.namespace, name)
-	return stored{ref, k.env.Get(ctx, ref)}
+	return readStored(ctx, k.env.Get, object.Secret(k.namespace, name))
 }
 
 // write keeps a Secret outside Helm. One that exists keeps its type, and the keys that data leaves out.

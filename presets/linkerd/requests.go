@@ -15,6 +15,10 @@ const (
 	certManagerAPI    = "cert-manager.io/v1"
 )
 
+func requestRef(namespace, name string) object.Ref {
+	return object.Ref{APIVersion: certManagerAPI, Kind: "Certificate", Namespace: namespace, Name: name}
+}
+
 // authority has cert-manager sign with the CA in a Secret.
 func (k *keeper) authority(secret string) {
 	k.requests = append(k.requests, object.New(object.Ref{APIVersion: certManagerAPI, Kind: "Issuer", Namespace: k.namespace, Name: secret},
@@ -24,7 +28,7 @@ func (k *keeper) authority(secret string) {
 // request has cert-manager fill a Secret. It issues anew only for a change to the request,
 // so to have a certificate replaced, the request's serial number comes to name it.
 func (k *keeper) request(ctx context.Context, secret stored, authority string, r pki.Request, replace bool) {
-	ref := object.Ref{APIVersion: certManagerAPI, Kind: "Certificate", Namespace: k.namespace, Name: secret.ref.Name}
+	ref := requestRef(k.namespace, secret.ref.Name)
 	fields := spec.Values{
 		"secretName": ref.Name, "duration": r.Lifetime.String(), "issuerRef": map[string]string{"kind": "Issuer", "name": authority},
 		"privateKey":     map[string]string{"algorithm": "ECDSA", "encoding": "PKCS8", "rotationPolicy": "Always"},

@@ -80,7 +80,10 @@ func (r rotation) procedure() spec.Procedure {
 	return spec.Procedure{Command: r.command, Owner: spec.Linkerd, Next: func(snapshot spec.Snapshot) (*spec.Phase, error) {
 		p, _ := snapshot.Proxies.(*proxies)
 		installed, managed := snapshot.Live.Inventory.Entry(controlPlaneName)
-		if p == nil || !managed || !(&spec.Survey{Doc: snapshot.Doc}).On(spec.Linkerd) {
+		if managed && !(&spec.Survey{Doc: snapshot.Doc}).On(spec.Linkerd) {
+			return nil, problem.Problem{Object: r.command, Cause: "the config no longer has Linkerd", Next: "put its block back, or get it from the cluster with `meshup import`; then run `meshup apply`"}
+		}
+		if p == nil || !managed {
 			return nil, problem.Problem{Object: r.command, Cause: "is for Linkerd, which meshup has not installed here", Next: "run `meshup apply` first, after `meshup import` if Helm installed it"}
 		}
 		path := yamldoc.P("linkerd.version")
@@ -103,7 +106,10 @@ func (r rotation) procedure() spec.Procedure {
 
 // issuer reads the one in use from its Secret, since it may have been renewed after the last run. It may be nil.
 func (p *proxies) issuer() *pki.Pair {
-	secret := spec.WatchedOne[*corev1.Secret](p.live, object.Secret(p.namespace, issuerSecret))
+	return issuerIn(spec.WatchedOne[*corev1.Secret](p.live, object.Secret(p.namespace, issuerSecret)))
+}
+
+func issuerIn(secret *corev1.Secret) *pki.Pair {
 	if secret == nil {
 		return nil
 	}

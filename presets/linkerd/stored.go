@@ -1,6 +1,7 @@
 package linkerd
 
 import (
+	"context"
 	"encoding/base64"
 
 	"meshup/engine/helm"
@@ -20,6 +21,17 @@ const (
 type stored struct {
 	ref  object.Ref
 	live object.Object
+	// request names cert-manager's Certificate that fills it, or is "".
+	request string
+}
+
+// readStored looks the Certificate up, since its annotation on the Secret outlives it.
+func readStored(ctx context.Context, get func(context.Context, object.Ref) object.Object, ref object.Ref) stored {
+	s := stored{ref: ref, live: get(ctx, ref)}
+	if name := s.annotation(requestAnnotation); name != "" && get(ctx, requestRef(ref.Namespace, name)) != nil {
+		s.request = name
+	}
+	return s
 }
 
 func (s stored) data(key string) []byte {

@@ -1,12 +1,14 @@
 package monitor
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"meshup/engine/health"
 	"meshup/engine/lock"
@@ -115,6 +117,10 @@ func (d *drawer) component(ctx context.Context, entry record.Entry, managed bool
 		}
 		if isWorkload(subject.Ref) {
 			pods = append(pods, status.Message)
+			// Another program may have upgraded the release since meshup recorded it.
+			if live, _ := d.hub.Get(subject.Ref); live != nil {
+				c.Version = cmp.Or(chartVersion(live.(metav1.Object).GetLabels(), entry.Chart), c.Version)
+			}
 		}
 		if verdict.worseThan(c.Health) {
 			c.Health, c.Message = verdict, d.line(status.Summary())

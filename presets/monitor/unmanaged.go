@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -77,21 +78,26 @@ func gather[T interface {
 		if entry.Name == "" {
 			continue
 		}
-		var catalogued bool
-		if entry.Version, catalogued = chartVersion(o.GetLabels()); brings && catalogued || s.entries[entry.Namespace+"/"+entry.Name] != nil {
+		if entry.Version = catalogueVersion(o.GetLabels()); brings && entry.Version != "" || s.entries[entry.Namespace+"/"+entry.Name] != nil {
 			s.add(entry, object.Ref{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Namespace: o.GetNamespace(), Name: o.GetName()})
 		}
 	}
 }
 
-// chartVersion reads a label such as helm.sh/chart=cert-manager-v1.21.1, if its chart is in the catalogue.
-func chartVersion(labels map[string]string) (string, bool) {
+// catalogueVersion is chartVersion for any chart of the catalogue.
+func catalogueVersion(labels map[string]string) (version string) {
 	for _, listing := range spec.Catalogue() {
-		for _, key := range []string{"helm.sh/chart", "chart"} {
-			if version, ok := strings.CutPrefix(labels[key], listing.Chart+"-"); ok && strings.IndexAny(strings.TrimPrefix(version, "v"), "0123456789") == 0 {
-				return version, true
-			}
+		version = cmp.Or(version, chartVersion(labels, listing.Chart))
+	}
+	return version
+}
+
+// chartVersion reads a label such as helm.sh/chart=cert-manager-v1.21.1. It is "" for another chart's.
+func chartVersion(labels map[string]string, chart string) string {
+	for _, key := range []string{"helm.sh/chart", "chart"} {
+		if version, ok := strings.CutPrefix(labels[key], chart+"-"); ok && strings.IndexAny(strings.TrimPrefix(version, "v"), "0123456789") == 0 {
+			return strings.ReplaceAll(version, "_", "+")
 		}
 	}
-	return "", false
+	return ""
 }

@@ -52,7 +52,18 @@ func (b *books) close(ctx context.Context, outcomes []event.Outcome, finished bo
 	if b.Intent.Flags.DeleteData && len(inventory.Components) == 0 {
 		return record.Erase(ctx, b.world.Cluster)
 	}
-	return b.save(ctx, inventory)
+	if err := b.save(ctx, inventory); err != nil || !b.cameToNothing(outcomes) {
+		return err
+	}
+	return record.Save(ctx, b.world.Cluster, b.stored.Object())
+}
+
+// cameToNothing reports an apply that was rolled back with no part of it left. A colleague's next step must not start from its config.
+func (b *books) cameToNothing(outcomes []event.Outcome) bool {
+	ended := func(state event.State) bool {
+		return slices.ContainsFunc(outcomes, func(o event.Outcome) bool { return o.State == state })
+	}
+	return b.Intent.Config != nil && b.Intent.Flags.RollbackOnFailure && b.stored != nil && ended(event.Failed) && !ended(event.Done) && !ended(event.Stopped)
 }
 
 func (b *books) save(ctx context.Context, inventory *record.Inventory) error {
@@ -120,7 +131,7 @@ func (c *Change) inventory(outcomes []event.Outcome, finished bool) *record.Inve
 		case step.Action != plan.Remove:
 			next.Components[at] = pending(next.Components[at], entry)
 		case at >= 0:
-			next.Components[at].Kept = object.Union(next.Components[at].Kept, step.Volumes...)
+			next.Components[at].Kept = object.Union(next.Components[at].Kept, step.Leftovers...)
 		}
 	}
 	next.Components = slices.DeleteFunc(next.Components, func(e record.Entry) bool {

@@ -38,7 +38,8 @@ func (c *Change) guard(ctx context.Context) (problems problem.List) {
 		going := slices.DeleteFunc(slices.Clone(c.world.Inventory.Components), func(e record.Entry) bool { return e.Owner != definition.Key || !goes(e.Name) })
 		if definition.Guard != nil && len(going) > 0 {
 			problems = append(problems, definition.Guard(ctx, spec.Removal{
-				Cluster: c.world.Cluster, Inventory: c.world.Inventory, Going: going, Goes: goes, Staying: c.built.Components, DeleteData: request.DeleteData,
+				Cluster: c.world.Cluster, Inventory: c.world.Inventory, Going: going, Goes: goes,
+				Deletes: c.Plan.Deletes, Staying: c.built.Components, DeleteData: request.DeleteData,
 			})...)
 		}
 	}

@@ -92,8 +92,11 @@ webhooks: [{name: check.store.test, sideEffects: None, admissionReviewVersions: 
 func TestAStatefulSetsVolumesAreItsComponentsData(t *testing.T) {
 	u := opstest.Shared(t)
 	const claim = "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}"
-	u.Chart("ledger", "1.0.0", files{"set.yaml": strings.Replace(opstest.App("", "ledger", "app:1", ""), "Deployment", "StatefulSet", 1) +
-		"  volumeClaimTemplates: [{metadata: {name: data}, " + claim + "}]\n"})
+	u.Chart("ledger", "1.0.0", files{
+		"set.yaml": strings.Replace(opstest.App("", "ledger", "app:1", ""), "Deployment", "StatefulSet", 1) +
+			"  volumeClaimTemplates: [{metadata: {name: data}, " + claim + "}]\n",
+		"hook.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: once, annotations: {helm.sh/hook: pre-install}}}",
+	})
 	u.Create(opstest.Namespace("accounts", "") + "---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: accounts, name: data-ledger-backup-0}, " + claim + "}")
 	claims := func() (names []string) {
 		for _, o := range u.List("v1", "PersistentVolumeClaim", "accounts", "") {
@@ -121,5 +124,6 @@ func TestAStatefulSetsVolumesAreItsComponentsData(t *testing.T) {
 	u.Sandbox.Intercept(nil)
 	u.Do(everything)
 	assert.Equal(t, []string{"data-ledger-backup-0"}, claims())
+	assert.Nil(t, u.Get(object.ConfigMap("accounts", "once")), "what a hook left goes too")
 	opstest.Eventually(t, "the records to go", func() bool { return u.Get(object.Namespace(record.Namespace)) == nil })
 }

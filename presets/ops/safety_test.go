@@ -19,6 +19,7 @@ import (
 
 	"meshup/engine/object"
 	"meshup/engine/plan"
+	"meshup/engine/record"
 	"meshup/engine/sandbox"
 	"meshup/presets/ops"
 	"meshup/presets/ops/opstest"
@@ -102,6 +103,9 @@ func TestAFailedUpgradeRollsBackWhenAsked(t *testing.T) {
 	assert.NotNil(t, u.Get(object.ConfigMap("brittle", "for-good")))
 	assert.Nil(t, u.Get(object.ConfigMap("brittle", "for-missing")))
 	assert.Regexp(t, `(?s)2\s.*failed.*3\s.*deployed.*Rollback to 1`, u.Helm("history", "brittle", "-n", "brittle"))
+	stored, err := record.ReadConfig(t.Context(), u.Cluster)
+	require.NoError(t, err)
+	assert.Contains(t, stored.Text, "tag: good")
 }
 
 func TestAChangeToAnImmutableFieldIsFoundWhilePlanning(t *testing.T) {
@@ -110,6 +114,12 @@ func TestAChangeToAnImmutableFieldIsFoundWhilePlanning(t *testing.T) {
 	u.Do(u.Config("releases: [{name: fixed, chart: ./fixed, values: {app: a}}]"))
 	assert.Contains(t, u.Refusal(u.Config("releases: [{name: fixed, chart: ./fixed, values: {app: b}}]")),
 		"Deployment fixed/fixed: the change is to a field that cannot be changed\n  | spec.selector: field is immutable\n  next: undo the change")
+
+	u.Chart("fixed", "1.0.0", files{"claim.yaml": "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: {{ .Values.size }} }}}}"})
+	const sized = "releases: [{name: fixed, chart: ./fixed, values: {size: %s}}]"
+	u.Do(u.Config(fmt.Sprintf(sized, "2Gi")))
+	assert.Contains(t, u.Refusal(u.Config(fmt.Sprintf(sized, "1Gi"))), "would lose its data")
+	assert.Contains(t, u.Refusal(u.Config(fmt.Sprintf(sized, "3Gi"))), "its StorageClass does not allow volume expansion")
 }
 
 func TestDriftIsShownAndRepaired(t *testing.T) {
@@ -210,4 +220,16 @@ func TestASecretFileAsPeopleSaveIt(t *testing.T) {
 	}
 	opstest.Write(t, u.Dir, "password", "\n")
 	assert.Contains(t, u.Refusal(u.Again()), "meshup.yaml:2: secret value v: password is empty")
+}
+
+func TestAnUpgradeByAnotherProgramIsSeen(t *testing.T) {
+	u := opstest.Shared(t)
+	chart := files{"app.yaml": strings.Replace(opstest.App("", "ahead", "app:1", ""), "metadata: {", "metadata: {labels: {helm.sh/chart: ahead-{{ .Chart.Version }} }, ", 1)}
+	u.Chart("ahead", "1.0.0", chart)
+	u.Do(u.Config("releases: [{name: ahead, chart: ./ahead}]"))
+	u.Chart("ahead", "1.1.0", chart)
+	u.Helm("upgrade", "ahead", filepath.Join(u.Dir, "ahead"), "-n", "ahead")
+	u.Chart("ahead", "1.0.0", chart)
+	assert.Equal(t, "1.1.0", u.Status().Components[0].Version)
+	assert.Contains(t, u.Refusal(u.Again()), "next: another program upgraded it: write that version in the file")
 }

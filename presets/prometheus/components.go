@@ -49,16 +49,18 @@ func (s *Settings) Offer(ctx context.Context, env *spec.Env) {
 // Components implements spec.Preset.
 func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Component {
 	mesh := env.Offers.Mesh
+	// Monitors work from any namespace and a release cannot move, so they stay where they are.
+	monitors, _ := env.Inventory.Entry(meshName)
 	switch {
 	case s.URL == "":
 		stack := s.stack(ctx, env)
 		if mesh == nil {
 			return []component.Component{stack}
 		}
-		return []component.Component{stack, s.meshMonitoring(env, stack.Release.Namespace, name)}
+		return []component.Component{stack, s.meshMonitoring(env, cmp.Or(monitors.Namespace, stack.Release.Namespace), name)}
 	case mesh == nil:
 	case env.Serves(group, "PodMonitor"):
-		return []component.Component{s.meshMonitoring(env, cmp.Or(s.Namespace, mesh.Namespace))}
+		return []component.Component{s.meshMonitoring(env, cmp.Or(s.Namespace, monitors.Namespace, mesh.Namespace))}
 	case env.Cluster != nil:
 		env.Warn("url", "the cluster has no PodMonitor kind, so meshup cannot make that Prometheus scrape the mesh", "add the mesh's scrape jobs to its configuration")
 	}

@@ -8,6 +8,8 @@ import (
 	"meshup/presets/spec"
 )
 
+const meshName = name + "-mesh"
+
 // meshMonitoring holds the mesh's monitors, and its dashboard in the form that Grafana's sidecar loads.
 func (s *Settings) meshMonitoring(env *spec.Env, namespace string, needs ...string) component.Component {
 	mesh := env.Offers.Mesh
@@ -21,7 +23,7 @@ func (s *Settings) meshMonitoring(env *spec.Env, namespace string, needs ...stri
 	}
 	config := object.New(object.ConfigMap("", mesh.Name+"-mesh-dashboard"), map[string]any{"data": map[string]string{mesh.Name + "-mesh.json": dashboard(mesh)}})
 	object.SetLabel(config, "grafana_dashboard", "1")
-	return env.Objects(name+"-mesh", "", namespace, append(objects, config), needs...)
+	return env.Objects(meshName, "", namespace, append(objects, config), needs...)
 }
 
 func dashboard(mesh *spec.MeshOffer) string {

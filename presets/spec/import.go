@@ -39,12 +39,12 @@ type Foreign struct {
 
 // Releases returns the releases of a catalogue entry's chart that no block has taken.
 func (i *Import) Releases(listing string) []*Foreign {
-	return slices.DeleteFunc(slices.Clone(i.All), func(f *Foreign) bool { return f.Block != nil || !f.IsOf(Catalogue()[listing]) })
+	return slices.DeleteFunc(slices.Clone(i.All), func(f *Foreign) bool { return f.Block != nil || !f.Listed(Catalogue()[listing]) })
 }
 
-// IsOf reports whether the release's chart goes by the name of a catalogue entry's.
-func (f *Foreign) IsOf(listing Listing) bool {
-	return f.Chart() == listing.Chart && (listing.Keyword == "" || slices.Contains(f.Keywords(), listing.Keyword))
+// Listed reports whether the release's chart goes by the name of a catalogue entry's.
+func (f *Foreign) Listed(listing Listing) bool {
+	return f.IsOf(listing.Chart) && (listing.Keyword == "" || slices.Contains(f.Keywords(), listing.Keyword))
 }
 
 // Release is the first of Releases, or nil. It is nil too when the config already has the preset's block at path.
@@ -104,7 +104,7 @@ func (i *Import) SetFrom(path string, f *Foreign, key string) {
 // Secret fields are left out, which leaves them as they are in the cluster.
 func (i *Import) Adopt(path string, live object.Object) {
 	fields := object.Plain(object.Map(live.Object, "spec"))
-	for _, secret := range values.MaybeSecret(fields) {
+	for _, secret := range values.MaybeSecret(fields, nil) {
 		// A list is written whole or not at all.
 		list := slices.IndexFunc(secret, func(key string) bool { return strings.Trim(key, "0123456789") == "" })
 		values.Remove(fields, secret[:cmp.Or(max(list, 0), len(secret))])

@@ -7,6 +7,7 @@ import (
 
 	"meshup/engine/component"
 	"meshup/engine/kube"
+	"meshup/engine/object"
 	"meshup/engine/problem"
 	"meshup/engine/record"
 )
@@ -58,6 +59,8 @@ type Removal struct {
 	Going []record.Entry
 	// Goes reports whether a component, of any preset, is removed by the same plan.
 	Goes func(name string) bool
+	// Deletes reports whether the same plan deletes an object, as when a component that stays stops rendering it.
+	Deletes func(object.Ref) bool
 	// Staying are the components that the same plan keeps or installs. It is empty in an uninstall.
 	Staying    []component.Component
 	DeleteData bool

@@ -70,7 +70,7 @@ func (e *Env) Place(ctx context.Context, r Release) Placed {
 		return placed
 	}
 	if r.Version == "" {
-		if installed := e.Installed(ctx, r.Namespace, r.ReleaseName); installed != nil && installed.Chart() == chart {
+		if installed := e.Installed(ctx, r.Namespace, r.ReleaseName); installed != nil && installed.IsOf(chart) {
 			placed.Version = installed.Version()
 		} else if chart == listing.Chart {
 			placed.Version = listing.DefaultVersion()

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"net/url"
 	"slices"
@@ -115,6 +116,15 @@ func (e *Env) UserNamespaces(path string, names []string, check func(path, name 
 		}
 	}
 	return unique
+}
+
+// KeepsNamespaces refuses to drop, from the list at path, a namespace that still holds objects of a kind.
+func (e *Env) KeepsNamespaces(ctx context.Context, path string, before, now []string, apiVersion, kind string) {
+	for _, namespace := range before {
+		if !slices.Contains(now, namespace) && len(e.Find(ctx, apiVersion, kind, namespace, "")) > 0 {
+			e.Refuse(path, "no longer lists "+namespace+", whose "+kind+"s would stop working", "list it again, or delete those first")
+		}
+	}
 }
 
 // CheckName is CheckLabel for a name that a chart is given.
