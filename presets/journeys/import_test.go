@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -19,6 +20,7 @@ import (
 	"meshup/presets/istio"
 	"meshup/presets/ops"
 	"meshup/presets/ops/opstest"
+	"meshup/presets/pki"
 	"meshup/presets/spec"
 )
 
@@ -44,6 +46,7 @@ func awaitInjection(t *testing.T, u *opstest.User) {
 }
 
 // running is what a takeover must leave as it is: every pod template, and every Secret that is not a record.
+// Linkerd's webhook CA is left out, as a takeover adds it for later renewals.
 func running(u *opstest.User) map[string]any {
 	state := map[string]any{}
 	for _, kind := range []string{"Deployment", "DaemonSet", "StatefulSet"} {
@@ -52,7 +55,7 @@ func running(u *opstest.User) map[string]any {
 		}
 	}
 	for _, secret := range u.List("v1", "Secret", "", "owner!=helm") {
-		if secret.GetNamespace() != "meshup-system" {
+		if secret.GetNamespace() != "meshup-system" && secret.GetName() != "linkerd-webhook-ca" {
 			state[object.RefOf(secret).String()] = secret.Object["data"]
 		}
 	}
@@ -186,6 +189,24 @@ alertmanager: {config: {receivers: [{name: "null", slack_configs: [{api_url: %q}
 	current, err := os.ReadFile(u.Options.File)
 	require.NoError(t, err)
 	assert.Equal(t, string(current), string(imported.Config.Doc.Bytes()))
+}
+
+func TestFullImportLeavesLinkerdsTracesWithItsOwnJaeger(t *testing.T) {
+	t.Parallel()
+	u := addonUser(t, sandbox.Options{})
+	anchor, err := pki.Issue(pki.Request{Role: pki.Root, CommonName: "root", Lifetime: 9000 * time.Hour}, nil, time.Now())
+	require.NoError(t, err)
+	issuer, err := pki.Issue(pki.Request{Role: pki.Intermediate, CommonName: "issuer", Lifetime: 3000 * time.Hour}, anchor, time.Now())
+	require.NoError(t, err)
+	identity := fmt.Sprintf("{identityTrustAnchorsPEM: %q, identity: {issuer: {tls: {crtPEM: %q, keyPEM: %q}}}}", anchor.CertPEM, issuer.CertPEM, issuer.KeyPEM)
+	byHelm(t, u, "linkerd-crds", "2025.9.4", "linkerd", "linkerd-crds", "installGatewayAPI: true")
+	byHelm(t, u, "linkerd-control-plane", "2025.9.4", "linkerd", "linkerd-control-plane", identity, "--wait")
+	byHelm(t, u, "linkerd-jaeger", "2025.9.4", "linkerd-jaeger", "linkerd-jaeger", "", "--wait")
+	byHelm(t, u, "jaeger", "4.11.1", "tracing", "traces", "")
+
+	takeOver(t, u)
+	assert.NotNil(t, u.Get(opstest.Deployment("linkerd-jaeger", "jaeger")))
+	assert.NotContains(t, object.YAML(u.Get(object.ConfigMap("linkerd-jaeger", "collector-config")).Object), ".tracing.svc")
 }
 
 func TestFullImportGivesAGatewayTheRoleOfItsTag(t *testing.T) {
