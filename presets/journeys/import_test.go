@@ -46,7 +46,6 @@ func awaitInjection(t *testing.T, u *opstest.User) {
 }
 
 // running is what a takeover must leave as it is: every pod template, and every Secret that is not a record.
-// Linkerd's webhook CA is left out, as a takeover adds it for later renewals.
 func running(u *opstest.User) map[string]any {
 	state := map[string]any{}
 	for _, kind := range []string{"Deployment", "DaemonSet", "StatefulSet"} {
@@ -55,15 +54,15 @@ func running(u *opstest.User) map[string]any {
 		}
 	}
 	for _, secret := range u.List("v1", "Secret", "", "owner!=helm") {
-		if secret.GetNamespace() != "meshup-system" && secret.GetName() != "linkerd-webhook-ca" {
+		if secret.GetNamespace() != "meshup-system" {
 			state[object.RefOf(secret).String()] = secret.Object["data"]
 		}
 	}
 	return state
 }
 
-// takeOver imports and applies, checks that nothing restarted, and returns the file.
-func takeOver(t *testing.T, u *opstest.User) string {
+// takeOver imports and applies, checks that nothing restarted and only the Secrets in added are new, and returns the file.
+func takeOver(t *testing.T, u *opstest.User, added ...object.Ref) string {
 	t.Helper()
 	before := running(u)
 	u.Sandbox.ResetRequests()
@@ -78,7 +77,12 @@ func takeOver(t *testing.T, u *opstest.User) string {
 	assert.NotContains(t, warnings, "adopting it drops")
 	assert.Equal(t, u.HelmProgram == "helm4", strings.Contains(warnings, "applied server-side by Helm 4"))
 	u.Do(u.Again())
-	for name, now := range running(u) {
+	after := running(u)
+	for _, ref := range added {
+		assert.Contains(t, after, ref.String())
+		delete(after, ref.String())
+	}
+	for name, now := range after {
 		assert.Equal(t, before[name], now, name)
 		delete(before, name)
 	}
@@ -204,7 +208,8 @@ func TestFullImportLeavesLinkerdsTracesWithItsOwnJaeger(t *testing.T) {
 	byHelm(t, u, "linkerd-jaeger", "2025.9.4", "linkerd-jaeger", "linkerd-jaeger", "", "--wait")
 	byHelm(t, u, "jaeger", "4.11.1", "tracing", "traces", "")
 
-	takeOver(t, u)
+	const webhookCA = "linkerd-webhook-ca" // added for later renewals
+	takeOver(t, u, object.Secret("linkerd", webhookCA), object.Secret("linkerd-jaeger", webhookCA))
 	assert.NotNil(t, u.Get(opstest.Deployment("linkerd-jaeger", "jaeger")))
 	assert.NotContains(t, object.YAML(u.Get(object.ConfigMap("linkerd-jaeger", "collector-config")).Object), ".tracing.svc")
 }
