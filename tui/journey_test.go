@@ -61,6 +61,7 @@ spec:
 `)
 	opstest.Eventually(t, "a pod without a proxy", func() bool { return len(user.List("v1", "Pod", "shop", "")) == 1 })
 	user.Patch(object.Namespace("shop"), `{"metadata": {"labels": {"istio.io/rev": "prod-stable"}}}`)
+	user.AwaitInjection("shop")
 	user.Create(`{apiVersion: v1, kind: Pod, metadata: {name: new, namespace: shop}, spec: {containers: [{name: app, image: cart}]}}`)
 	assert.Greater(t, len(object.Containers(user.Get(object.Ref{APIVersion: "v1", Kind: "Pod", Namespace: "shop", Name: "new"}))), 1)
 

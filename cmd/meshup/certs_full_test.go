@@ -50,5 +50,6 @@ func TestFullCertsByCommands(t *testing.T) {
 	s.Create(`
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: viewer},
  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view}, subjects: [{kind: User, name: viewer}]}`)
+	s.AwaitRight("viewer", "list", "configmaps", "")
 	require.ElementsMatch(t, after, list(" --kubeconfig "+opstest.Write(t, s.Dir, "viewer", string(s.Sandbox.KubeconfigFor("viewer")))))
 }

@@ -38,6 +38,7 @@ func TestFullScenario1CRDsAreAdoptedAndOutliveTheMesh(t *testing.T) {
 	u.Do(u.Again())
 	root := object.Secret("istio-system", "istio-ca-secret")
 	rootUID := u.Get(root).GetUID()
+	u.AwaitInjection("shop")
 	u.Create(opstest.App("shop", "cart", "cart:1", ""))
 	opstest.Eventually(t, "a meshed pod", func() bool { return len(u.List("v1", "Pod", "shop", "")) > 0 })
 	assert.Regexp(t, `istiod-1-29-6: is still in use\s+\| Pod shop/cart-\S+ runs on it`, u.Refusal(ops.Uninstall(nil, ops.Flags{})))

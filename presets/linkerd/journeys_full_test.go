@@ -38,6 +38,7 @@ func newUser(t *testing.T) *opstest.User {
 
 func runShop(t *testing.T, u *opstest.User) {
 	t.Helper()
+	u.AwaitInjection("shop")
 	u.Create(shop)
 	opstest.Eventually(t, "the shop", func() bool { return len(u.List("v1", "Pod", "shop", "")) == 2 && len(u.Status().Rollouts) == 0 })
 }

@@ -79,7 +79,7 @@ func reader(t *testing.T, u *opstest.User, name, resources string) {
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s}, roleRef: {kind: ClusterRole, name: %[1]s}, subjects: [{kind: User, name: %[1]s}]}
 `, name, resources))
 	u.Options.Connection.Kubeconfig = opstest.Write(t, u.Dir, name, string(u.Sandbox.KubeconfigFor(name)))
-	opstest.Eventually(t, "the role to take effect", func() bool { return len(u.Status().Components) > 0 })
+	u.AwaitRight(name, "list", "pods", "")
 }
 
 func TestReadRightsWithoutSecretsAreEnough(t *testing.T) {

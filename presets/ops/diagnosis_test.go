@@ -97,7 +97,7 @@ func TestEachCauseIsNamedByApplyAndByTheMonitor(t *testing.T) {
 			u.Sandbox.Inject(*fault)
 		}
 	}
-	u.Create(opstest.Namespace("quota", "") + `---
+	u.Create(opstest.Namespace("quota", "") + opstest.Namespace("denied", "") + `---
 {apiVersion: v1, kind: Node, metadata: {name: down}, spec: {taints: [{key: down, effect: NoSchedule}]}}
 ---
 {apiVersion: v1, kind: ResourceQuota, metadata: {name: none, namespace: quota}, spec: {hard: {pods: "0"}}}
@@ -111,11 +111,14 @@ spec:
 ---
 {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: no-pods}, spec: {policyName: no-pods, validationActions: [Deny]}}
 `)
+	u.AwaitDenial("quota", "exceeded quota")
+	u.AwaitDenial("denied", "no-pods")
 	// The checks would find a Pod Security level that is there beforehand, so it comes while a hook holds the run.
 	release := u.Sandbox.Inject(sandbox.Fault{Kind: sandbox.NeverReady, Match: opstest.PodsOf("gate")})
 	results := background(t.Context(), u, u.Config(config))
 	opstest.Eventually(t, "the gate's pod", func() bool { return len(u.List("v1", "Pod", "security", "")) > 0 })
 	u.Patch(object.Namespace("security"), `{"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}`)
+	u.AwaitDenial("security", "PodSecurity")
 	release()
 
 	result := <-results

@@ -25,6 +25,7 @@ func TestMissingRightsAreListedBeforeAnyWrite(t *testing.T) {
 			", roleRef: {apiGroup: rbac.authorization.k8s.io, kind: " + kind + ", name: " + name + "}, subjects: [{kind: User, name: dev}]}")
 	}
 	grant("reader", "", "{apiGroups: ['*'], resources: ['*'], verbs: [get, list, watch]}")
+	u.AwaitRight("dev", "list", "secrets", "")
 	u.Options.Connection.Kubeconfig = opstest.Write(t, u.Dir, "kubeconfig", string(u.Sandbox.KubeconfigFor("dev")))
 
 	refusal := u.Refusal(u.Config("releases: [{name: limited, chart: ./limited}]"))
@@ -37,6 +38,7 @@ func TestMissingRightsAreListedBeforeAnyWrite(t *testing.T) {
 	require.NoError(t, record.EnsureNamespace(t.Context(), u.Cluster))
 	for _, namespace := range []string{"limited", record.Namespace} {
 		grant("owner", namespace, "{apiGroups: ['*'], resources: ['*'], verbs: ['*']}")
+		u.AwaitRight("dev", "create", "secrets", namespace)
 	}
 	u.Do(u.Again())
 }

@@ -3,6 +3,7 @@ package opstest
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,10 +17,40 @@ import (
 	"meshup/engine/sandbox"
 )
 
+// admit passes a pod through admission as any other, without storing it: one that ran would hold up a retirement.
+func admit(ctx context.Context, pods typedcorev1.PodsGetter, namespace string) (*corev1.Pod, error) {
+	return pods.Pods(namespace).Create(ctx, &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "loop-"}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "app:1"}}},
+	}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+}
+
+func injected(pod *corev1.Pod) bool { return len(pod.Spec.InitContainers)+len(pod.Spec.Containers) > 1 }
+
+// AwaitInjection waits until new pods get a proxy. Admission works from caches, which follow a write by a moment.
+func (u *User) AwaitInjection(namespaces ...string) {
+	u.t.Helper()
+	for _, namespace := range namespaces {
+		Eventually(u.t, "injection in "+namespace, func() bool {
+			pod, err := admit(u.t.Context(), u.Cluster.Typed.CoreV1(), namespace)
+			return err == nil && injected(pod)
+		})
+	}
+}
+
+// AwaitDenial waits until new pods are refused with a text.
+func (u *User) AwaitDenial(namespace, text string) {
+	u.t.Helper()
+	Eventually(u.t, text+" in "+namespace, func() bool {
+		_, err := admit(u.t.Context(), u.Cluster.Typed.CoreV1(), namespace)
+		return err != nil && strings.Contains(err.Error(), text)
+	})
+}
+
 // KeepCreatingPods fails the test if any new pod is refused, comes without a
 // proxy, or is injected twice. stop returns how many were admitted.
 func (u *User) KeepCreatingPods(namespaces ...string) (stop func() int) {
 	t := u.t
+	u.AwaitInjection(namespaces...)
 	var created atomic.Int64
 	var all sync.WaitGroup
 	ctx, cancel := context.WithCancel(t.Context())
@@ -27,10 +58,8 @@ func (u *User) KeepCreatingPods(namespaces ...string) (stop func() int) {
 	for _, namespace := range namespaces {
 		all.Go(func() {
 			for ; ctx.Err() == nil; time.Sleep(40 * time.Millisecond) {
-				pod, err := pods.Pods(namespace).Create(context.WithoutCancel(ctx), &corev1.Pod{
-					ObjectMeta: metav1.ObjectMeta{GenerateName: "loop-"}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "app:1"}}},
-				}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}) // admitted as any other, without then holding up a retirement
-				if !assert.NoError(t, err) || !assert.Greater(t, len(pod.Spec.InitContainers)+len(pod.Spec.Containers), 1, "a pod in %s missed injection", namespace) {
+				pod, err := admit(context.WithoutCancel(ctx), pods, namespace)
+				if !assert.NoError(t, err) || !assert.True(t, injected(pod), "a pod in %s missed injection", namespace) {
 					return
 				}
 				// The API server reads a namespace's labels anew for each webhook, so a pod that is
