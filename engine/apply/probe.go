@@ -3,7 +3,6 @@ package apply
 import (
 	"context"
 	"errors"
-	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,9 +15,6 @@ import (
 	"meshup/engine/object"
 )
 
-// webhookUptake is how long API servers may take to start calling a new webhook.
-const webhookUptake = 5 * time.Second
-
 var errNotCalled = errors.New("the webhook was not called")
 
 // probe has to ask again and again: nothing that can be watched says that a webhook answers.
@@ -30,7 +26,7 @@ func (j *job) probe(ctx context.Context, probe component.Probe) error {
 	}
 	j.progress.say(event.Running, "waits for "+probe.Waiting)
 	return j.persist(ctx, ref, func() error {
-		err := kube.RetryWhile(ctx, webhookUptake, func(err error) bool { return errors.Is(err, errNotCalled) }, func() error {
+		err := kube.RetryWhile(ctx, kube.AdmissionUptake, func(err error) bool { return errors.Is(err, errNotCalled) }, func() error {
 			result, err := client.Create(ctx, probe.Object, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 			if err == nil && probe.Accept != nil && !probe.Accept(result) {
 				return errNotCalled

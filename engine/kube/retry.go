@@ -17,6 +17,9 @@ import (
 // RetryBound outlasts an API server's restart.
 const RetryBound = 45 * time.Second
 
+// AdmissionUptake is how long API servers may take to admit by a webhook or a namespace label that was just written.
+const AdmissionUptake = 5 * time.Second
+
 // Retry runs attempt until it succeeds, fails for a reason that will not pass,
 // or has failed for RetryBound. attempt must be safe to repeat.
 func Retry(ctx context.Context, attempt func() error) error {

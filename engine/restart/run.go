@@ -130,6 +130,9 @@ func (r *Runner) roll(ctx context.Context, w Workload) (health.Subject, error) {
 	if err != nil || len(stale) == 0 && len(pods) > 0 {
 		return subject, err
 	}
+	if err := r.rehearse(ctx, w); err != nil {
+		return subject, err
+	}
 	r.report(w, event.Running, 0, "restarting: "+w.Move(), nil)
 	patch := map[string]any{}
 	object.Ensure(patch, "spec", "template", "metadata", "annotations")[AtAnnotation] = r.Cluster.Now().UTC().Format(time.RFC3339Nano)
@@ -169,11 +172,7 @@ func (r *Runner) awaitRolled(ctx context.Context, w Workload, subject health.Sub
 	pods, err := r.newestPods(ctx, w)
 	for _, pod := range pods {
 		if running := r.Running(pod); running != w.To {
-			return problem.Problem{
-				Object: "Pod " + pod.Namespace + "/" + pod.Name,
-				Cause:  fmt.Sprintf("came up with %s, not %s", cmp.Or(running, "no proxy"), cmp.Or(w.To, "no proxy")),
-				Next:   "`meshup status` shows whether an injector is down or a label leads elsewhere",
-			}
+			return problem.Problem{Object: "Pod " + pod.Namespace + "/" + pod.Name, Cause: "came up with " + w.instead(running), Next: injectorNext}
 		}
 	}
 	return err
