@@ -86,6 +86,8 @@ func TestInstall(t *testing.T) {
 
 	t.Log("a tag that was deleted comes back with its caBundle")
 	tag := webhooks(diff.MutatingWebhooks, "istio-revision-tag-prod-stable")
+	// The autoscaler adds a replica in its own time, which must not be while nothing injects.
+	opstest.Eventually(t, "the gateway's second pod", func() bool { return len(u.List("v1", "Pod", "istio-ingress", "")) == 2 })
 	u.Delete(tag)
 	require.Contains(t, u.Status().Findings.Report(), `Namespace shop: follows "prod-stable", which is no tag or revision`)
 	require.Equal(t, "Plan: 1 to repair · 4 unchanged", u.Plan(u.Again()).Summary())
