@@ -36,12 +36,19 @@ linters:
             - {pkg: k8s.io/client-go, desc: go through presets/ops}
             - {pkg: meshup/engine/helm, desc: go through presets/ops}
             - {pkg: meshup/engine/apply, desc: go through presets/ops}
-            - {pkg: meshup/presets/istio, desc: go through presets/ops}
-            - {pkg: meshup/presets/linkerd, desc: go through presets/ops}
-        spec-is-a-leaf:
-          files: ["**/presets/spec/**"]
+            - {pkg: meshup/presets/mesh, desc: go through presets/ops}
+            - {pkg: meshup/presets/addon/, desc: go through presets/ops}
+        presets-stand-alone:
+          files: ["**/presets/mesh/**", "**/presets/addon/**", "**/presets/kit/**", "**/presets/spec/**", "!$test"]
           deny:
-            - {pkg: meshup/presets, desc: spec is a leaf}
+            - {pkg: meshup/presets/mesh, desc: presets meet in spec.Offers}
+            - {pkg: meshup/presets/addon/, desc: presets meet in spec.Offers}
+            - {pkg: meshup/presets/config, desc: a preset is given its own block}
+            - {pkg: meshup/presets/ops, desc: a preset calls nothing above it}
+        screens-stand-alone:
+          files: ["**/tui/screen/**", "**/tui/widget/**", "!$test"]
+          deny:
+            - {pkg: meshup/tui/screen, desc: screens meet in widget/nav}
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

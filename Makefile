@@ -12,7 +12,7 @@ test test-full test-race: export GOGC = 400
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS = -X main.version=$(VERSION)
 SHARED_CHARTS := $(wildcard ../shared/charts)
-RACE_PACKAGES ?= ./engine/lock/... ./engine/logs/... ./presets/ops ./presets/monitor ./tui/...
+RACE_PACKAGES ?= ./engine/lock/... ./engine/logs/... ./presets/ops ./presets/ops/monitor ./tui/...
 
 .PHONY: build install tools mirror demo test test-full test-race lint docs dist bench
 

@@ -1,6 +1,8 @@
 package presets
 
-import "meshup/presets/spec"
+import (
+	"meshup/presets/spec"
+)
 
 // Observe finds the mesh that a cluster runs. Its Proxies are nil when there is none.
 func Observe(live *spec.Live) (spec.Definition, spec.Proxies) {

@@ -2,16 +2,16 @@
 package presets
 
 import (
-	"meshup/presets/agones"
-	"meshup/presets/certmanager"
-	"meshup/presets/fission"
-	"meshup/presets/istio"
-	"meshup/presets/jaeger"
-	"meshup/presets/kiali"
-	"meshup/presets/knative"
-	"meshup/presets/linkerd"
-	"meshup/presets/prometheus"
-	"meshup/presets/releases"
+	"meshup/presets/addon/agones"
+	"meshup/presets/addon/certmanager"
+	"meshup/presets/addon/fission"
+	"meshup/presets/addon/jaeger"
+	"meshup/presets/addon/kiali"
+	"meshup/presets/addon/knative"
+	"meshup/presets/addon/prometheus"
+	"meshup/presets/addon/releases"
+	"meshup/presets/mesh/istio"
+	"meshup/presets/mesh/linkerd"
 	"meshup/presets/spec"
 )
 

@@ -8,10 +8,10 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"meshup/presets/ops"
-	"meshup/tui/frame"
-	"meshup/tui/live"
-	"meshup/tui/nav"
-	"meshup/tui/theme"
+	"meshup/tui/widget/frame"
+	"meshup/tui/widget/live"
+	"meshup/tui/widget/nav"
+	"meshup/tui/widget/theme"
 )
 
 // app is the Bubble Tea model. It routes keys to the top screen, keeps the beat, and draws the frame.

@@ -5,12 +5,12 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"meshup/tui/canary"
-	"meshup/tui/monitor"
-	"meshup/tui/nav"
-	"meshup/tui/preview"
-	"meshup/tui/rollout"
-	"meshup/tui/wizard"
+	"meshup/tui/screen/canary"
+	"meshup/tui/screen/monitor"
+	"meshup/tui/screen/preview"
+	"meshup/tui/screen/rollout"
+	"meshup/tui/screen/wizard"
+	"meshup/tui/widget/nav"
 )
 
 // move changes the stack. It is the only code that knows every screen.

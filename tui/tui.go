@@ -11,8 +11,8 @@ import (
 
 	"meshup/presets/ops"
 	"meshup/tui/internal/noquery"
-	"meshup/tui/nav"
-	"meshup/tui/wizard"
+	"meshup/tui/screen/wizard"
+	"meshup/tui/widget/nav"
 )
 
 func init() { noquery.Restore() }

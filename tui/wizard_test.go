@@ -18,7 +18,7 @@ import (
 	"meshup/presets/config"
 	"meshup/presets/ops"
 	"meshup/presets/ops/opstest"
-	"meshup/tui/wizard"
+	"meshup/tui/screen/wizard"
 )
 
 // silentCluster returns a session whose cluster takes connections and never answers.

@@ -12,7 +12,7 @@ import (
 	"meshup/engine/object"
 	"meshup/engine/sandbox"
 	"meshup/engine/sandbox/sandboxtest"
-	"meshup/presets/monitor"
+	"meshup/presets/ops/monitor"
 	"meshup/presets/ops/opstest"
 )
 

@@ -84,7 +84,7 @@ func (c *crashing) finish(line string, mostWrites int64) {
 	}
 }
 
-func TestFullScenario15TheSameCommandFinishesAfterAnyCrash(t *testing.T) {
+func TestFullTheSameCommandFinishesAfterAnyCrash(t *testing.T) {
 	c := &crashing{opstest.NewUserWithCharts(t, sandboxtest.Start(t, sandbox.Options{})), t, rand.New(rand.NewPCG(15, 15)), map[string]int{}}
 	c.Chart("shop", "1.0.0", map[string]string{"all.yaml": opstest.App("", "shop", "shop:{{ .Values.tag }}", "") + `
 ---

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"meshup/engine/text"
-	"meshup/presets/monitor"
 	"meshup/presets/ops"
+	"meshup/presets/ops/monitor"
 	"meshup/presets/spec"
 )
 

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/Masterminds/semver/v3"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"meshup/engine/object"
+	"meshup/engine/versions"
 )
 
 // Facts is what a cluster is like, as far as installing on it goes. The zero
@@ -31,13 +31,7 @@ type Facts struct {
 }
 
 // Minor is the Kubernetes version as people say it, such as 1.34.
-func (f Facts) Minor() string {
-	v, err := semver.NewVersion(f.Version)
-	if err != nil {
-		return f.Version
-	}
-	return strings.TrimSuffix(semver.New(v.Major(), v.Minor(), 0, "", "").String(), ".0")
-}
+func (f Facts) Minor() string { return versions.Minor(f.Version) }
 
 // Facts surveys the cluster. What the user may not read stays unknown.
 func (c *Cluster) Facts(ctx context.Context) (Facts, error) {

@@ -11,6 +11,7 @@ import (
 	"meshup/engine/object"
 	"meshup/engine/problem"
 	"meshup/engine/text"
+	"meshup/engine/versions"
 )
 
 // HoldsData reports whether deleting the object would take users' data with it.
@@ -38,7 +39,7 @@ func newerCRD(wanted, live object.Object) bool {
 	for _, section := range []string{"labels", "annotations"} {
 		for key := range object.Map(wanted.Object, "metadata", section) {
 			if strings.HasSuffix(key, "version") && !strings.HasPrefix(key, "controller-gen") &&
-				older(object.Text(wanted.Object, "metadata", section, key), object.Text(live.Object, "metadata", section, key)) {
+				versions.Older(object.Text(wanted.Object, "metadata", section, key), object.Text(live.Object, "metadata", section, key)) {
 				return true
 			}
 		}

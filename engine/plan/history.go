@@ -7,14 +7,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/Masterminds/semver/v3"
-
 	"meshup/engine/diff"
 	"meshup/engine/helm"
 	"meshup/engine/object"
 	"meshup/engine/problem"
 	"meshup/engine/text"
 	"meshup/engine/values"
+	"meshup/engine/versions"
 )
 
 // abandonedAfter is when another program's pending revision counts as dead.
@@ -98,7 +97,7 @@ func (r *run) checkRelease(step *Step, chartName string) {
 	switch {
 	case installed.Chart() != chartName && !known:
 		step.refuse(installed.String(), fmt.Sprintf("is of another chart, %s", installed.Chart()), "give this component another releaseName or namespace")
-	case installed.Chart() == chartName && older(step.Version, step.From) && !r.AllowDowngrade && !step.Release.Rewindable:
+	case installed.Chart() == chartName && versions.Older(step.Version, step.From) && !r.AllowDowngrade && !step.Release.Rewindable:
 		update := "bring the file up to date (`meshup import` writes the cluster's)"
 		if !installed.ByMeshup() {
 			update = "another program upgraded it: write that version in the file"
@@ -119,12 +118,6 @@ func (r *run) checkRelease(step *Step, chartName string) {
 			})
 		}
 	}
-}
-
-func older(a, b string) bool {
-	first, errA := semver.NewVersion(a)
-	second, errB := semver.NewVersion(b)
-	return errA == nil && errB == nil && first.LessThan(second)
 }
 
 // warnOfApplyMethod speaks for Helm 4, which would change how it writes the release without a word.

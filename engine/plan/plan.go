@@ -15,6 +15,7 @@ import (
 	"meshup/engine/record"
 	"meshup/engine/text"
 	"meshup/engine/values"
+	"meshup/engine/versions"
 )
 
 // Action is what happens to a component.
@@ -165,7 +166,7 @@ func (p *Plan) Summary(more ...string) string {
 	counts := map[Action]int{}
 	const change Action = "change" // neither new labels nor a way back is an upgrade
 	for _, step := range p.Steps {
-		if step.Action == Upgrade && (step.Version == "" || older(step.Version, step.From)) {
+		if step.Action == Upgrade && (step.Version == "" || versions.Older(step.Version, step.From)) {
 			counts[change]++
 		} else {
 			counts[step.Action]++

@@ -12,6 +12,7 @@ import (
 	"meshup/engine/problem"
 	"meshup/engine/text"
 	"meshup/engine/values"
+	"meshup/engine/versions"
 )
 
 // Everything that these views return is masked and clean. A step's views may be
@@ -25,7 +26,7 @@ func (s *Step) Headline() string {
 	head := string(s.Action)
 	if s.Action == Upgrade && (s.From == s.Version || s.From == "") {
 		head = "update"
-	} else if s.Action == Upgrade && older(s.Version, s.From) {
+	} else if s.Action == Upgrade && versions.Older(s.Version, s.From) {
 		head = "go back"
 	}
 	if s.From != "" && s.From != s.Version && s.Action != Remove {
@@ -130,9 +131,6 @@ func (c *Change) Title() string {
 	}
 	return title
 }
-
-// ShownProblems returns the step's problems and warnings.
-func (s *Step) ShownProblems() problem.List { return s.Problems.Map(s.masker.Safe) }
 
 // Restarts lists the workloads whose pods the step replaces.
 func (s *Step) Restarts() (refs []object.Ref) {

@@ -1,13 +1,13 @@
 package sandbox
 
 import (
-	"errors"
 	"os"
-	"path/filepath"
 
 	"k8s.io/client-go/tools/clientcmd"
 
 	"meshup/engine/problem"
+
+	"github.com/moby/sys/atomicwriter"
 )
 
 // CheckKubeconfigTarget refuses a path that holds anything but an earlier sandbox's kubeconfig.
@@ -24,16 +24,8 @@ func CheckKubeconfigTarget(path string) error {
 
 // WriteKubeconfig writes Kubeconfig to a private file, which appears whole or not at all.
 func (s *Sandbox) WriteKubeconfig(path string) error {
-	file, err := os.CreateTemp(filepath.Dir(path), ".kubeconfig-*")
-	if err != nil {
+	if err := atomicwriter.WriteFile(path, s.Kubeconfig(), 0o600); err != nil {
 		return problem.Problem{Object: path, Cause: "cannot be written: " + err.Error(), Next: "name a file in a folder that you can write to"}
-	}
-	_, err = file.Write(s.Kubeconfig())
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(file.Name()))
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package watch
 
 import (
 	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 )
@@ -16,6 +15,5 @@ var (
 	ReplicaSets    = appsv1.SchemeGroupVersion.WithKind("ReplicaSet")
 	StatefulSets   = appsv1.SchemeGroupVersion.WithKind("StatefulSet")
 	DaemonSets     = appsv1.SchemeGroupVersion.WithKind("DaemonSet")
-	Jobs           = batchv1.SchemeGroupVersion.WithKind("Job")
 	EndpointSlices = discoveryv1.SchemeGroupVersion.WithKind("EndpointSlice")
 )

@@ -13,6 +13,8 @@ import (
 	"golang.org/x/text/transform"
 
 	"meshup/engine/problem"
+
+	"github.com/moby/sys/atomicwriter"
 )
 
 // Read parses the file at path. A missing file matches fs.ErrNotExist.
@@ -105,15 +107,5 @@ func replaceFile(path string, data []byte) error {
 		}
 		path = link
 	}
-	dir, name := filepath.Split(path)
-	tmp, err := os.CreateTemp(dir+".", "."+name+"-*")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(tmp.Name()) }()
-	_, err = tmp.Write(data)
-	if err := errors.Join(err, tmp.Chmod(mode), tmp.Sync(), tmp.Close()); err != nil {
-		return err
-	}
-	return os.Rename(tmp.Name(), path)
+	return atomicwriter.WriteFile(path, data, mode)
 }

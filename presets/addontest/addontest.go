@@ -12,8 +12,8 @@ import (
 	"k8s.io/client-go/util/jsonpath"
 
 	"meshup/engine/plan"
+	"meshup/presets/catalogue"
 	"meshup/presets/ops/opstest"
-	"meshup/presets/spec"
 )
 
 // Stack sets every stack-wide setting, with one label that selectors also use. Put it after the rest of a config.
@@ -29,8 +29,8 @@ imagePullSecrets: [pull]
 // EachVersion runs a test on every tested version of a catalogue entry.
 func EachVersion(t *testing.T, listing string, test func(t *testing.T, version string)) {
 	t.Parallel()
-	require.NotEmpty(t, spec.Catalogue()[listing].Tested)
-	for _, version := range spec.Catalogue()[listing].Tested {
+	require.NotEmpty(t, catalogue.All()[listing].Tested)
+	for _, version := range catalogue.All()[listing].Tested {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
 			test(t, version)

@@ -8,7 +8,7 @@ import (
 
 	"meshup/presets/addontest"
 	"meshup/presets/config"
-	"meshup/presets/interview"
+	"meshup/presets/ops/interview"
 	"meshup/presets/ops/opstest"
 )
 

@@ -16,6 +16,7 @@ import (
 	"meshup/engine/yamldoc"
 	"meshup/presets"
 	"meshup/presets/spec"
+	"meshup/presets/valid"
 )
 
 // APIVersion is the format of the config file.
@@ -168,14 +169,14 @@ func (c *Config) checkStack(stack spec.Stack) (problems problem.List) {
 	if text, _ := c.Doc.Text(yamldoc.P("apiVersion")); text == "" {
 		problems = append(problems, c.refuse("apiVersion", "is missing", "start the file with `apiVersion: "+APIVersion+"`"))
 	}
-	if err := spec.ValidDomain(nil, stack.Domain); err != nil {
+	if err := valid.Domain(stack.Domain); err != nil {
 		problems = append(problems, c.refuse("domain", err.Error(), "write a name such as example.com"))
 	}
-	if err := spec.ValidRegistry(nil, stack.ImageRegistry); err != nil {
+	if err := valid.Registry(stack.ImageRegistry); err != nil {
 		problems = append(problems, c.refuse("imageRegistry", err.Error(), "write a host with an optional path, such as registry.example.com/mirror"))
 	}
 	for i, name := range stack.ImagePullSecrets {
-		if err := spec.ValidDomain(nil, name); err != nil {
+		if err := valid.Domain(name); err != nil {
 			problems = append(problems, c.refuse(fmt.Sprint("imagePullSecrets.", i), err.Error(), "give the name of a Secret"))
 		}
 	}

@@ -1,6 +1,6 @@
 package ops
 
-import "meshup/presets/istio"
+import "meshup/presets/mesh/istio"
 
 // CanaryStart is the intent to install a version as the canary.
 func CanaryStart(version string, flags Flags) Intent {

@@ -5,7 +5,7 @@ import (
 
 	"meshup/engine/problem"
 	"meshup/engine/watch"
-	"meshup/presets/linkerd"
+	"meshup/presets/mesh/linkerd"
 	"meshup/presets/spec"
 )
 

@@ -13,8 +13,8 @@ import (
 	"meshup/engine/restart"
 	"meshup/engine/text"
 	"meshup/engine/watch"
+	"meshup/presets/addon/releases"
 	"meshup/presets/config"
-	"meshup/presets/releases"
 	"meshup/presets/spec"
 )
 

@@ -9,9 +9,9 @@ import (
 	"meshup/engine/record"
 	"meshup/engine/text"
 	"meshup/engine/yamldoc"
-	"meshup/presets/adopt"
 	"meshup/presets/config"
-	"meshup/presets/interview"
+	"meshup/presets/ops/adopt"
+	"meshup/presets/ops/interview"
 )
 
 // Imported is a config made from a cluster. It is not saved yet.

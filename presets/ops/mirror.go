@@ -8,8 +8,8 @@ import (
 	"meshup/engine/patch"
 	"meshup/engine/source"
 	"meshup/engine/yamldoc"
+	"meshup/presets/catalogue"
 	"meshup/presets/config"
-	"meshup/presets/spec"
 )
 
 // Mirrored is what a mirror was given.
@@ -64,8 +64,8 @@ func (s *Session) Mirror(ctx context.Context, cfg *config.Config, kubeVersion, d
 // MirrorCatalogue saves in dir every tested version of every chart and manifest.
 func (s *Session) MirrorCatalogue(ctx context.Context, dir string) (*Mirrored, error) {
 	mirrored := &Mirrored{}
-	for _, key := range slices.Sorted(maps.Keys(spec.Catalogue())) {
-		listing := spec.Catalogue()[key]
+	for _, key := range slices.Sorted(maps.Keys(catalogue.All())) {
+		listing := catalogue.All()[key]
 		for _, version := range listing.Tested {
 			if listing.Manifest != "" {
 				mirrored.Manifests = append(mirrored.Manifests, listing.ManifestURL(version))

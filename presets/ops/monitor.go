@@ -8,9 +8,10 @@ import (
 
 	"meshup/engine/kube"
 	"meshup/engine/text"
+	"meshup/engine/versions"
 	"meshup/presets/config"
-	"meshup/presets/istio"
-	"meshup/presets/monitor"
+	"meshup/presets/mesh/istio"
+	"meshup/presets/ops/monitor"
 	"meshup/presets/spec"
 )
 
@@ -46,5 +47,5 @@ func (s *Session) ContextName() string {
 // CanaryVersions lists the upgrades from a stable version, newest first. listed is from MeshVersions, or nil until that has answered.
 func CanaryVersions(stable string, cluster Cluster, listed map[string][]string) []spec.Option {
 	survey := spec.Survey{Facts: kube.Facts{Version: cluster.Kubernetes}, Versions: listed}
-	return slices.DeleteFunc(survey.VersionOptions(istio.Definition.Mesh.Listing(), ""), func(o spec.Option) bool { return spec.AtLeast(stable, o.Value) })
+	return slices.DeleteFunc(survey.VersionOptions(istio.Definition.Mesh.Listing(), ""), func(o spec.Option) bool { return versions.AtLeast(stable, o.Value) })
 }

@@ -6,8 +6,8 @@ import (
 
 	"meshup/engine/record"
 	"meshup/engine/text"
-	"meshup/presets/istio"
-	"meshup/presets/spec"
+	"meshup/presets/catalogue"
+	"meshup/presets/mesh/istio"
 )
 
 // These list names for a shell to complete. Whatever goes wrong, they list nothing.
@@ -40,7 +40,7 @@ func (s *Session) IstioVersions(ctx context.Context) []string {
 	if listed := s.Versions(ctx, listing)[listing]; len(listed) > 0 {
 		return listed
 	}
-	return slices.Clone(spec.Catalogue()[listing].Tested)
+	return slices.Clone(catalogue.All()[listing].Tested)
 }
 
 // removable lists the entries' names and their blocks'.

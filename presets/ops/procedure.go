@@ -14,8 +14,8 @@ import (
 	"meshup/engine/record"
 	"meshup/engine/watch"
 	"meshup/presets"
+	"meshup/presets/addon/releases"
 	"meshup/presets/config"
-	"meshup/presets/releases"
 	"meshup/presets/spec"
 )
 

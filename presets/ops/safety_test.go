@@ -154,7 +154,7 @@ func TestDriftIsShownAndRepaired(t *testing.T) {
 	u.RequireSettled()
 }
 
-func TestScenario17NeitherTheOldNorTheNewSecretIsEverShown(t *testing.T) {
+func TestNeitherTheOldNorTheNewSecretIsEverShown(t *testing.T) {
 	u := opstest.Shared(t)
 	const old, fresh = "Tr0ub4dor&3-old", "b4ttery\"staple-new"
 	u.Chart("leaky", "1.0.0", files{"all.yaml": `

@@ -24,6 +24,7 @@ import (
 	"meshup/engine/source"
 	"meshup/engine/text"
 	"meshup/engine/yamldoc"
+	"meshup/presets/catalogue"
 	"meshup/presets/config"
 	"meshup/presets/spec"
 )
@@ -171,7 +172,7 @@ func (s *Session) Versions(ctx context.Context, listings ...string) map[string][
 	versions := map[string][]string{}
 	for _, key := range listings {
 		all.Go(func() {
-			listing := spec.Catalogue()[key]
+			listing := catalogue.All()[key]
 			if listed, err := s.source.Versions(ctx, listing.Repo, listing.Chart); err == nil {
 				mu.Lock()
 				defer mu.Unlock()

@@ -9,7 +9,7 @@ import (
 	"meshup/engine/problem"
 	"meshup/presets"
 	"meshup/presets/config"
-	"meshup/presets/interview"
+	"meshup/presets/ops/interview"
 )
 
 // Interview begins the wizard's questions, on base if it is given, else on the

@@ -11,6 +11,7 @@ import (
 	"meshup/engine/object"
 	"meshup/engine/values"
 	"meshup/engine/yamldoc"
+	"meshup/presets/catalogue"
 )
 
 // Import is one preset's part in writing a config from the Helm releases that a cluster
@@ -39,11 +40,11 @@ type Foreign struct {
 
 // Releases returns the releases of a catalogue entry's chart that no block has taken.
 func (i *Import) Releases(listing string) []*Foreign {
-	return slices.DeleteFunc(slices.Clone(i.All), func(f *Foreign) bool { return f.Block != nil || !f.Listed(Catalogue()[listing]) })
+	return slices.DeleteFunc(slices.Clone(i.All), func(f *Foreign) bool { return f.Block != nil || !f.Listed(catalogue.All()[listing]) })
 }
 
 // Listed reports whether the release's chart goes by the name of a catalogue entry's.
-func (f *Foreign) Listed(listing Listing) bool {
+func (f *Foreign) Listed(listing catalogue.Listing) bool {
 	return f.IsOf(listing.Chart) && (listing.Keyword == "" || slices.Contains(f.Keywords(), listing.Keyword))
 }
 
@@ -83,7 +84,7 @@ func (i *Import) Take(path string, f *Foreign, implied Release) {
 func (i *Import) TakeAddon(listing, releaseName string) *Foreign {
 	f := i.Release(listing, "")
 	if f != nil {
-		i.Take("", f, Release{ReleaseName: releaseName, Namespace: Catalogue()[listing].Namespace})
+		i.Take("", f, Release{ReleaseName: releaseName, Namespace: catalogue.All()[listing].Namespace})
 	}
 	return f
 }

@@ -2,7 +2,6 @@ package spec
 
 import (
 	"strconv"
-	"strings"
 
 	"meshup/engine/yamldoc"
 )
@@ -85,34 +84,3 @@ func Always(answer string) func(*Survey) string { return func(*Survey) string { 
 
 // Answer writes a boolean as Yes or No.
 func Answer(yes bool) string { return strconv.FormatBool(yes) }
-
-// Items splits the answer of a List or Multi.
-func Items(answer string) []string {
-	return strings.FieldsFunc(answer, func(r rune) bool { return r == ',' || r == ' ' })
-}
-
-// VersionQuestion asks, among the further settings, for an add-on's chart version.
-func VersionQuestion(key, title, listing string) Question {
-	return Question{
-		Key: key + ".version", Step: StepSettings, Kind: Select, Advanced: true, Title: title + " version",
-		Help: "The chart's version.",
-		Options: func(s *Survey) []Option {
-			return append([]Option{{Label: "Not pinned", Note: "The installed one, else " + Catalogue()[listing].DefaultVersion()}}, s.VersionOptions(listing, s.Text(key+".version"))...)
-		},
-	}
-}
-
-// NamespaceQuestion asks, among the further settings, for an add-on's namespace.
-func NamespaceQuestion(key, title, listing string) Question {
-	return Question{
-		Key: key + ".namespace", Step: StepSettings, Kind: Text, Advanced: true, Title: title + " namespace",
-		Help: "Created if missing.", Default: Catalogue()[listing].Namespace, Validate: ValidName,
-	}
-}
-
-// ServiceTypes are the options of a question on how a Service is reached.
-var ServiceTypes = Choices(
-	Option{Value: "ClusterIP", Note: "From inside the cluster only"},
-	Option{Value: "NodePort", Note: "On a port of every node"},
-	Option{Value: "LoadBalancer", Note: "On an address of its own, public on most clouds"},
-)

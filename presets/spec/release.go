@@ -8,15 +8,13 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"meshup/engine/component"
 	"meshup/engine/helm"
 	"meshup/engine/object"
 	"meshup/engine/patch"
-	"meshup/engine/problem"
 	"meshup/engine/source"
 	"meshup/engine/values"
+	"meshup/presets/catalogue"
 )
 
 // Block is a chart block and its path. Chart may be nil, for one that the file leaves out.
@@ -45,7 +43,7 @@ type Placed struct {
 
 // Place settles a release's name, namespace, chart and version.
 func (e *Env) Place(ctx context.Context, r Release) Placed {
-	listing := Catalogue()[r.Listing]
+	listing := catalogue.All()[r.Listing]
 	r.ReleaseName, r.Namespace, r.Repo = cmp.Or(r.ReleaseName, r.Name), cmp.Or(r.Namespace, listing.Namespace), cmp.Or(r.Repo, listing.Repo)
 	chart, chartAt := listing.Chart, ""
 	for _, block := range r.Blocks {
@@ -105,7 +103,7 @@ func (e *Env) Component(p Placed, own map[string]any, needs ...string) component
 			c.Transform.Patches = append(c.Transform.Patches, e.patches(block)...)
 		}
 	}
-	listing := Catalogue()[p.Listing]
+	listing := catalogue.All()[p.Listing]
 	if supported, fits := listing.Support(p.Version, e.Facts.Version); !fits {
 		e.Warn(p.lastPath()+".version", fmt.Sprintf("upstream supports %s %s on Kubernetes %s, and this is %s", listing.Chart, p.Version, supported, e.Facts.Minor()),
 			"it may well work; for support, choose another version")
@@ -138,18 +136,6 @@ func (e *Env) Bare(name, path string, needs ...string) component.Component {
 	}
 }
 
-// UserValue returns what the user's own layers set at a dotted key of a component's values, and where.
-func UserValue(c component.Component, key string) (value any, at problem.Position, set bool) {
-	path := strings.Split(key, ".")
-	merged, _ := values.Merge(c.Release.Values, nil, true) // the plan reports a layer that does not merge
-	layer, found := merged.SetBy(path)
-	if !found || layer.Doc == nil {
-		return nil, problem.Position{}, false
-	}
-	value, _, _ = unstructured.NestedFieldNoCopy(merged.Values, path...)
-	return value, layer.At(path), true
-}
-
 // Values is Helm values that are set by dotted keys. Keys with a dot in them go in a value.
 type Values map[string]any
 
@@ -169,12 +155,4 @@ func (v Values) Set(key string, value any) Values {
 // PlaceAddon places the release of a preset whose own block is its chart block.
 func (e *Env) PlaceAddon(ctx context.Context, name, listing string, block *Chart) Placed {
 	return e.Place(ctx, Release{Name: name, Listing: listing, Blocks: []Block{{Chart: block}}})
-}
-
-// Omit is the patch that keeps one object out of a component's release.
-func Omit(c component.Component, ref object.Ref) patch.Patch {
-	return patch.Patch{
-		At: c.At, Target: &patch.Target{Kind: ref.Kind, Name: ref.Name},
-		Text: fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: %q}, $patch: delete}", ref.APIVersion, ref.Kind, ref.Name),
-	}
 }

@@ -3,9 +3,7 @@ package spec
 import (
 	"context"
 	"encoding/base64"
-	"slices"
 
-	"meshup/engine/component"
 	"meshup/engine/object"
 )
 
@@ -36,11 +34,4 @@ func (s Secret) With(data map[string][]byte) object.Object {
 	o := object.New(s.ref, map[string]any{"type": s.kind, "data": data})
 	o.SetLabels(s.labels)
 	return o
-}
-
-// ReplaceSecret writes a Secret outside Helm, in place of the one of that name
-// that the chart renders, so that its keys stay out of the release's history.
-func ReplaceSecret(c *component.Component, secret object.Object) {
-	c.Objects = append(c.Objects, secret)
-	c.Transform.Patches = slices.Insert(c.Transform.Patches, 0, Omit(*c, object.RefOf(secret)))
 }

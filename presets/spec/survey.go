@@ -5,7 +5,9 @@ import (
 	"strings"
 
 	"meshup/engine/kube"
+	"meshup/engine/versions"
 	"meshup/engine/yamldoc"
+	"meshup/presets/catalogue"
 )
 
 // Survey is what a question may go by. Until the cluster and the repositories
@@ -53,19 +55,19 @@ func (s *Survey) Turn(path string, on bool) (*yamldoc.Doc, error) {
 // VersionOptions offers a chart's versions: the newest patch of each minor that
 // the repository lists, the tested ones, and current.
 func (s *Survey) VersionOptions(listingKey, current string) []Option {
-	listing := Catalogue()[listingKey]
-	versions := slices.Clone(listing.Tested)
+	listing := catalogue.All()[listingKey]
+	offered := slices.Clone(listing.Tested)
 	if listed := s.Versions[listingKey]; len(listed) > 0 {
-		newest := slices.CompactFunc(slices.Clone(listed), func(a, b string) bool { return Minor(a) == Minor(b) })
-		versions = slices.DeleteFunc(versions, func(v string) bool { return !slices.Contains(listed, v) })
-		versions = append(versions, newest[:min(len(newest), 8)]...)
+		newest := slices.CompactFunc(slices.Clone(listed), func(a, b string) bool { return versions.Minor(a) == versions.Minor(b) })
+		offered = slices.DeleteFunc(offered, func(v string) bool { return !slices.Contains(listed, v) })
+		offered = append(offered, newest[:min(len(newest), 8)]...)
 	}
 	if current != "" {
-		versions = append(versions, current)
+		offered = append(offered, current)
 	}
-	slices.SortStableFunc(versions, func(a, b string) int { return Compare(b, a) })
+	slices.SortStableFunc(offered, func(a, b string) int { return versions.Compare(b, a) })
 	var options []Option
-	for _, version := range slices.Compact(versions) {
+	for _, version := range slices.Compact(offered) {
 		var notes []string
 		if supported, fits := listing.Support(version, s.Facts.Version); !fits {
 			notes = append(notes, "not supported on "+s.Facts.Minor())
@@ -82,7 +84,7 @@ func (s *Survey) VersionOptions(listingKey, current string) []Option {
 
 // SuggestVersion picks the catalogue's default if it is on offer and fits the cluster, else the newest that does.
 func (s *Survey) SuggestVersion(listingKey string) string {
-	listing, options := Catalogue()[listingKey], s.VersionOptions(listingKey, "")
+	listing, options := catalogue.All()[listingKey], s.VersionOptions(listingKey, "")
 	fitting := slices.DeleteFunc(slices.Clone(options), func(o Option) bool {
 		_, fits := listing.Support(o.Value, s.Facts.Version)
 		return !fits
@@ -94,14 +96,4 @@ func (s *Survey) SuggestVersion(listingKey string) string {
 		return listing.DefaultVersion()
 	}
 	return fitting[0].Value
-}
-
-// CRDsFound makes a Definition's Found, which says what once the cluster serves a kind.
-func CRDsFound(what, group, kind string) func(*Survey) string {
-	return func(s *Survey) string {
-		if s.Serves(group, kind) {
-			return what
-		}
-		return ""
-	}
 }

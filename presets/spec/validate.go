@@ -1,107 +1,18 @@
 package spec
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 
-	"github.com/distribution/reference"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"sigs.k8s.io/yaml"
+
+	"meshup/presets/valid"
 )
 
-// ValidNames is a Validate for one or more names, of namespaces or Services, that a chart is given.
-func ValidNames(s *Survey, answer string) error {
-	err := ValidLabels(s, answer)
-	for _, name := range Items(answer) {
-		err = cmp.Or(err, staysText(name))
-	}
-	return err
-}
-
-// staysText refuses what would not come back as text from a template that does not quote it, as most do not.
-func staysText(name string) error {
-	var read any
-	if yaml.Unmarshal([]byte(name), &read) != nil || read != name {
-		return errors.New(strconv.Quote(name) + " would be read as a number, a yes or a no by the charts that are given it")
-	}
-	return nil
-}
-
-// ValidLabels is ValidNames for names that no chart is given.
-func ValidLabels(_ *Survey, answer string) error {
-	for _, name := range Items(answer) {
-		if len(validation.IsDNS1123Label(name)) > 0 {
-			return errors.New(strconv.Quote(name) + " is not a valid name: use lower-case letters, digits and dashes")
-		}
-	}
-	return nil
-}
-
-// ValidName is ValidNames for at most one name.
-func ValidName(s *Survey, answer string) error {
-	if strings.ContainsAny(answer, ", ") {
-		return errors.New("give one name")
-	}
-	return ValidNames(s, answer)
-}
-
-// ValidDomain is a Validate for a DNS name.
-func ValidDomain(_ *Survey, answer string) error {
-	switch {
-	case answer == "":
-		return nil
-	case len(validation.IsDNS1123Subdomain(answer)) > 0:
-		return errors.New(strconv.Quote(answer) + " is not a domain name")
-	}
-	return staysText(answer)
-}
-
-// ValidRegistry is a Validate for a registry's host, with an optional path.
-func ValidRegistry(_ *Survey, answer string) error {
-	if _, err := reference.ParseNormalizedNamed(strings.TrimSuffix(answer, "/") + "/image"); answer != "" && err != nil {
-		return errors.New(strconv.Quote(answer) + " is not a registry: leave out https:// and any tag")
-	}
-	return nil
-}
-
-// ValidURL is a Validate for the address of a server.
-func ValidURL(_ *Survey, answer string) error {
-	switch u, err := url.Parse(answer); {
-	case answer == "":
-	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
-		return errors.New("is not an http:// or https:// URL")
-	case u.User != nil:
-		return errors.New("has credentials in it, which would be copied to ConfigMaps")
-	}
-	return nil
-}
-
-// ValidSize is a Validate for the size of a volume.
-func ValidSize(_ *Survey, answer string) error {
-	if size, err := resource.ParseQuantity(answer); answer != "" && (err != nil || size.Value() < 1<<20) {
-		return errors.New(strconv.Quote(answer) + " is not a volume's size, such as 20Gi")
-	}
-	return nil
-}
-
-// ValidImage is a Validate for an image's reference.
-func ValidImage(_ *Survey, answer string) error {
-	if answer == "" {
-		return nil
-	}
-	_, err := ParseImage(answer)
-	return err
-}
-
 // Check refuses a setting that a question's Validate would refuse.
-func (e *Env) Check(path, value string, validate func(*Survey, string) error, next string) {
-	if err := validate(nil, value); err != nil {
+func (e *Env) Check(path, value string, validate func(string) error, next string) {
+	if err := validate(value); err != nil {
 		e.Refuse(path, err.Error(), next)
 	}
 }
@@ -129,8 +40,8 @@ func (e *Env) KeepsNamespaces(ctx context.Context, path string, before, now []st
 
 // CheckName is CheckLabel for a name that a chart is given.
 func (e *Env) CheckName(path, name string) {
-	if e.CheckLabel(path, name); name != "" && ValidLabels(nil, name) == nil {
-		e.Check(path, name, ValidNames, "choose a name that is a word")
+	if e.CheckLabel(path, name); name != "" && valid.Labels(name) == nil {
+		e.Check(path, name, valid.Names, "choose a name that is a word")
 	}
 }
 
@@ -139,4 +50,9 @@ func (e *Env) CheckLabel(path, name string) {
 	if name != "" && len(validation.IsDNS1123Label(name)) > 0 {
 		e.Refuse(path, strconv.Quote(name)+" is not a valid name", "use at most 63 lower-case letters, digits and dashes")
 	}
+}
+
+// Requires makes a question's Validate from a check that needs only the answer.
+func Requires(check func(answer string) error) func(*Survey, string) error {
+	return func(_ *Survey, answer string) error { return check(answer) }
 }

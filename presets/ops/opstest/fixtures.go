@@ -16,8 +16,8 @@ import (
 	"meshup/engine/object"
 	"meshup/engine/record"
 	"meshup/engine/sandbox/sandboxtest"
-	"meshup/presets/monitor"
 	"meshup/presets/ops"
+	"meshup/presets/ops/monitor"
 )
 
 // Chart writes a small chart into the user's folder, as ./name. A file's name

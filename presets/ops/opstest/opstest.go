@@ -2,6 +2,7 @@
 package opstest
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"meshup/docs/examples"
 	"meshup/engine/object"
 	"meshup/engine/plan"
 	"meshup/engine/sandbox/sandboxtest"
@@ -30,13 +32,10 @@ func Write(t testing.TB, dir, name, content string) string {
 	return path
 }
 
-// Example returns the text of one of the example configs beside the mirror, or skips the test.
+// Example returns the text of one of the configs in docs/examples.
 func Example(t testing.TB, name string) string {
 	t.Helper()
-	data, err := os.ReadFile(filepath.Join(sandboxtest.Mirror(t), "..", "examples", name))
-	if os.IsNotExist(err) && os.Getenv("CI") == "" {
-		t.Skip("the example configs are not beside the chart mirror")
-	}
+	data, err := fs.ReadFile(examples.Files, name)
 	require.NoError(t, err)
 	return string(data)
 }

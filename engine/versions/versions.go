@@ -1,0 +1,40 @@
+// Package versions orders the versions of charts, images and Kubernetes.
+package versions
+
+import (
+	"fmt"
+
+	"github.com/Masterminds/semver/v3"
+)
+
+// Minor cuts a version down to major.minor.
+func Minor(version string) string {
+	v, err := semver.NewVersion(version)
+	if err != nil {
+		return version
+	}
+	return fmt.Sprintf("%d.%d", v.Major(), v.Minor())
+}
+
+// AtLeast reports whether version is floor or later. A pre-release counts as its
+// release, and a version that cannot be read as the newest.
+func AtLeast(version, floor string) bool { return Compare(version, floor) >= 0 }
+
+// Compare orders versions as AtLeast does.
+func Compare(a, b string) int {
+	core := func(version string) *semver.Version {
+		v, err := semver.NewVersion(version)
+		if err != nil {
+			return semver.New(1<<31, 0, 0, "", "")
+		}
+		return semver.New(v.Major(), v.Minor(), v.Patch(), "", "")
+	}
+	return core(a).Compare(core(b))
+}
+
+// Older reports whether a is known to come before b. A pre-release comes before its release.
+func Older(a, b string) bool {
+	first, errA := semver.NewVersion(a)
+	second, errB := semver.NewVersion(b)
+	return errA == nil && errB == nil && first.LessThan(second)
+}

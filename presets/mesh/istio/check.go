@@ -1,0 +1,183 @@
+package istio
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+
+	"meshup/engine/helm"
+	"meshup/engine/object"
+	"meshup/engine/versions"
+	"meshup/presets/catalogue"
+	"meshup/presets/spec"
+)
+
+// firstAmbient is the first version whose ambient mode is stable.
+const firstAmbient = "1.24"
+
+// fillIn settles what the file leaves to the installation.
+func (s *Settings) fillIn(ctx context.Context, env *spec.Env) {
+	if _, installed := env.Inventory.Entry(ztunnelName); s.Mode == "" && installed {
+		s.Mode = ambient
+	}
+	if env.Stack.Platform == "openshift" && s.CNI == nil {
+		s.CNI = &spec.Chart{}
+	}
+	if len(s.Revisions) == 0 {
+		implied := Revision{index: -1}
+		if s.Istiod == nil || s.Istiod.Version == "" {
+			implied.Version = catalogue.All()["istiod"].DefaultVersion()
+			if tag, installed := env.Inventory.Entry(tagName(s.Tags.Stable)); installed {
+				implied.Version = tag.Version
+			}
+		}
+		s.Revisions = []Revision{implied}
+	}
+	for i, r := range s.Revisions {
+		if r.Version == "" && r.Name != "" && (s.Istiod == nil || s.Istiod.Version == "") {
+			if installed := env.Installed(ctx, s.Namespace, cmp.Or(r.ReleaseName, istiodName(r.Name))); installed != nil {
+				s.Revisions[i].Version = installed.Version()
+			}
+		}
+	}
+}
+
+func (s *Settings) check(env *spec.Env) {
+	env.CheckName("namespace", s.Namespace)
+	env.CheckName("rootNamespace", s.RootNamespace)
+	s.checkRevisions(env)
+	s.checkTags(env)
+	s.checkNamespaces(env)
+	if s.Istiod != nil && s.Istiod.Namespace != "" && s.Istiod.Namespace != s.Namespace {
+		env.Refuse("istiod.namespace", "differs from the control plane's namespace, "+s.Namespace, "set istio.namespace instead")
+	}
+	for path, block := range map[string]*spec.Chart{"base": s.Base, "istiod": s.Istiod} {
+		if block != nil && !block.On() {
+			env.Refuse(path+".enabled", "Istio cannot run without it", "remove this key")
+		}
+	}
+	if s.hasGateway() && s.Gateway.Role != "" {
+		if _, ok := s.WithRole(s.Gateway.Role); !ok {
+			env.Refuse("gateway.role", "no revision has the role "+s.Gateway.Role, "add one, or let the gateway follow stable")
+		}
+	}
+	switch {
+	case s.Mode == ambient && env.Facts.Autopilot:
+		env.Refuse("mode", "GKE Autopilot does not allow Istio's CNI node agent, which ambient mode needs", "use sidecars without cni, or a GKE Standard cluster")
+	case s.hasCNI() && env.Facts.Autopilot:
+		env.Refuse("cni", "GKE Autopilot does not allow Istio's CNI node agent", "remove this block, or use a GKE Standard cluster")
+	case s.Mode == ambient && s.CNI != nil && !s.CNI.On():
+		env.Refuse("cni.enabled", "ambient mode cannot work without the CNI node agent", "remove this key")
+	case s.Mode != ambient && s.Ztunnel.Present():
+		env.Refuse("ztunnel", "belongs to ambient mode", "set `mode: ambient`, or remove this block")
+	case env.Stack.Platform == "openshift" && !s.hasCNI():
+		env.Refuse("cni.enabled", "OpenShift does not allow the init container that sidecars need without CNI", "remove this key")
+	}
+}
+
+func (s *Settings) checkRevisions(env *spec.Env) {
+	names, roles := map[string]bool{}, map[string]string{}
+	for _, r := range s.Active() {
+		if r.Version == "" {
+			env.Refuse(r.path(), "has no version", "add one, such as `version: "+catalogue.All()["istiod"].DefaultVersion()+"`")
+			continue
+		}
+		if _, err := semver.StrictNewVersion(r.Version); err != nil {
+			env.Refuse(r.path()+".version", strconv.Quote(r.Version)+" is not a full version", "write all three numbers, such as "+fullVersion(r.Version))
+			continue
+		}
+		if strings.Contains(r.Name, ".") {
+			env.Refuse(r.path()+".name", "a revision's name cannot have dots", "write "+NameFor(r.Name))
+		} else {
+			env.CheckLabel(r.path()+".name", r.Name)
+		}
+		if names[r.Name] {
+			env.Refuse(r.path(), "two revisions are named "+r.Name, "give one of them another name")
+		}
+		if other, taken := roles[r.Role]; taken && r.Role != "" {
+			env.Refuse(r.path()+".role", fmt.Sprintf("two revisions are %s: %s and %s", r.Role, other, r.Name), "keep one "+r.Role+"; the roles are stable, canary and old-stable")
+		}
+		if r.Namespace != "" && r.Namespace != s.Namespace {
+			env.Refuse(r.path()+".namespace", "revisions share one root CA, so they share one namespace", "set istio.namespace instead")
+		}
+		if s.Mode == ambient && !versions.AtLeast(r.Version, firstAmbient) {
+			env.Refuse(r.path()+".version", "ambient mode needs Istio "+firstAmbient+" or later", "choose a later version, or sidecars")
+		}
+		names[r.Name], roles[r.Role] = true, r.Name
+	}
+	if _, ok := s.WithRole(Stable); !ok {
+		env.Refuse("revisions", "none of them is stable", "give one `role: stable`")
+	}
+}
+
+// fullVersion suggests a tested version for one that was cut short.
+func fullVersion(short string) string {
+	listing := catalogue.All()["istiod"]
+	if i := slices.IndexFunc(listing.Tested, func(v string) bool { return strings.HasPrefix(v, short+".") }); i >= 0 {
+		return listing.Tested[i]
+	}
+	return listing.DefaultVersion()
+}
+
+func (s *Settings) checkTags(env *spec.Env) {
+	taken := []string{defaultName}
+	for _, r := range s.Active() {
+		taken = append(taken, r.Name)
+	}
+	claim := func(path, tag string) {
+		env.CheckName(path, tag)
+		if tag == "" || slices.Contains(taken, tag) {
+			env.Refuse(path, fmt.Sprintf("%q is empty, or already names a revision or a tag", tag), "choose another name")
+		}
+		taken = append(taken, tag)
+	}
+	claim("tags.stable", s.Tags.Stable)
+	claim("tags.canary", s.Tags.Canary)
+	claim("tags.oldStable", s.Tags.OldStable)
+	for _, r := range s.Active() {
+		for i, tag := range r.Tags {
+			claim(r.path()+".tags."+strconv.Itoa(i), tag)
+		}
+	}
+}
+
+func (s *Settings) checkNamespaces(env *spec.Env) {
+	for key, names := range map[string][]string{"inject": s.Inject, "shifted": s.Shifted} {
+		for i, name := range names {
+			path := key + "." + strconv.Itoa(i)
+			env.CheckLabel(path, name)
+			if slices.Contains(neverInjected, name) || name == s.Namespace || s.hasGateway() && name == s.gatewayNamespace() {
+				env.Refuse(path, name+" is a namespace of Kubernetes or of the mesh itself, and must stay unlabelled", "remove it from the list")
+			}
+		}
+	}
+	if _, ok := s.WithRole(Canary); !ok && len(s.Shifted) > 0 {
+		env.Refuse("shifted", "there is no canary revision to follow", "remove this list, or add a revision with `role: canary`")
+	}
+}
+
+// checkStrangers refuses to install over a control plane that meshup would not manage.
+func (s *Settings) checkStrangers(ctx context.Context, env *spec.Env) {
+	for _, istiod := range env.Find(ctx, "apps/v1", "Deployment", "", mesh{}.Selector()) {
+		release, namespace := helm.Owner(istiod)
+		revision := cmp.Or(object.Label(istiod, revLabel), defaultName)
+		_, listed := env.Inventory.Entry(istiodName(revision))
+		declared := istiod.GetNamespace() == s.Namespace && slices.ContainsFunc(s.Active(), func(r Revision) bool { return r.Name == revision })
+		switch {
+		case listed:
+		case env.Installed(ctx, namespace, release) == nil:
+			env.Fail(withoutHelm(istiod))
+		case !declared:
+			env.Refuse("", fmt.Sprintf("the cluster already runs Istio (%s), which this file does not manage; a second one would fight it", object.RefOf(istiod)),
+				"run `meshup import` to take it over")
+		}
+	}
+	if others := env.Find(ctx, "apps/v1", "Deployment", "", "linkerd.io/control-plane-component=proxy-injector"); len(others) > 0 {
+		env.Refuse("", "the cluster already runs Linkerd, in namespace "+others[0].GetNamespace(), "uninstall it first; a cluster takes one mesh")
+	}
+}

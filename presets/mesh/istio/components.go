@@ -1,0 +1,210 @@
+package istio
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"meshup/engine/component"
+	"meshup/engine/diff"
+	"meshup/engine/object"
+	"meshup/engine/problem"
+	"meshup/engine/versions"
+	"meshup/presets/catalogue"
+	"meshup/presets/kit"
+	"meshup/presets/kit/gatewayapi"
+	"meshup/presets/spec"
+)
+
+const (
+	baseName    = "istio-base"
+	crdsName    = "istio-crds"
+	cniName     = "istio-cni"
+	ztunnelName = "ztunnel"
+	// GatewayName is the ingress gateway's component.
+	GatewayName = "istio-ingressgateway"
+)
+
+// istiod fills in every caBundle, and turns its validators from Ignore to Fail once it is up.
+var setByIstiod = []diff.Field{
+	{Kind: diff.MutatingWebhooks, Path: []string{"webhooks", "*", "clientConfig", "caBundle"}},
+	{Kind: diff.ValidatingWebhooks, Path: []string{"webhooks", "*", "failurePolicy"}},
+}
+
+// Offer implements spec.Preset.
+func (s *Settings) Offer(ctx context.Context, env *spec.Env) {
+	s.fillIn(ctx, env)
+	if s.check(env); env.Problems.Err() != nil {
+		return
+	}
+	env.Prefetch(ctx, s.defaultTagRef(), injectorRef(ownInjector, s.Namespace), object.Namespace(s.agentNamespace(env, s.CNI)))
+	for _, name := range slices.Concat(s.Inject, s.Shifted) {
+		env.Prefetch(ctx, object.Namespace(name))
+	}
+	if s.hasGateway() {
+		env.Prefetch(ctx, object.Namespace(s.gatewayNamespace()))
+	}
+	s.checkSkew(env)
+	s.checkStrangers(ctx, env)
+	stable, _ := s.WithRole(Stable)
+	env.Offers.Mesh = &spec.MeshOffer{
+		Name: spec.Istio, Namespace: s.Namespace, Version: stable.Version, Needs: []string{baseName, tagName(s.Tags.Stable)},
+		Join: s.join, Monitors: monitors(s.Namespace, s.Mode == ambient), Panels: panels,
+		Revision: stable.Name, RootNamespace: cmp.Or(s.RootNamespace, s.Namespace),
+		Istiod: istiodName(stable.Name), Config: suffixed("istio", stable.Name), Injector: suffixed("istio-sidecar-injector", stable.Name),
+	}
+	if s.hasGateway() {
+		env.Offers.Mesh.Gateway = s.gatewayOffer(ctx, env)
+	}
+}
+
+// Components implements spec.Preset.
+func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Component {
+	stable, _ := s.WithRole(Stable)
+	base := s.base(ctx, env, stable)
+	components, crds := []component.Component{base}, baseName
+	// base aims the default validator at the stable istiod, and the validator fails closed. When that
+	// istiod is new to a running mesh, only the CRDs may go before it.
+	if _, known := env.Inventory.Entry(istiodName(stable.Name)); !known && s.validatorIsLive(env) {
+		early := env.Bare(crdsName, "base")
+		early.CRDsOf, early.Version, crds = base.Release, base.Version, crdsName
+		base.Needs = []string{istiodName(stable.Name)}
+		components = []component.Component{early, base}
+	}
+	if s.Mode == ambient {
+		if api, ours := gatewayapi.Component(ctx, env, gatewayAPIFor(base.Version)); ours {
+			components = append(components, api)
+		}
+	}
+	istiods := map[string]component.Component{}
+	for _, r := range s.Active() {
+		istiods[r.Name] = s.istiod(ctx, env, r, crds)
+		components = append(components, istiods[r.Name])
+	}
+	var nodeAgents []string
+	if s.hasCNI() {
+		components, nodeAgents = append(components, s.cni(ctx, env, stable)), append(nodeAgents, cniName)
+	}
+	if s.Mode == ambient {
+		components, nodeAgents = append(components, s.ztunnel(ctx, env, stable)), append(nodeAgents, ztunnelName)
+	}
+	components = append(components, s.tags(ctx, env, istiods, nodeAgents)...)
+	if s.hasGateway() {
+		components = append(components, s.gateway(ctx, env, base.Version)...)
+	}
+	return append(components, s.namespaces(ctx, env)...)
+}
+
+func (s *Settings) validatorIsLive(env *spec.Env) bool {
+	_, installed := env.Inventory.Entry(baseName)
+	_, serving := env.Inventory.Entry(tagName(s.Tags.Stable))
+	return installed && serving
+}
+
+func gatewayAPIFor(istio string) string {
+	tested := catalogue.All()[gatewayapi.Name].Tested
+	if versions.AtLeast(istio, "1.30") {
+		return tested[0]
+	}
+	return tested[len(tested)-1]
+}
+
+func (s *Settings) release(name, listing, version string, blocks ...spec.Block) spec.Release {
+	return spec.Release{Name: name, Listing: listing, Blocks: blocks, Namespace: s.Namespace, Version: version, Repo: s.Repo}
+}
+
+func (s *Settings) base(ctx context.Context, env *spec.Env, stable Revision) component.Component {
+	placed := env.Place(ctx, s.release(baseName, "istio-base", stable.Version, spec.Block{Path: "base", Chart: s.Base}))
+	// CRDs go first and never go back, so base follows the newest revision that it has ever served.
+	served := []string{stable.Version}
+	for _, r := range s.Active() {
+		served = append(served, r.Version)
+	}
+	if installed := env.Installed(ctx, placed.Namespace, placed.ReleaseName); installed != nil {
+		served = append(served, installed.Version())
+	}
+	placed = env.Place(ctx, s.release(baseName, "istio-base", slices.MaxFunc(served, versions.Compare), spec.Block{Path: "base", Chart: s.Base}))
+	own := spec.Values{}.Set("defaultRevision", stable.Name).Set("global.istioNamespace", s.Namespace)
+	c := env.Component(placed, own)
+	c.NotDrift, c.Data = setByIstiod, []object.Ref{object.Secret(s.Namespace, "istio-ca-secret")}
+	if s.RootNamespace != "" && s.RootNamespace != s.Namespace {
+		c.Namespaces = []component.Namespace{{Name: s.RootNamespace, Users: true}}
+	}
+	refuseOverride(env, c, "defaultRevision", "it follows the stable revision")
+	return c
+}
+
+// common holds the values that istiod and CNI share.
+func (s *Settings) common(env *spec.Env, version string) spec.Values {
+	own := spec.Values{}.Set("global.hub", env.Stack.Image(s.Hub)).Set("global.imagePullSecrets", env.Stack.ImagePullSecrets)
+	if s.Mode == ambient {
+		own.Set("profile", ambient)
+	}
+	return withPlatform(own, env.Stack.Platform, version)
+}
+
+func withPlatform(own spec.Values, platform, version string) spec.Values {
+	switch {
+	case versions.AtLeast(version, "1.25"), versions.AtLeast(version, "1.24") && platform != "gke":
+		own.Set("global.platform", platform)
+	case platform == "openshift" && versions.AtLeast(version, "1.22"):
+		own.Set("profile", "openshift")
+	}
+	return own
+}
+
+func (s *Settings) istiod(ctx context.Context, env *spec.Env, r Revision, needs string) component.Component {
+	blocks := []spec.Block{{Path: "istiod", Chart: s.Istiod}}
+	if r.index >= 0 {
+		blocks = append(blocks, spec.Block{Path: r.path(), Chart: &r.Chart})
+	}
+	// From 1.24 a key works with or without "pilot.", and the one with it wins. Without, meshup's yields to either of the user's.
+	replicas := "autoscaleMin"
+	if !versions.AtLeast(r.Version, "1.24") {
+		replicas = "pilot." + replicas
+	}
+	own := s.common(env, r.Version).Set("global.istioNamespace", s.Namespace).Set("meshConfig.rootNamespace", s.RootNamespace).
+		Set(replicas, env.Replicas(2))
+	if r.Name != defaultName {
+		own.Set("revision", r.Name)
+	}
+	if s.hasCNI() && versions.AtLeast(r.Version, "1.22") {
+		own.Set("pilot.cni.enabled", true)
+	} else if s.hasCNI() {
+		own.Set("istio_cni.enabled", true).Set("istio_cni.chained", env.Stack.Platform != "openshift")
+	}
+	if namespace := s.agentNamespace(env, s.Ztunnel); s.Mode == ambient && (namespace != s.Namespace || env.Stack.Platform == "openshift") {
+		own.Set("pilot.trustedZtunnelNamespace", namespace)
+	}
+	if tracing := env.Offers.Tracing; tracing != nil {
+		own.Set("meshConfig.defaultProviders.tracing", []string{"jaeger"}).Set("meshConfig.extensionProviders", []any{
+			map[string]any{"name": "jaeger", "opentelemetry": map[string]any{"service": tracing.Host, "port": tracing.Port}},
+		})
+	}
+	placed := env.Place(ctx, s.release(istiodName(r.Name), "istiod", r.Version, blocks...))
+	c := env.Component(placed, own, needs)
+	s.refuseOldImages(env, c)
+	c.Images = []string{s.proxyImage(env.Chosen(placed), r.Version)}
+	c.NotDrift, c.Release.Supplants = setByIstiod, []string{"revision", "revisionTags"}
+	// A running istiod that is told of CNI before the agent is there gives new pods a sidecar that cannot start.
+	_, running := env.Inventory.Entry(c.Name)
+	if agent, installed := env.Inventory.Entry(cniName); running && s.hasCNI() && s.Mode != ambient && (!installed || agent.Unfinished) {
+		c.Needs = append(c.Needs, cniName)
+	}
+	if stable, _ := s.WithRole(Stable); stable.Name != r.Name {
+		c.Release.SecretsFrom = cmp.Or(stable.ReleaseName, istiodName(stable.Name))
+	}
+	if r.Name == defaultName && s.tagsDefault(ctx, env) {
+		c.Transform.Patches = append(c.Transform.Patches, kit.Omit(c, injectorRef(ownInjector, s.Namespace)))
+	}
+	refuseOverride(env, c, "revision", "it is the revision's name")
+	refuseOverride(env, c, "revisionTags", "each tag is a release of its own, so that it can move without a gap; see `role` and `istio.tags`")
+	return c
+}
+
+func refuseOverride(env *spec.Env, c component.Component, key, why string) {
+	if _, at, set := kit.UserValue(c, key); set {
+		env.Fail(problem.Problem{At: at, Object: "value " + key, Cause: fmt.Sprintf("is meshup's to set on %s: %s", c.Name, why), Next: "remove it"})
+	}
+}

@@ -1,0 +1,239 @@
+package istio
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"meshup/engine/diff"
+	"meshup/engine/helm"
+	"meshup/engine/object"
+	"meshup/engine/problem"
+	"meshup/engine/versions"
+	"meshup/presets/catalogue"
+	"meshup/presets/spec"
+)
+
+// importer works out the roles of a mesh that something else installed, from its tags.
+type importer struct {
+	*spec.Import
+	*Settings
+	istiods map[string]*spec.Foreign
+	// tagsOf lists the live tags of each revision.
+	tagsOf map[string][]string
+	roles  map[string]string
+}
+
+func importReleases(ctx context.Context, i *spec.Import) {
+	if i.Doc.Has(i.Path("")) {
+		return
+	}
+	m := &importer{Import: i, Settings: NewSettings(), istiods: map[string]*spec.Foreign{}, tagsOf: map[string][]string{}}
+	if m.findRevisions(ctx); len(m.istiods) == 0 || i.Problems.Err() != nil {
+		return
+	}
+	for _, injector := range i.Find(ctx, "admissionregistration.k8s.io/v1", diff.MutatingWebhooks, "", tagLabel) {
+		revision := object.Label(injector, revLabel)
+		m.tagsOf[revision] = append(m.tagsOf[revision], object.Label(injector, tagLabel))
+	}
+	m.assignRoles()
+	stable := m.istiods[m.roles[Stable]]
+	if m.Namespace != stable.Namespace() {
+		m.Namespace = stable.Namespace()
+		i.Set("namespace", m.Namespace)
+	}
+	m.takeRevisions()
+	m.takeAgents(stable)
+	m.takeGateway()
+	for _, f := range i.All {
+		for _, key := range tagKeys {
+			if f.Block != nil && f.Get(key) == f.Version() {
+				f.Lift(key) // it says what the chart does, and would hold the next version back
+			}
+		}
+	}
+	m.warnOfNewDefault(ctx)
+}
+
+// warnOfNewDefault names what asks for the default revision in vain today, and will get a proxy once meshup's tag answers.
+func (m *importer) warnOfNewDefault(ctx context.Context) {
+	if m.istiods[defaultName] != nil || slices.Contains(m.tagsOf[m.roles[Stable]], defaultName) {
+		return
+	}
+	warning := problem.Problem{
+		Warning: true, Object: "tag default", Cause: "is new here, so the next pods of these get a proxy", Next: "take their injection labels off first, if that is not meant",
+	}
+	for _, o := range namers(ctx, m.Env, defaultName) {
+		warning.Evidence = append(warning.Evidence, object.RefOf(o).String())
+	}
+	if warning.Evidence = problem.Some(warning.Evidence); len(warning.Evidence) > 0 {
+		m.Fail(warning)
+	}
+}
+
+// findRevisions refuses a control plane that has no release to take over.
+func (m *importer) findRevisions(ctx context.Context) {
+	releases := m.Releases("istiod")
+	for _, istiod := range m.Find(ctx, "apps/v1", "Deployment", "", mesh{}.Selector()) {
+		name, namespace := helm.Owner(istiod)
+		i := slices.IndexFunc(releases, func(f *spec.Foreign) bool { return f.Name() == name && f.Namespace() == namespace })
+		if i < 0 {
+			m.Fail(withoutHelm(istiod))
+			continue
+		}
+		if namespace != releases[0].Namespace() {
+			m.Fail(problem.Problem{
+				Object: releases[i].String(), Cause: "is a second mesh, beside the one in " + releases[0].Namespace() + ", and meshup manages one a cluster",
+				Next: "uninstall one of them, or go on managing both with Helm",
+			})
+		}
+		m.istiods[cmp.Or(object.Label(istiod, revLabel), defaultName)] = releases[i]
+	}
+}
+
+// withoutHelm explains how to bring under Helm a control plane that istioctl or an operator installed.
+func withoutHelm(istiod object.Object) error {
+	revision := cmp.Or(object.Label(istiod, revLabel), defaultName)
+	flags := fmt.Sprintf("--repo %s --version %s -n %s --take-ownership",
+		catalogue.All()["istiod"].Repo, imageVersion(object.Text(object.Containers(istiod)[0], "image")), istiod.GetNamespace())
+	ownValues := "-f values.yaml"
+	if revision != defaultName {
+		ownValues += " --set-string revision=" + revision
+	}
+	return problem.Problem{
+		Object: object.RefOf(istiod).String(), Cause: "was not installed by Helm, so there are no values to take over",
+		Evidence: []string{
+			"1. copy your IstioOperator's spec.values, and its spec.meshConfig as meshConfig, into values.yaml",
+			fmt.Sprintf("2. helm install %s base %s --set defaultRevision=%s", baseName, flags, revision),
+			fmt.Sprintf("3. helm install %s istiod %s %s", istiodName(revision), flags, ownValues),
+		},
+		Next: "hand it to Helm 3.17 or later with these steps, which keep its root CA, then run `meshup import`",
+	}
+}
+
+// assignRoles makes stable the revision that most looks it. The newest after it is the canary, and the newest before it old-stable.
+func (m *importer) assignRoles() {
+	byVersion := slices.SortedFunc(maps.Keys(m.istiods), func(a, b string) int {
+		return cmp.Or(versions.Compare(m.istiods[a].Version(), m.istiods[b].Version()), strings.Compare(a, b))
+	})
+	stable := 0
+	for _, looksStable := range []func(string) bool{
+		func(revision string) bool { return slices.ContainsFunc(m.tagsOf[revision], namesStable) },
+		func(revision string) bool { return revision == defaultName },
+		func(revision string) bool { return slices.Contains(m.tagsOf[revision], defaultName) },
+	} {
+		if i := slices.IndexFunc(byVersion, looksStable); i >= 0 {
+			stable = i
+		}
+	}
+	m.roles = map[string]string{Stable: byVersion[stable]}
+	if stable > 0 {
+		m.roles[OldStable] = byVersion[stable-1]
+	}
+	if stable < len(byVersion)-1 {
+		m.roles[Canary] = byVersion[len(byVersion)-1]
+	}
+}
+
+func namesStable(tag string) bool {
+	return (strings.Contains(tag, "stable") || strings.Contains(tag, "prod")) && !strings.Contains(tag, "old") && !strings.Contains(tag, "canary")
+}
+
+// takeRevisions gives each role a tag that already points to its revision, so that no tag moves.
+func (m *importer) takeRevisions() {
+	taken := slices.Concat(slices.Collect(maps.Keys(m.istiods)), slices.Concat(slices.Collect(maps.Values(m.tagsOf))...))
+	roleOf := map[string]string{}
+	for _, tag := range []struct {
+		role, key string
+		name      *string
+	}{{Stable, "stable", &m.Tags.Stable}, {Canary, "canary", &m.Tags.Canary}, {OldStable, "oldStable", &m.Tags.OldStable}} {
+		revision, usual := m.roles[tag.role], *tag.name
+		own := slices.DeleteFunc(slices.Clone(m.tagsOf[revision]), func(name string) bool { return name == defaultName })
+		switch {
+		case slices.Contains(own, usual):
+		case len(own) > 0:
+			*tag.name = own[max(0, slices.IndexFunc(own, namesStable))]
+		case slices.Contains(taken, usual):
+			*tag.name = "meshup-" + tag.role
+		}
+		if roleOf[revision] = tag.role; *tag.name != usual {
+			m.Set("tags."+tag.key, *tag.name)
+		}
+	}
+	for index, name := range slices.Sorted(maps.Keys(m.istiods)) {
+		f, r := m.istiods[name], Revision{Role: roleOf[name]}
+		if name != NameFor(f.Version()) {
+			r.Name = name
+		}
+		r.Version = f.Version()
+		r.Tags = slices.DeleteFunc(slices.Clone(m.tagsOf[name]), func(tag string) bool { return tag == defaultName || tag == m.Tags.Of(r.Role) })
+		path := "revisions." + strconv.Itoa(index)
+		m.Set(path, r)
+		m.Take(path, f, spec.Release{Version: f.Version(), Namespace: m.Namespace, ReleaseName: istiodName(name)})
+		f.Lift("revision")
+		f.Lift("revisionTags")
+		if hub := f.Get("global.hub"); hub == nil && versions.Minor(f.Version()) == "1.30" {
+			m.Fail(problem.Problem{
+				Warning: true, Object: f.String(), Cause: "pulls its images from the chart's default registry, which has closed",
+				Next: "remove the pin of global.hub from the file and apply, which restarts it on " + defaultHub,
+			})
+		}
+	}
+	if root, _ := m.istiods[m.roles[Stable]].Get("meshConfig.rootNamespace").(string); root != "" && root != m.Namespace {
+		m.Set("rootNamespace", root)
+	}
+}
+
+func (m *importer) takeAgents(stable *spec.Foreign) {
+	if base := m.Release("istio-base", "base"); base != nil {
+		base.Lift("defaultRevision")
+		m.Take("base", base, spec.Release{Version: base.Version(), Namespace: m.Namespace, ReleaseName: baseName})
+	}
+	namespace := m.Namespace
+	if m.Facts.Platform == "openshift" {
+		namespace = "kube-system"
+	}
+	if cni := m.Release("istio-cni", "cni"); cni != nil {
+		m.Take("cni", cni, spec.Release{Version: stable.Version(), Namespace: namespace, ReleaseName: cniName})
+		namespace = cni.Namespace()
+	}
+	if ztunnel := m.Release("ztunnel", "ztunnel"); ztunnel != nil {
+		ztunnel.Lift("revision")
+		m.Set("mode", ambient)
+		m.Take("ztunnel", ztunnel, spec.Release{Version: stable.Version(), Namespace: namespace, ReleaseName: ztunnelName})
+	}
+}
+
+// takeGateway takes the ingress gateway. Any other goes under `releases`.
+func (m *importer) takeGateway() {
+	gateways := slices.DeleteFunc(m.Releases("istio-gateway"), func(f *spec.Foreign) bool {
+		return strings.Contains(f.Name(), "egress") || f.Get("networkGateway") != nil
+	})
+	if len(gateways) == 0 {
+		return
+	}
+	f := gateways[max(0, slices.IndexFunc(gateways, func(f *spec.Foreign) bool { return strings.Contains(f.Name(), "ingress") }))]
+	follows, _ := f.Get("revision").(string)
+	role := Stable
+	for candidate, revision := range m.roles {
+		if follows == revision || slices.Contains(m.tagsOf[revision], follows) {
+			role = candidate
+		}
+	}
+	m.Take("gateway", f, spec.Release{Version: m.istiods[m.roles[role]].Version(), Namespace: catalogue.All()["istio-gateway"].Namespace, ReleaseName: GatewayName})
+	if role != Stable {
+		m.Set("gateway.role", role)
+	}
+	if m.Facts.Platform == "gke" {
+		m.Set("gateway.backendConfig", false)
+	}
+	if follows == m.Tags.Of(role) {
+		f.Lift("revision")
+	} else {
+		f.Pin("revision", "")
+	}
+}

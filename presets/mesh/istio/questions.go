@@ -1,0 +1,175 @@
+package istio
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"meshup/engine/versions"
+	"meshup/engine/yamldoc"
+	"meshup/presets/spec"
+	"meshup/presets/valid"
+)
+
+func isAmbient(s *spec.Survey) bool  { return s.Text("istio.mode") == ambient }
+func hasGateway(s *spec.Survey) bool { return s.On("istio.gateway") }
+func hasShared(s *spec.Survey) bool  { return hasGateway(s) && s.On("istio.gateway.shared") }
+
+func versionOf(s *spec.Survey, role string) string {
+	r, _ := Read(s.Doc).WithRole(role)
+	return r.Version
+}
+
+const notOnAutopilot = "GKE Autopilot does not allow its node agent"
+
+var questions = []spec.Question{
+	{
+		Key: "istio.mode", Step: spec.StepMesh, Kind: spec.Select, Default: "sidecar", Title: "Data plane",
+		Help: "How pods join the mesh.",
+		Options: func(s *spec.Survey) []spec.Option {
+			perNode := spec.Option{Value: ambient, Label: "Ambient", Note: "A proxy on every node; no restarts to join"}
+			if s.Facts.Autopilot {
+				perNode.Unavailable = notOnAutopilot
+			}
+			return []spec.Option{{Value: "sidecar", Label: "Sidecars", Note: "A proxy in every pod; every feature"}, perNode}
+		},
+	},
+	{
+		Key: "istio.stable", Step: spec.StepRevisions, Kind: spec.Select, Title: "Stable revision",
+		Help:    "New pods get their proxy from this one.",
+		Suggest: func(s *spec.Survey) string { return s.SuggestVersion("istiod") },
+		Get:     func(s *spec.Survey) string { return cmp.Or(versionOf(s, Stable), s.Text("istio.istiod.version")) },
+		Set:     func(s *spec.Survey, version string) (*yamldoc.Doc, error) { return setVersion(s.Doc, Stable, version) },
+		Options: func(s *spec.Survey) []spec.Option {
+			options := s.VersionOptions("istiod", versionOf(s, Stable))
+			for i, option := range options {
+				if isAmbient(s) && !versions.AtLeast(option.Value, firstAmbient) {
+					options[i].Unavailable = "too old for ambient mode"
+				}
+			}
+			return options
+		},
+	},
+	{
+		Key: "istio.canary", Step: spec.StepRevisions, Kind: spec.Select, Title: "Canary revision",
+		Help:    "A second control plane to try namespaces on. `meshup canary` can add one later.",
+		When:    func(s *spec.Survey) bool { return versionOf(s, OldStable) == "" && len(canaryOptions(s)) > 1 },
+		Get:     func(s *spec.Survey) string { return versionOf(s, Canary) },
+		Set:     func(s *spec.Survey, version string) (*yamldoc.Doc, error) { return setVersion(s.Doc, Canary, version) },
+		Options: canaryOptions,
+	},
+	{
+		Key: "istio.cni", Step: spec.StepExtensions, Kind: spec.Toggle, Title: "CNI node agent?",
+		Help:    "Sets up pods' traffic from the node, so they need no privileged init container.",
+		When:    func(s *spec.Survey) bool { return !isAmbient(s) },
+		Suggest: func(s *spec.Survey) string { return spec.Answer(!s.Facts.Autopilot) },
+		Validate: func(s *spec.Survey, answer string) error {
+			if answer == spec.Yes && s.Facts.Autopilot {
+				return errors.New(notOnAutopilot)
+			}
+			if answer == spec.No && cmp.Or(s.Text("platform"), s.Facts.Platform) == "openshift" {
+				return errors.New("sidecars need it on OpenShift")
+			}
+			return nil
+		},
+	},
+	{
+		Key: "istio.gateway", Step: spec.StepExtensions, Kind: spec.Toggle, Title: "Ingress gateway?",
+		Help: "The mesh's way in for traffic from outside the cluster.", Suggest: spec.Always(spec.Yes),
+	},
+	{
+		Key: "istio.gateway.serviceType", Step: spec.StepExtensions, Kind: spec.Select, Default: "LoadBalancer", When: hasGateway,
+		Title: "Gateway Service", Help: "How traffic reaches the gateway.",
+		Options: spec.Choices(
+			spec.Option{Value: "LoadBalancer", Note: "An address from your cloud"},
+			spec.Option{Value: "NodePort", Note: "A port on every node"},
+			spec.Option{Value: "ClusterIP", Note: "Behind your own load balancer"},
+		),
+	},
+	{
+		Key: "istio.inject", Step: spec.StepSettings, Kind: spec.List, Title: "Namespaces to put in the mesh",
+		Help: "Separated by commas, created if missing. You can label more later.",
+		Validate: func(s *spec.Survey, answer string) error {
+			for _, name := range valid.Items(answer) {
+				if slices.Contains(neverInjected, name) || name == "istio-system" || name == "istio-ingress" {
+					return errors.New(name + " must stay out of the mesh")
+				}
+			}
+			return valid.Labels(answer)
+		},
+	},
+	{Key: "istio.namespace", Advanced: true, Default: "istio-system", Title: "Istio's namespace", Help: "Where the control plane runs.", Validate: validNamespace},
+	{Key: "istio.rootNamespace", Advanced: true, Title: "Root namespace", Help: "Istio config in it applies to the whole mesh. Empty means Istio's own.", Validate: spec.Requires(valid.Name)},
+	{Key: "istio.tags.stable", Advanced: true, Default: "prod-stable", Title: "Stable tag", Help: "Namespaces name it to follow the stable revision.", Validate: validTag(Stable)},
+	{Key: "istio.tags.canary", Advanced: true, Default: "prod-canary", Title: "Canary tag", Help: "Shifted namespaces follow it during an upgrade.", Validate: validTag(Canary)},
+	{
+		Key: "istio.gateway.shared", Advanced: true, Kind: spec.Toggle, When: hasGateway, Title: "Shared TLS Gateway?",
+		Help: "One HTTPS listener that any namespace's VirtualServices can attach to.",
+	},
+	{
+		Key: "istio.gateway.shared.credentialName", Advanced: true, Default: GatewayName, When: hasShared, Title: "Its TLS Secret",
+		Help: "You create it in the gateway's namespace.", Validate: spec.Requires(valid.Domain),
+	},
+}
+
+func validNamespace(s *spec.Survey, answer string) error {
+	if slices.Contains(Read(s.Doc).Inject, answer) {
+		return errors.New(answer + " is to be in the mesh, and Istio's own namespace must stay out of it")
+	}
+	return valid.Name(answer)
+}
+
+func validTag(role string) func(*spec.Survey, string) error {
+	return func(s *spec.Survey, answer string) error {
+		settings := Read(s.Doc)
+		taken := []string{defaultName}
+		for _, other := range []string{Stable, Canary, OldStable} {
+			if other != role {
+				taken = append(taken, settings.Tags.Of(other))
+			}
+		}
+		if slices.Contains(taken, answer) || slices.ContainsFunc(settings.Active(), func(r Revision) bool { return r.Name == answer }) {
+			return errors.New(answer + " already names a revision or a tag")
+		}
+		return valid.Name(answer)
+	}
+}
+
+func canaryOptions(s *spec.Survey) []spec.Option {
+	settings, stable := Read(s.Doc), versionOf(s, Stable)
+	options := []spec.Option{{Value: "", Label: "none", Note: "Only the stable revision"}}
+	for _, option := range s.VersionOptions("istiod", versionOf(s, Canary)) {
+		if stable == "" || versions.AtLeast(stable, option.Value) {
+			continue
+		}
+		if minorsBetween(stable, option.Value) > settings.widestHop() {
+			option.Unavailable = "too far from " + stable
+		}
+		options = append(options, option)
+	}
+	return options
+}
+
+func describe(s *spec.Survey) []string {
+	settings := Read(s.Doc)
+	lines := []string{"Istio, sidecars"}
+	if isAmbient(s) {
+		lines[0] = "Istio, ambient"
+	}
+	for _, r := range settings.Active() {
+		lines = append(lines, fmt.Sprintf("  %s  %s", r.Name, settings.Tags.Of(r.Role)))
+	}
+	var extras []string
+	if settings.hasCNI() {
+		extras = append(extras, "CNI")
+	}
+	if settings.hasGateway() {
+		extras = append(extras, "ingress gateway")
+	}
+	if len(extras) > 0 {
+		lines = append(lines, "  "+strings.Join(extras, ", "))
+	}
+	return lines
+}

@@ -1,0 +1,122 @@
+package linkerd
+
+import (
+	"crypto/rsa"
+	"crypto/x509"
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	"meshup/engine/pki"
+)
+
+const (
+	anchorPath     = "identity.anchorFile"
+	issuerCertPath = "identity.issuerCertFile"
+	issuerKeyPath  = "identity.issuerKeyFile"
+)
+
+// useFiles takes the user's own anchors and issuer. An issuer under another anchor goes in only by a rotation.
+func (t *trust) useFiles() {
+	roots, issuer := t.readAnchors(), t.readIssuer()
+	if roots == nil || issuer == nil {
+		return
+	}
+	lead := rootOf(issuer, roots)
+	if !t.checkIssuer(issuer, lead) {
+		return
+	}
+	inUse := rootOf(t.issuer, t.roots)
+	moves := inUse != nil && !inUse.Equal(lead) || len(t.roots) > 0 && !slices.ContainsFunc(t.roots, lead.Equal)
+	switch {
+	case moves && t.rotation == "" && !lapsed(t.issuer, t.roots, t.now):
+		t.env.Refuse(issuerCertPath, "is signed by another trust anchor than the issuer in use, so running proxies would reject it",
+			"run `meshup "+commandAnchor+"`, which moves the mesh to these files without an outage")
+	case !moves && t.rotation == phaseTrust:
+		t.env.Refuse(anchorPath, "the issuer in these files is under the trust anchor in use", "put the new anchor and its issuer in the files first")
+	case t.phase(commandIssuer) != "" && t.issuer != nil && t.issuer.Cert.Equal(issuer.Cert):
+		t.env.Warn(issuerCertPath, "is the issuer in use, so nothing changes", "put the new issuer in the files first")
+	}
+	if t.publish(roots, lead); t.rotation == phaseTrust {
+		t.keepIssuerAsItIs()
+	} else {
+		t.useIssuer(issuer, lead)
+	}
+}
+
+// readCertificates refuses a file with a key in it, since these files are copied to the cluster's config and to values.
+func (t *trust) readCertificates(path, name string) (data []byte, certs []*x509.Certificate) {
+	data, ok := t.env.ReadFile(path, name)
+	if !ok {
+		return nil, nil
+	}
+	if strings.Contains(string(data), "PRIVATE KEY") {
+		t.env.Refuse(path, name+" holds a private key", "leave only certificates in it")
+		return nil, nil
+	}
+	certs, err := pki.ParseBundle(data)
+	if err != nil {
+		t.env.Refuse(path, name+" is not a PEM certificate: "+err.Error(), "name a file that starts with -----BEGIN CERTIFICATE-----")
+		return nil, nil
+	}
+	return data, certs
+}
+
+func (t *trust) readAnchors() []*x509.Certificate {
+	_, roots := t.readCertificates(anchorPath, t.AnchorFile)
+	for _, root := range roots {
+		key, isRSA := root.PublicKey.(*rsa.PublicKey)
+		if !root.IsCA || !pki.IsP256(root) && (!isRSA || !slices.Contains([]int{2048, 4096}, key.N.BitLen())) {
+			t.env.Refuse(anchorPath, "Linkerd cannot use "+root.Subject.String()+" as a trust anchor", "use a CA with an ECDSA P-256 key, or RSA of 2048 or 4096 bits")
+			return nil
+		}
+	}
+	return roots
+}
+
+func (t *trust) readIssuer() *pki.Pair {
+	certPEM, certs := t.readCertificates(issuerCertPath, t.IssuerCertFile)
+	if certs == nil {
+		return nil
+	}
+	keyPEM, err := t.env.Files.ReadPrivate(t.IssuerKeyFile)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && t.issuer != nil && t.issuer.Cert.Equal(certs[0]):
+		return t.issuer // a colleague needs no copy of the key that is installed
+	case errors.Is(err, fs.ErrNotExist):
+		t.env.Refuse(issuerKeyPath, t.env.Files.Path(t.IssuerKeyFile)+" does not exist", "correct the path; it is relative to this file")
+		return nil
+	case t.env.Fail(err):
+		return nil
+	}
+	issuer, err := pki.Parse(certPEM, keyPEM)
+	if err != nil {
+		t.env.Refuse(issuerKeyPath, "is not the key of "+t.IssuerCertFile+": "+err.Error(), "name that certificate's key, as PEM without a password")
+	}
+	return issuer
+}
+
+func (t *trust) checkIssuer(issuer *pki.Pair, root *x509.Certificate) bool {
+	cert := issuer.Cert
+	switch {
+	case !cert.IsCA:
+		t.env.Refuse(issuerCertPath, "is not a CA, so it cannot sign the proxies' certificates", "issue it as an intermediate CA")
+	case !pki.IsP256(cert):
+		t.env.Refuse(issuerCertPath, "does not have an ECDSA P-256 key, the only kind that Linkerd takes", "issue it with one")
+	case root == nil:
+		t.env.Refuse(issuerCertPath, "is not signed by any trust anchor in "+t.AnchorFile, "name the anchor that signed it, and put any intermediates after it in its own file")
+	case root.MaxPathLenZero && !root.Equal(cert):
+		t.env.Refuse(anchorPath, "has a path length of 0, which forbids an issuer under it", "use an anchor that allows an intermediate CA")
+	case cert.NotAfter.After(root.NotAfter):
+		t.env.Refuse(issuerCertPath, "would outlive its trust anchor, which expires on "+root.NotAfter.Format(time.DateOnly), "issue it with a shorter lifetime")
+	default:
+		err := pki.Verify(cert, []*x509.Certificate{root}, parseRoots(string(issuer.CertPEM)), t.now)
+		if err == nil {
+			return true
+		}
+		t.env.Refuse(issuerCertPath, "is not valid: "+err.Error(), "issue a new one")
+	}
+	return false
+}

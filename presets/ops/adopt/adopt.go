@@ -1,0 +1,222 @@
+// Package adopt writes a config from the Helm releases that a cluster runs, such that applying it changes as little as can be.
+package adopt
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"meshup/engine/component"
+	"meshup/engine/object"
+	"meshup/engine/plan"
+	"meshup/engine/problem"
+	"meshup/engine/record"
+	"meshup/engine/source"
+	"meshup/engine/values"
+	"meshup/engine/yamldoc"
+	"meshup/presets"
+	"meshup/presets/catalogue"
+	"meshup/presets/config"
+	"meshup/presets/spec"
+)
+
+// Adoption is a config that takes releases over.
+type Adoption struct {
+	Config *config.Config
+	// Releases are those that it takes over, and Warnings what their owner should know.
+	Releases []Release
+	Warnings problem.List
+}
+
+// Release says where a release went in the config.
+type Release struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+	Chart     string `json:"chart"`
+	Version   string `json:"version"`
+	Block     string `json:"block"`
+	// Pinned counts meshup's own values that the config cancels. Secrets are the keys of the values that stay in the release.
+	Pinned  int      `json:"pinned,omitempty"`
+	Secrets []string `json:"secrets,omitempty"`
+}
+
+// Adopt adds to base a block for each release of the catalogue's charts that meshup does not manage. It writes nothing.
+func Adopt(ctx context.Context, world spec.World, planner *plan.Planner, base *config.Config) (*Adoption, error) {
+	foreign, err := unmanaged(ctx, world, base)
+	if err != nil {
+		return nil, err
+	}
+	d := &draft{config: base, resources: map[string]object.Object{}}
+	foreign = slices.DeleteFunc(foreign, func(f *spec.Foreign) bool { return !d.recognises(ctx, planner.Source, f) })
+	for _, definition := range presets.All {
+		if definition.Import != nil && d.problems.Err() == nil {
+			env := &spec.Env{World: world, Doc: d.config.Doc, Key: definition.Key}
+			definition.Import(ctx, &spec.Import{Env: env, All: foreign, Resources: d.resources})
+			d.config, d.problems = d.config.With(env.Doc), append(d.problems, env.Problems...)
+		}
+	}
+	adoption := &Adoption{}
+	taken := slices.DeleteFunc(foreign, func(f *spec.Foreign) bool { return f.Block == nil })
+	for _, f := range taken {
+		planner.Masker.Add(values.Secrets(f.Own, f.SecretPaths())...)
+		adoption.Releases = append(adoption.Releases, Release{
+			Name: f.Name(), Namespace: f.Namespace(), Chart: f.Chart(), Version: f.Version(), Block: f.Block.String(), Secrets: d.writeValues(f),
+		})
+	}
+	if len(taken) > 0 && d.problems.Err() == nil {
+		built := d.config.Build(ctx, world)
+		if d.fail(built.Problems.Err()); d.problems.Err() == nil {
+			d.pinResources(built.Components)
+			for i, pins := range d.findPins(ctx, planner, built.Components, taken) {
+				adoption.Releases[i].Pinned = d.writePins(taken[i], pins)
+			}
+		}
+	}
+	adoption.Config, adoption.Warnings = d.config, d.problems.Warnings()
+	return adoption, d.problems.Map(planner.Masker.Safe).Err()
+}
+
+// unmanaged includes the releases that meshup installed from a block which has since left the config.
+func unmanaged(ctx context.Context, world spec.World, base *config.Config) (foreign []*spec.Foreign, err error) {
+	releases, err := world.Store.All(ctx)
+	for _, release := range releases {
+		managed := func(e record.Entry) bool {
+			return e.Release == release.Name() && e.Namespace == release.Namespace() && base.Doc.Has(yamldoc.P(e.Owner))
+		}
+		if err == nil && !slices.ContainsFunc(world.Inventory.Installed(), managed) {
+			foreign = append(foreign, &spec.Foreign{Release: release, Own: release.Values()})
+		}
+	}
+	return foreign, err
+}
+
+// draft is the config being written.
+type draft struct {
+	config    *config.Config
+	resources map[string]object.Object
+	problems  problem.List
+}
+
+// recognises reports whether a release is of a chart that the catalogue's repository has. Other vendors use the same names.
+func (d *draft) recognises(ctx context.Context, charts *source.Source, f *spec.Foreign) bool {
+	for key, listing := range catalogue.All() {
+		if !f.Listed(listing) {
+			continue
+		}
+		chart, err := charts.Chart(ctx, source.Ref{Repo: listing.Repo, Name: listing.Chart, Version: f.Version()})
+		if err == nil && chart.Home == f.Home() {
+			return true
+		}
+		isMesh := slices.ContainsFunc(presets.All, func(d spec.Definition) bool { return d.Mesh != nil && d.Mesh.Listing() == key })
+		p := problem.Problem{Warning: !isMesh, Object: f.String(), Cause: "is left out: its chart is not the one at " + listing.Repo, Next: "go on managing it as you do now"}
+		if err != nil {
+			p.Cause, p.Evidence, p.Next = "is left out: its chart cannot be had", strings.Split(err.Error(), "\n"), "mend that and import again, or go on managing it as you do now"
+		}
+		d.fail(p)
+	}
+	return false
+}
+
+func (d *draft) fail(err error) { d.problems = append(d.problems, problem.From(err)...) }
+
+// set keeps an edit's comment on one line, with the key.
+func (d *draft) set(path yamldoc.Path, value any, comment string) {
+	doc, err := d.config.Doc.Set(path, value)
+	if d.fail(err); err != nil {
+		return
+	}
+	if comment != "" {
+		doc = doc.Comment(path, comment)
+	}
+	d.config = d.config.With(doc)
+}
+
+var notInVariable = regexp.MustCompile(`[^A-Z0-9]+`)
+
+// writeValues names a variable for each secret value. While that is unset, the installed value stays.
+func (d *draft) writeValues(f *spec.Foreign) (secretKeys []string) {
+	for _, path := range values.MaybeSecret(f.Own, f.SecretPaths()) {
+		secretKeys = append(secretKeys, values.Withhold(f.Own, path))
+		if len(path) > 1 && len(object.Map(f.Own, path[:len(path)-1]...)) == 0 && object.Map(f.Own, path[:len(path)-1]...) != nil {
+			values.Remove(f.Own, path[:len(path)-1])
+		}
+	}
+	if len(f.Own) > 0 {
+		d.set(f.Block.Child("values"), object.Plain(f.Own), "")
+	}
+	for _, key := range secretKeys {
+		variable := strings.Trim(notInVariable.ReplaceAllString(strings.ToUpper(fmt.Sprintf("%s_%s", f.Name(), key)), "_"), "_")
+		d.set(f.Block.Child("secretValues", key), spec.SecretSource{Env: variable}, "stays as installed while the variable is unset")
+	}
+	return secretKeys
+}
+
+func (d *draft) findPins(ctx context.Context, planner *plan.Planner, components []component.Component, taken []*spec.Foreign) []*plan.Pins {
+	pins, errs := make([]*plan.Pins, len(taken)), make([]error, len(taken))
+	var all sync.WaitGroup
+	for i, f := range taken {
+		for _, c := range components {
+			if c.Release != nil && c.Release.Name == f.Name() && c.Release.Namespace == f.Namespace() {
+				all.Go(func() { pins[i], errs[i] = planner.Pins(ctx, c, f.Lifted) })
+			}
+		}
+	}
+	all.Wait()
+	for i, err := range errs {
+		for _, p := range problem.From(err) {
+			if p.Object == "" {
+				p.Object = taken[i].String()
+			}
+			d.fail(p)
+		}
+	}
+	return pins
+}
+
+const asInstalled = "as installed; delete this to take meshup's value"
+
+func (d *draft) writePins(f *spec.Foreign, pins *plan.Pins) (count int) {
+	if pins == nil {
+		return 0
+	}
+	for _, leaf := range pins.Values {
+		if !leaf.In(f.Own) {
+			count++
+			d.set(f.Block.Child("values").Child(leaf.Path...), object.Plain(map[string]any{"": leaf.Value})[""], asInstalled)
+		}
+	}
+	var patches []spec.Patch
+	for _, p := range pins.Patches {
+		patches = append(patches, spec.Patch{Patch: p.Text, Target: p.Target})
+	}
+	if len(patches) > 0 {
+		d.set(f.Block.Child("patches"), patches, "what was changed after the chart was rendered")
+	}
+	return count
+}
+
+// pinResources cancels each field that meshup would add to an operator's resource.
+func (d *draft) pinResources(components []component.Component) {
+	for path, live := range d.resources {
+		for _, c := range components {
+			if c.Release == nil || len(c.Release.Objects) == 0 || object.RefOf(c.Release.Objects[0]).Key() != object.RefOf(live).Key() {
+				continue
+			}
+			installed := object.Map(live.Object, "spec")
+			for _, leaf := range values.Leaves(object.Map(c.Release.Objects[0].Object, "spec")) {
+				// One null for the whole branch that the resource lacks, so that no empty map is left of it.
+				for depth := range leaf.Path {
+					if branch := (values.Leaf{Path: leaf.Path[:depth+1]}); !branch.In(installed) {
+						if at := yamldoc.P(path).Child(branch.Path...); !d.config.Doc.Has(at) {
+							d.set(at, nil, asInstalled)
+						}
+						break
+					}
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package interview_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"meshup/engine/kube"
+	"meshup/engine/problem"
+	"meshup/presets/config"
+	"meshup/presets/ops/interview"
+	"meshup/presets/ops/opstest"
+	"meshup/presets/spec"
+)
+
+func newInterview(importable bool) *interview.Interview {
+	wizard := interview.New(config.Blank("meshup.yaml"), false, nil, "")
+	wizard.Learn(kube.Facts{Version: "v1.34.0"}, func(string, string) bool { return false }, importable)
+	return wizard
+}
+
+func TestEveryStarterRenders(t *testing.T) {
+	for _, starter := range config.Starters() {
+		t.Run(starter.Name, func(t *testing.T) {
+			t.Parallel()
+			cfg, err := config.FromStarter(starter.Name, "meshup.yaml")
+			require.NoError(t, err)
+			rendered := opstest.Render(t, string(cfg.Doc.Bytes()))
+			assert.NotEmpty(t, rendered.Steps)
+			assert.Empty(t, rendered.AllProblems())
+		})
+	}
+}
+
+// typed is what people type into a text field, whatever it asks for. The question's own check picks among them.
+var typed = []string{"", "shop", "a-1,b-2", "example.com", "registry.example.com/x", "30d", "720h", "20Gi", "7500", "9000", "tier=web", "192.0.2.7", "10.0.0.0/8", "http://prom:9090", "130", "no", "Not valid"}
+
+func randomAnswer(random *rand.Rand, q interview.Asked) string {
+	switch q.Kind {
+	case spec.Bool, spec.Toggle:
+		return spec.Answer(random.IntN(2) == 0)
+	case spec.Select:
+		return q.Options[random.IntN(len(q.Options))].Value
+	case spec.Multi:
+		var chosen []string
+		for _, option := range q.Options {
+			if option.Unavailable == "" && random.IntN(3) == 0 {
+				chosen = append(chosen, option.Value)
+			}
+		}
+		return strings.Join(chosen, ",")
+	}
+	return typed[random.IntN(len(typed))]
+}
+
+func TestWhateverTheWizardAcceptsRenders(t *testing.T) {
+	for seed := range uint64(12) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			random, wizard := rand.New(rand.NewPCG(seed, 0)), newInterview(false)
+			for i := 0; i < len(wizard.Questions()); i++ {
+				q := wizard.Questions()[i]
+				for tries := 0; wizard.Answer(q.Key, randomAnswer(random, q)) != nil; tries++ {
+					require.Less(t, tries, 200, "%s takes no answer", q.Key)
+				}
+			}
+			text := string(wizard.Config().Doc.Bytes())
+			_, err := opstest.TryRender(t, text)
+			assert.Empty(t, problem.From(err).Errors(), text)
+		})
+	}
+}
+
+func TestImportIsSuggestedWhereThereIsAMesh(t *testing.T) {
+	assert.False(t, newInterview(false).Imports())
+	wizard := newInterview(true)
+	assert.True(t, wizard.Imports())
+	require.Len(t, wizard.Questions(), 1)
+	require.NoError(t, wizard.Answer("starter", "none"))
+	assert.False(t, wizard.Imports())
+	assert.Greater(t, len(wizard.Questions()), 1)
+}
