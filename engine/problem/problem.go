@@ -30,6 +30,9 @@ type Problem struct {
 	Cause    string   `json:"cause"`
 	Evidence []string `json:"evidence,omitempty"`
 	Next     string   `json:"next,omitempty"`
+	// Check names a refusal that the user may overrule with --accept. Accepted says that they have.
+	Check    Check `json:"check,omitempty"`
+	Accepted bool  `json:"accepted,omitempty"`
 }
 
 // Headline is the problem in one line, without its evidence and next step.
@@ -46,6 +49,9 @@ func (p Problem) Error() string {
 	}
 	if p.Next != "" {
 		b.WriteString("\n  next: " + p.Next)
+	}
+	if choice := p.Choice(); choice != "" {
+		b.WriteString("\n  " + choice)
 	}
 	return b.String()
 }

@@ -136,7 +136,10 @@ func (s *Session) plan(ctx context.Context, c *Change, observer Observer) (err e
 		return err
 	}
 	c.Plan.Problems = slices.Concat(problem.From(blocked), c.built.Problems, c.phase.Warnings, c.Plan.Problems, c.guard(ctx),
-		preflight.Check(ctx, c.world.Cluster, c.world.Facts, c.Plan, c.otherWrites(ctx)), c.orphans())
+		preflight.Check(ctx, c.world.Cluster, c.world.Facts, c.Plan, c.otherWrites(ctx)), c.orphans()).Accept(c.Intent.Flags.Accept)
+	for _, step := range c.Plan.Steps {
+		step.Problems = step.Problems.Accept(c.Intent.Flags.Accept)
+	}
 	return context.Cause(ctx)
 }
 
@@ -171,7 +174,7 @@ func (c *Change) request(ctx context.Context) (plan.Request, error) {
 	if c.config != nil {
 		world := c.world
 		world.Inventory = new(*world.Inventory)
-		world.Inventory.Step = c.step
+		world.Inventory.Step, world.Accepted = c.step, c.Intent.Flags.Accept
 		if c.built = c.config.Build(ctx, world); c.procedure != nil {
 			// A step never plans other charts, which may be folders that only a colleague has.
 			c.built.Problems = slices.DeleteFunc(c.built.Problems, func(p problem.Problem) bool { return strings.HasPrefix(p.Object, releases.Definition.Key+"[") })

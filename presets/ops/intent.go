@@ -28,7 +28,11 @@ type Intent struct {
 }
 
 // Flags are the choices that loosen a safe default.
-type Flags struct{ Prune, AllowDowngrade, RollbackOnFailure, DeleteData bool }
+type Flags struct {
+	Prune, AllowDowngrade, RollbackOnFailure, DeleteData bool
+	// Accept names the checks to go on past.
+	Accept []problem.Check
+}
 
 // Apply is the intent to make the cluster match a config. The config's file is saved first, if it was edited.
 func Apply(cfg *config.Config, flags Flags) Intent {

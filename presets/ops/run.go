@@ -89,7 +89,7 @@ func (r *run) locked(ctx context.Context, c *Change) error {
 	if err != nil {
 		return err
 	}
-	if stale, err := c.planner.Stale(held, c.Plan); stale || !reflect.DeepEqual(inventory, c.world.Inventory) || c.guard(held).Err() != nil {
+	if stale, err := c.planner.Stale(held, c.Plan); stale || !reflect.DeepEqual(inventory, c.world.Inventory) || c.guard(held).Accept(c.Intent.Flags.Accept).Err() != nil {
 		return ErrStale
 	} else if err != nil {
 		return err

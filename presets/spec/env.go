@@ -24,6 +24,8 @@ type World struct {
 	Store     *helm.Store
 	Facts     kube.Facts
 	Inventory *record.Inventory
+	// Accepted names the checks that the user has chosen to go on past.
+	Accepted []problem.Check
 }
 
 // Files reads the files that a config names, by their path as it writes them.
@@ -73,9 +75,9 @@ func (e *Env) Warn(path, cause, next string) {
 	e.Problems[len(e.Problems)-1].Warning = true
 }
 
-// Fail reports an error, if there is one, and says whether there was.
+// Fail reports an error, if there is one, and says whether there was. A problem of an accepted check becomes a warning.
 func (e *Env) Fail(err error) bool {
-	e.Problems = append(e.Problems, problem.From(err)...)
+	e.Problems = append(e.Problems, problem.From(err).Accept(e.Accepted)...)
 	return err != nil
 }
 

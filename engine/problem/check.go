@@ -1,0 +1,40 @@
+package problem
+
+import "slices"
+
+// Check is the name of a refusal that the user may overrule, such as "ambient-policies".
+// Each risk has a name of its own, so that accepting one never hides another.
+type Check string
+
+// Choice says how the user overrules the problem, or that they have. It is "" when they cannot.
+func (p Problem) Choice() string {
+	switch {
+	case p.Accepted:
+		return "accepted with --accept " + string(p.Check)
+	case p.Check != "" && !p.Warning:
+		return "to go on regardless: --accept " + string(p.Check)
+	}
+	return ""
+}
+
+// Accept returns the list with the refusals of those checks turned into warnings.
+func (l List) Accept(checks []Check) List {
+	accepted := slices.Clone(l)
+	for i, p := range accepted {
+		if p.Check != "" && !p.Warning && slices.Contains(checks, p.Check) {
+			accepted[i].Warning, accepted[i].Accepted = true, true
+		}
+	}
+	return accepted
+}
+
+// Checks names, once each, the checks that block and could be accepted.
+func (l List) Checks() []Check {
+	var checks []Check
+	for _, p := range l.Errors() {
+		if p.Check != "" && !slices.Contains(checks, p.Check) {
+			checks = append(checks, p.Check)
+		}
+	}
+	return checks
+}
