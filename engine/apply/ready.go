@@ -19,7 +19,7 @@ func (j *job) awaitReady(ctx context.Context, hooks func() error) error {
 			objects = append(objects, change.Wanted)
 		}
 	}
-	var first, entrances []health.Subject
+	var first, apiExtensions []health.Subject
 	for _, subject := range health.Subjects(objects, j.step.Ready) {
 		if written := j.versions[subject.Key()]; written != nil {
 			subject.UID, subject.Generation = written.GetUID(), written.GetGeneration()
@@ -27,8 +27,8 @@ func (j *job) awaitReady(ctx context.Context, hooks func() error) error {
 		switch {
 		case subject.Elsewhere:
 			j.progress.mark(subject.Ref, true, "in place", "")
-		case subject.Entrance():
-			entrances = append(entrances, subject)
+		case subject.ExtendsAPI():
+			apiExtensions = append(apiExtensions, subject)
 		default:
 			first = append(first, subject)
 		}
@@ -39,7 +39,7 @@ func (j *job) awaitReady(ctx context.Context, hooks func() error) error {
 	if err := hooks(); err != nil {
 		return err
 	}
-	if err := j.wait(ctx, entrances); err != nil || !j.step.Writes() && !j.needed {
+	if err := j.wait(ctx, apiExtensions); err != nil || !j.step.Writes() && !j.needed {
 		return err
 	}
 	for _, probe := range j.step.Probes {

@@ -56,7 +56,7 @@ func deletionRank(ref object.Ref) int {
 	case "Namespace":
 		return 5
 	}
-	return map[wave]int{entrances: 0, customResources: 1, workloads: 3, support: 4}[waveOf(ref)]
+	return map[wave]int{apiExtensions: 0, customResources: 1, workloads: 3, support: 4}[waveOf(ref)]
 }
 
 func (j *job) deleteAll(ctx context.Context, changes []*plan.Change) error {

@@ -29,15 +29,15 @@ const (
 	support                 // what a pod needs to be admitted and to start
 	workloads
 	customResources
-	entrances // last, since a webhook would refuse writes until its pod is up
+	apiExtensions // last, since a webhook would refuse writes until its pod is up
 )
 
 func waveOf(ref object.Ref) wave {
 	switch {
 	case ref.Kind == "Namespace", ref.Kind == object.KindCRD:
 		return definitions
-	case (health.Subject{Ref: ref}).Entrance():
-		return entrances
+	case (health.Subject{Ref: ref}).ExtendsAPI():
+		return apiExtensions
 	case !scheme.Scheme.IsGroupRegistered(ref.GVK().Group):
 		return customResources
 	case slices.Contains([]string{"Pod", "Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob", "HorizontalPodAutoscaler", "Ingress"}, ref.Kind):
@@ -47,7 +47,7 @@ func waveOf(ref object.Ref) wave {
 }
 
 func (j *job) writeAll(ctx context.Context, changes []*plan.Change) error {
-	for w := definitions; w <= entrances; w++ {
+	for w := definitions; w <= apiExtensions; w++ {
 		batch := slices.DeleteFunc(slices.Clone(changes), func(c *plan.Change) bool { return c.Wanted == nil || waveOf(c.Ref) != w })
 		written := make([]object.Object, len(batch))
 		group, groupCtx := errgroup.WithContext(ctx)

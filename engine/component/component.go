@@ -99,8 +99,8 @@ type Release struct {
 	Rename map[string]string
 	// SecretsFrom names a release in the same namespace. Until this one is installed, secret values that cannot be resolved are that one's.
 	SecretsFrom string
-	// Supplants lists top-level values that meshup does the work of by other means, so that adopting the release may drop them.
-	Supplants []string
+	// ReplacedValues lists top-level values that meshup does the work of by other means, so that adopting the release may drop them.
+	ReplacedValues []string
 	// Objects are the content of a release that has no chart.
 	Objects []object.Object
 	// SkipSchema is for charts whose schema rejects their own defaults.

@@ -104,9 +104,9 @@ func Subjects(objects []object.Object, conditions []component.Condition) []Subje
 	return subjects
 }
 
-// Entrance reports whether the subject leads the API server to a pod. Such an
+// ExtendsAPI reports whether the subject leads the API server to a pod. Such an
 // object may be completed by a hook, so it is judged after the hooks.
-func (s Subject) Entrance() bool {
+func (s Subject) ExtendsAPI() bool {
 	return s.Kind == diff.MutatingWebhooks || s.Kind == diff.ValidatingWebhooks || s.Kind == "APIService"
 }
 

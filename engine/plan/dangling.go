@@ -11,8 +11,8 @@ import (
 	"meshup/engine/record"
 )
 
-// listEntrances lists every webhook configuration and APIService, once for a whole plan.
-func (r *run) listEntrances(ctx context.Context) func() ([]object.Object, error) {
+// listAPIExtensions lists every webhook configuration and APIService, once for a whole plan.
+func (r *run) listAPIExtensions(ctx context.Context) func() ([]object.Object, error) {
 	return sync.OnceValues(func() (all []object.Object, err error) {
 		for _, kind := range []servedKind{
 			{"admissionregistration.k8s.io/v1", diff.MutatingWebhooks}, {"admissionregistration.k8s.io/v1", diff.ValidatingWebhooks},
@@ -28,17 +28,17 @@ func (r *run) listEntrances(ctx context.Context) func() ([]object.Object, error)
 	})
 }
 
-// closeEntrances has a removal take with it whatever calls one of its Services, such as
+// removeCallers has a removal take with it whatever calls one of its Services, such as
 // a webhook that its operator registered. Left behind, that would fail others' requests.
-func (r *run) closeEntrances(ctx context.Context, step *Step) error {
-	entrances, err := r.entrances()
+func (r *run) removeCallers(ctx context.Context, step *Step) error {
+	apiExtensions, err := r.apiExtensions()
 	if err != nil {
 		return err
 	}
 	goes := func(service object.Ref) bool {
 		return slices.ContainsFunc(step.Changes, func(c *Change) bool { return c.Ref == service && (c.Op == Delete || c.Live == nil) })
 	}
-	for _, live := range entrances {
+	for _, live := range apiExtensions {
 		change := &Change{Ref: object.RefOf(live), Op: Delete, Live: live}
 		if !slices.ContainsFunc(object.Backends(live), goes) || r.claims()[change.Ref.Key()] != nil {
 			continue

@@ -107,7 +107,7 @@ func (r *run) checkRelease(step *Step, chartName string) {
 		var dropped []string
 		for _, leaf := range values.Leaves(installed.Values()) {
 			key := strings.Join(leaf.Path, ".")
-			if leaf.Value != nil && leaf.Value != "" && leaf.Value != step.From && !leaf.In(step.Content.Values) && !slices.Contains(step.Release.Supplants, leaf.Path[0]) {
+			if leaf.Value != nil && leaf.Value != "" && leaf.Value != step.From && !leaf.In(step.Content.Values) && !slices.Contains(step.Release.ReplacedValues, leaf.Path[0]) {
 				dropped = append(dropped, key)
 			}
 		}

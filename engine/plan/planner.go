@@ -61,8 +61,8 @@ type run struct {
 	headStart    context.Context
 	endHeadStart context.CancelFunc
 	// claims says which component renders each object. It waits for every render.
-	claims    func() map[string]*Step
-	entrances func() ([]object.Object, error)
+	claims        func() map[string]*Step
+	apiExtensions func() ([]object.Object, error)
 	// manifestsOfOthers holds a lazy reader for each foreign release that an object names.
 	manifestsOfOthers sync.Map
 }
@@ -86,7 +86,7 @@ func (p *Planner) Plan(ctx context.Context, request Request) (*Plan, error) {
 	}
 	wanted := slices.Clone(plan.Steps)
 	r.claims = sync.OnceValue(func() map[string]*Step { return r.findClaims(wanted) })
-	r.entrances = r.listEntrances(ctx)
+	r.apiExtensions = r.listAPIExtensions(ctx)
 
 	var all sync.WaitGroup
 	for _, step := range wanted {

@@ -84,7 +84,7 @@ func (r *run) planRemoval(ctx context.Context, step *Step) (err error) {
 	if err := r.compare(ctx, step); err != nil {
 		return err
 	}
-	return cmp.Or(r.planLeftovers(ctx, step), r.closeEntrances(ctx, step), r.warnOfContents(ctx, step))
+	return cmp.Or(r.planLeftovers(ctx, step), r.removeCallers(ctx, step), r.warnOfContents(ctx, step))
 }
 
 // stillUsed reports whether an entry that stays matches.

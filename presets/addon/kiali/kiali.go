@@ -102,7 +102,7 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 	// The operator gets only the rights that this Kiali calls for.
 	operator := env.Component(placed, spec.Values{}.Set("onlyViewOnlyMode", deployment["view_only_mode"] == true).
 		Set("allowAdHocKialiImage", deployment["image_name"] != nil || deployment["image_version"] != nil))
-	operator.Release.Supplants = []string{"cr"}
+	operator.Release.ReplacedValues = []string{"cr"}
 	server := env.Objects(name, "spec", mesh.Namespace, []object.Object{resource}, append([]string{operatorName}, mesh.Needs...)...)
 	server.Timeout, server.Ready = s.Timeout, []component.Condition{{Kind: "Kiali", Type: "Successful"}}
 	server.Images = []string{cmp.Or(object.Text(deployment, "image_name"), serverImage) + ":" + cmp.Or(object.Text(deployment, "image_version"), "v"+placed.Version)}

@@ -161,8 +161,8 @@ func (s *Settings) checkNamespaces(env *spec.Env) {
 	}
 }
 
-// checkStrangers refuses to install over a control plane that meshup would not manage.
-func (s *Settings) checkStrangers(ctx context.Context, env *spec.Env) {
+// checkOtherMeshes refuses to install over a control plane that meshup would not manage.
+func (s *Settings) checkOtherMeshes(ctx context.Context, env *spec.Env) {
 	for _, istiod := range env.Find(ctx, "apps/v1", "Deployment", "", mesh{}.Selector()) {
 		release, namespace := helm.Owner(istiod)
 		revision := cmp.Or(object.Label(istiod, revLabel), defaultName)

@@ -46,7 +46,7 @@ func (s *Settings) Offer(ctx context.Context, env *spec.Env) {
 		env.Prefetch(ctx, object.Namespace(s.gatewayNamespace()))
 	}
 	s.checkSkew(env)
-	s.checkStrangers(ctx, env)
+	s.checkOtherMeshes(ctx, env)
 	stable, _ := s.WithRole(Stable)
 	env.Offers.Mesh = &spec.MeshOffer{
 		Name: spec.Istio, Namespace: s.Namespace, Version: stable.Version, Needs: []string{baseName, tagName(s.Tags.Stable)},
@@ -186,7 +186,7 @@ func (s *Settings) istiod(ctx context.Context, env *spec.Env, r Revision, needs 
 	c := env.Component(placed, own, needs)
 	s.refuseOldImages(env, c)
 	c.Images = []string{s.proxyImage(env.Chosen(placed), r.Version)}
-	c.NotDrift, c.Release.Supplants = setByIstiod, []string{"revision", "revisionTags"}
+	c.NotDrift, c.Release.ReplacedValues = setByIstiod, []string{"revision", "revisionTags"}
 	// A running istiod that is told of CNI before the agent is there gives new pods a sidecar that cannot start.
 	_, running := env.Inventory.Entry(c.Name)
 	if agent, installed := env.Inventory.Entry(cniName); running && s.hasCNI() && s.Mode != ambient && (!installed || agent.Unfinished) {

@@ -25,7 +25,7 @@ func (s *Settings) Offer(ctx context.Context, env *spec.Env) {
 	if s.check(env); env.Problems.Err() != nil {
 		return
 	}
-	s.checkStrangers(ctx, env)
+	s.checkOtherMeshes(ctx, env)
 	s.checkSkew(ctx, env)
 	env.Offers.Mesh = &spec.MeshOffer{
 		Name: spec.Linkerd, Namespace: s.plane.Namespace, Version: s.plane.Version, Needs: []string{controlPlaneName},

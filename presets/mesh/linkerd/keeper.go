@@ -31,8 +31,8 @@ type keeper struct {
 	secrets []object.Object
 	// omitted are objects that the chart renders and the release is to leave alone.
 	omitted []object.Ref
-	// supplants names the installed values whose key has moved into a Secret.
-	supplants []string
+	// replacedValues names the installed values whose key has moved into a Secret.
+	replacedValues []string
 	// requests are cert-manager's Issuers and Certificates.
 	requests []object.Object
 }
@@ -55,7 +55,7 @@ func (k *keeper) build(placed spec.Placed, needs ...string) component.Component 
 	for _, ref := range k.omitted {
 		k.patches = append(k.patches, kit.Omit(c, ref))
 	}
-	c.Transform.Patches, c.Release.Supplants = slices.Concat(k.patches, c.Transform.Patches), k.supplants
+	c.Transform.Patches, c.Release.ReplacedValues = slices.Concat(k.patches, c.Transform.Patches), k.replacedValues
 	return c
 }
 

@@ -87,7 +87,7 @@ func (k *keeper) keepWebhook(ctx context.Context, w webhook, secret stored, ca *
 	inherited := current != nil && current.Cert.CheckSignatureFrom(ca.Cert) != nil
 	k.own.Set(w.valuesKey+".externalSecret", true).Set(w.valuesKey+".caBundle", k.caBundle(w, ca, current, inherited))
 	if k.installedValue(w.valuesKey+".keyPEM") != nil {
-		k.supplants = append(k.supplants, w.valuesKey)
+		k.replacedValues = append(k.replacedValues, w.valuesKey)
 	}
 
 	switch {

@@ -24,7 +24,7 @@ import (
 
 // unmanaged finds, by their labels, the mesh's parts and the catalogue's charts that something other than meshup installed.
 func (d *drawer) unmanaged(proxies spec.Proxies) []record.Entry {
-	found := &strangers{drawer: d, live: d.live(), entries: map[string]*record.Entry{}}
+	found := &unmanagedFinder{drawer: d, live: d.live(), entries: map[string]*record.Entry{}}
 	gather[*appsv1.Deployment](found, watch.Deployments, true)
 	gather[*appsv1.StatefulSet](found, watch.StatefulSets, true)
 	gather[*appsv1.DaemonSet](found, watch.DaemonSets, true)
@@ -50,13 +50,13 @@ func (d *drawer) unmanaged(proxies spec.Proxies) []record.Entry {
 	return entries
 }
 
-type strangers struct {
+type unmanagedFinder struct {
 	*drawer
 	live    *spec.Live
 	entries map[string]*record.Entry
 }
 
-func (s *strangers) add(entry record.Entry, ref object.Ref) {
+func (s *unmanagedFinder) add(entry record.Entry, ref object.Ref) {
 	if s.judged[ref.Key()] {
 		return
 	}
@@ -72,7 +72,7 @@ func (s *strangers) add(entry record.Entry, ref object.Ref) {
 func gather[T interface {
 	runtime.Object
 	metav1.Object
-}](s *strangers, kind schema.GroupVersionKind, brings bool) {
+}](s *unmanagedFinder, kind schema.GroupVersionKind, brings bool) {
 	for _, o := range spec.Watched[T](s.live, kind, "") {
 		annotations := o.GetAnnotations()
 		entry := record.Entry{Name: annotations[helm.NameAnnotation], Namespace: annotations[helm.NamespaceAnnotation]}

@@ -13,8 +13,8 @@ import (
 	"meshup/presets/spec"
 )
 
-// checkStrangers refuses to install over a control plane that meshup would not manage.
-func (s *Settings) checkStrangers(ctx context.Context, env *spec.Env) {
+// checkOtherMeshes refuses to install over a control plane that meshup would not manage.
+func (s *Settings) checkOtherMeshes(ctx context.Context, env *spec.Env) {
 	_, known := env.Inventory.Entry(controlPlaneName)
 	for _, running := range env.Find(ctx, "apps/v1", "Deployment", "", mesh{}.Selector()) {
 		release, namespace := helm.Owner(running)
