@@ -19,7 +19,7 @@ import (
 func (j *job) runHooks(ctx context.Context, when string) error {
 	name := when + j.step.HookEvent()
 	var succeeded []object.Object
-	for _, hook := range helm.HooksFor(j.step.Content.Hooks, name) {
+	for _, hook := range j.step.HooksAt(when) {
 		ran, err := j.runHook(ctx, name, hook)
 		if err != nil {
 			if ran != nil && ctx.Err() == nil && helm.DeletedAt(hook, helm.OnFailure) {

@@ -43,7 +43,7 @@ func TestCompare(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			comparison, err := Compare(parse(t, c.kind, c.previous), parse(t, c.kind, c.wanted), parse(t, c.kind, c.live), policy)
 			require.NoError(t, err)
-			require.Equal(t, c.patch != "", comparison.Changed(), Unified(comparison.Before, comparison.After, &text.Masker{}))
+			require.Equal(t, c.patch != "", comparison.Changed(), Unified(comparison.Before, comparison.After, Cover{Masker: &text.Masker{}}))
 			if _, patch, err := comparison.Patch(); c.patch != "" {
 				require.NoError(t, err)
 				require.Contains(t, string(patch), c.patch)
@@ -64,7 +64,7 @@ func TestOnlyAnAutoscalersReplicasAreNotDrift(t *testing.T) {
 
 func TestAChangedSecretShowsAsChangedAndNothingMore(t *testing.T) {
 	before, after := parse(t, "Secret", "data: {same: YQ==, other: Yg==}"), parse(t, "Secret", "data: {same: YQ==, other: Yw==}")
-	require.Contains(t, Unified(before.Object, after.Object, &text.Masker{}), " data:\n-  other: (secret)\n+  other: (changed secret)\n   same: (secret)\n")
+	require.Contains(t, Unified(before.Object, after.Object, Cover{Masker: &text.Masker{}}), " data:\n-  other: (secret)\n+  other: (changed secret)\n   same: (secret)\n")
 }
 
 func TestJoinCoversWhatEitherRevisionWrote(t *testing.T) {

@@ -3,18 +3,59 @@ package diff
 import (
 	"encoding/base64"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
 
 	"meshup/engine/object"
 	"meshup/engine/text"
+	"meshup/engine/values"
 )
 
-// Unified writes the change between two states of an object, masked, as the
+// Cover is all that is known of the secrets in one object.
+type Cover struct {
+	Masker *text.Masker
+	// Wanted is the veil of the object as it is rendered now, and Earlier are those of its stored revisions.
+	Wanted  Veil
+	Earlier []Veil
+}
+
+// Hide returns a copy of the wanted object without its secrets.
+func (c Cover) Hide(wanted map[string]any) map[string]any {
+	return masked(c.Wanted.Hide(wanted), c.Masker)
+}
+
+// hideBefore is Hide for the object as it is. That may hold secrets that no render knows, such as a token that
+// was changed by hand. So a line that is to go is hidden if it looks secret, or if its field holds a secret.
+func (c Cover) hideBefore(before, after map[string]any) map[string]any {
+	if before == nil {
+		return nil
+	}
+
+	var byLook text.Masker
+	if before["kind"] != object.KindCRD { // a schema only describes passwords
+		byLook.Add(values.Secrets(before, nil)...)
+	}
+	byValue := NewVeil(after, c.Masker.MaskAll(after).(map[string]any))
+	veils := append([]Veil{c.Wanted, byValue}, c.Earlier...)
+	staying := linesOf(after)
+
+	return masked(rewriteLines(before, func(path, line string) string {
+		if slices.Contains(staying[path], line) {
+			return c.Wanted.show(path, line)
+		}
+		for _, veil := range veils {
+			line = veil.show(path, line)
+		}
+		return byLook.Mask(line)
+	}), c.Masker)
+}
+
+// Unified writes the change between two states of an object, without its secrets, as the
 // hunks of a unified diff. Either state may be nil.
-func Unified(before, after map[string]any, masker *text.Masker) string {
-	shownBefore, shownAfter := Masked(before, masker), Masked(after, masker)
+func Unified(before, after map[string]any, cover Cover) string {
+	shownBefore, shownAfter := cover.hideBefore(before, after), cover.Hide(after)
 	markChanged(before, after, shownBefore, shownAfter)
 	write := func(fields map[string]any) string {
 		if fields == nil {
@@ -27,9 +68,9 @@ func Unified(before, after map[string]any, masker *text.Masker) string {
 	return text.Clean(hunks)
 }
 
-// Masked returns a copy of an object without its secrets: those that masker
+// masked returns a copy of an object without its secrets: those that masker
 // knows, and all the content of a Secret.
-func Masked(fields map[string]any, masker *text.Masker) map[string]any {
+func masked(fields map[string]any, masker *text.Masker) map[string]any {
 	if fields == nil {
 		return nil
 	}

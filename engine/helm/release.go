@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"strings"
 	"time"
 
@@ -191,8 +192,14 @@ func (r *Release) Hooks() ([]object.Object, error) {
 	return r.parse(manifest.String())
 }
 
+// tabbedBlock is a block that starts with a tab and does not state its indentation. The first meshup stored such blocks.
+var tabbedBlock = regexp.MustCompile(`([:-] \|)([+-]?\n +\t)`)
+
 func (r *Release) parse(manifest string) ([]object.Object, error) {
 	objects, err := object.Parse([]byte(manifest))
+	if err != nil && r.ByMeshup() {
+		objects, err = object.Parse([]byte(tabbedBlock.ReplaceAllString(manifest, "${1}2${2}")))
+	}
 	if err != nil {
 		return nil, fmt.Errorf("reading revision %d of release %s/%s: %w", r.Revision(), r.Namespace(), r.Name(), err)
 	}
@@ -214,3 +221,18 @@ func (r *Release) Content() (Content, error) {
 
 // Notes is the chart's rendered NOTES.txt.
 func (r *Release) Notes() string { return r.stored.Info.Notes }
+
+// StoredChart returns the chart that the revision was rendered from. Helm stores no subcharts, so those of like, which may be nil, stand in.
+func (r *Release) StoredChart(like *Chart) *Chart {
+	stored := *r.stored.Chart
+	stored.Metadata = new(*stored.Metadata)
+	stored.SetDependencies()
+	if like == nil {
+		stored.Metadata.Dependencies = nil
+	} else {
+		borrowed := clone(like.pristine)
+		stored.Metadata.Dependencies = borrowed.Metadata.Dependencies
+		stored.SetDependencies(borrowed.Dependencies()...)
+	}
+	return &Chart{Name: r.Chart(), Version: r.Version(), AppVersion: stored.Metadata.AppVersion, pristine: &stored}
+}

@@ -56,14 +56,27 @@ var capabilityTest = regexp.MustCompile(`APIVersions\.Has\s+"([^"]+)"`)
 
 // AsksFor lists the API versions and kinds whose presence the templates can be seen to test for.
 func (c *Chart) AsksFor() (kinds []string) {
-	for charts := []*chart.Chart{c.pristine}; len(charts) > 0; charts = slices.Concat(charts[1:], charts[0].Dependencies()) {
-		for _, template := range charts[0].Templates {
-			for _, match := range capabilityTest.FindAllSubmatch(template.Data, -1) {
-				kinds = append(kinds, string(match[1]))
-			}
+	for _, template := range templatesOf(c.pristine) {
+		for _, match := range capabilityTest.FindAllSubmatch(template.Data, -1) {
+			kinds = append(kinds, string(match[1]))
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(kinds)))
+}
+
+var lookupCall = regexp.MustCompile(`lookup\s+["$.(]`)
+
+// LooksUp reports whether the templates can be seen to read the cluster.
+func (c *Chart) LooksUp() bool {
+	return slices.ContainsFunc(templatesOf(c.pristine), func(template *chart.File) bool { return lookupCall.Match(template.Data) })
+}
+
+func templatesOf(parent *chart.Chart) []*chart.File {
+	templates := slices.Clone(parent.Templates)
+	for _, subchart := range parent.Dependencies() {
+		templates = append(templates, templatesOf(subchart)...)
+	}
+	return templates
 }
 
 // CRDs returns the content of the crds/ folders of the chart and of the subcharts that values enable.

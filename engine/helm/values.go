@@ -33,10 +33,19 @@ func PlainValues(values map[string]any) map[string]any {
 
 // Set applies one --set, or --set-string, expression.
 func Set(values map[string]any, expression string, asString bool) error {
+	parse := strvals.ParseInto
 	if asString {
-		return strvals.ParseIntoString(expression, values)
+		parse = strvals.ParseIntoString
 	}
-	return strvals.ParseInto(expression, values)
+
+	// Helm's own message quotes what it took for a key, which may be the rest of a password.
+	switch err := parse(expression, values); {
+	case err == nil:
+		return nil
+	case strings.Contains(err.Error(), "has no value"):
+		return errors.New("a key in it has no value, as when a comma cuts a value in two")
+	}
+	return errors.New("is not a --set expression that fits the values under it")
 }
 
 // SetLiteral puts value, whatever characters it holds, at a --set key.

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
+	"strings"
 
 	yamlv3 "go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -50,13 +52,13 @@ func Parse(manifest []byte) ([]Object, error) {
 	}
 }
 
-// YAML writes decoded JSON the way kubectl does.
+// YAML writes decoded JSON the way kubectl does. Parse reads it back the same.
 func YAML(value any) string {
 	var out bytes.Buffer
 	encoder := yamlv3.NewEncoder(&out)
 	encoder.SetIndent(2)
 	encoder.CompactSeqIndent()
-	if err := encoder.Encode(value); err != nil {
+	if err := encoder.Encode(quoteFragile(value)); err != nil {
 		panic(fmt.Sprintf("object.YAML: %v", err)) // decoded JSON always encodes
 	}
 	return out.String()
@@ -69,4 +71,41 @@ func Manifest(objects []Object) string {
 		out.WriteString("---\n" + YAML(o.Object))
 	}
 	return out.String()
+}
+
+// quoted is text that is written in double quotes, which carry anything.
+type quoted string
+
+func (q quoted) MarshalYAML() (any, error) {
+	return &yamlv3.Node{Kind: yamlv3.ScalarNode, Style: yamlv3.DoubleQuotedStyle, Value: string(q)}, nil
+}
+
+var startsIndented = regexp.MustCompile(`^\n*([ \t]|$)`)
+
+// fragile reports whether the encoder's own choice of style could read back as something else, or not at all.
+func fragile(text string) bool {
+	badBlock := strings.Contains(text, "\n") && (startsIndented.MatchString(text) || strings.HasSuffix(text, "\n\n"))
+	return badBlock || text == "<<" || strings.ContainsAny(text, "\u0085\u2028\u2029")
+}
+
+func quoteFragile(value any) any {
+	switch v := value.(type) {
+	case map[string]any:
+		fields := make(map[any]any, len(v))
+		for key, item := range v {
+			fields[quoteFragile(key)] = quoteFragile(item)
+		}
+		return fields
+	case []any:
+		items := make([]any, len(v))
+		for i, item := range v {
+			items[i] = quoteFragile(item)
+		}
+		return items
+	case string:
+		if fragile(v) {
+			return quoted(v)
+		}
+	}
+	return value
 }

@@ -20,6 +20,7 @@ import (
 
 	"meshup/engine/object"
 	"meshup/engine/problem"
+	"meshup/engine/yamldoc"
 )
 
 // Patch is one of kustomize's `patches` entries, with its text already read.
@@ -55,7 +56,13 @@ func (p Patch) refuse(cause, next string) error {
 	return problem.Problem{At: p.At, Object: "patch", Cause: cause, Next: next}
 }
 
+const notAPatch = "is neither a strategic merge patch nor a list of JSON operations"
+
 func (p Patch) edits() ([]edit, error) {
+	// kustomize expands aliases without limit, and its messages quote the text.
+	if faults := problem.From(yamldoc.CheckStream(p.Text)); len(faults) > 0 {
+		return nil, p.refuse(fmt.Sprintf("%s: on its line %d, %s", notAPatch, faults[0].At.Line, faults[0].Cause), faults[0].Next)
+	}
 	if first, err := kyaml.Parse(p.Text); err == nil && first.YNode().Kind == kyaml.SequenceNode {
 		if p.Target == nil {
 			return nil, p.refuse("a list of JSON operations names no object", "add a target, such as {kind: Deployment, name: NAME}")
@@ -65,7 +72,7 @@ func (p Patch) edits() ([]edit, error) {
 	}
 	documents, err := kio.FromBytes([]byte(p.Text))
 	if err != nil || len(documents) == 0 {
-		return nil, p.refuse(fmt.Sprintf("is neither a strategic merge patch nor a list of JSON operations (%v)", err), "correct its YAML")
+		return nil, p.refuse(notAPatch, "correct its YAML")
 	}
 	var edits []edit
 	for _, document := range documents {
@@ -132,7 +139,8 @@ func (p Patch) apply(objects []object.Object) ([]object.Object, error) {
 			result := []object.Object{o}
 			if matches(o) {
 				if result, err = run(e.filter(), o); err != nil {
-					return nil, p.refuse(fmt.Sprintf("does not apply to %s: %v", object.RefOf(o), err), "compare it with the object in `meshup render`")
+					reason, _, _ := strings.Cut(err.Error(), "\n") // the rest is a dump of the object, secrets and all
+					return nil, p.refuse(fmt.Sprintf("does not apply to %s: %s", object.RefOf(o), reason), "compare it with the object in `meshup render`")
 				}
 			}
 			next = append(next, result...)

@@ -47,6 +47,7 @@ func (r *run) readHistory(ctx context.Context, step *Step) (err error) {
 			return err
 		}
 		r.Masker.Add(values.Secrets(stored.Values(), stored.SecretPaths())...)
+		step.revisions = append(step.revisions, stored)
 		step.previous = r.addPrevious(step.previous, seen, objects, release.Namespace)
 		if head.Status == helm.Deployed || head.Status == helm.Superseded {
 			step.Deployed, step.From = stored, stored.Version()

@@ -93,7 +93,7 @@ func (p *Planner) Pins(ctx context.Context, c component.Component, leave func(pa
 			if err != nil {
 				return nil, err
 			}
-			if restore != nil && len(values.SecretLooking(restore.Object)) == 0 {
+			if restore != nil {
 				pins.Patches = append(pins.Patches, patch.Patch{Text: object.YAML(restore.Object), Target: soleOfKind(o, first)})
 			}
 		}

@@ -88,6 +88,11 @@ type Step struct {
 	previous []object.Object // what stored revisions may have put in the cluster
 	brings   []object.Object // as rendered, for other steps to read while this one is still being compared
 	masker   *text.Masker
+	// revisions are the stored ones that previous comes from.
+	revisions []*helm.Release
+	// veils hides the secrets in Content, and earlierVeils those in the revisions. Each may render the chart when first called.
+	veils        func() veils
+	earlierVeils []func() veils
 }
 
 // Change is the plan for one object.
@@ -130,7 +135,34 @@ func (s *Step) Hooks() []object.Object {
 	if !s.Revise && s.Action != Remove {
 		return nil
 	}
-	return slices.Concat(helm.HooksFor(s.Content.Hooks, "pre-"+s.HookEvent()), helm.HooksFor(s.Content.Hooks, "post-"+s.HookEvent()))
+	return slices.Concat(s.HooksAt("pre-"), s.HooksAt("post-"))
+}
+
+// HooksAt returns the hooks to run before ("pre-") or after ("post-") the step's writes.
+// An install that is tried again does not repeat the hooks that are only for installing, and that have all run.
+func (s *Step) HooksAt(when string) []object.Object {
+	event := when + s.HookEvent()
+	hooks := helm.HooksFor(s.Content.Hooks, event)
+
+	// What holds data may be left from an earlier life of the release. Any other object was written after the hooks.
+	writtenAfterHooks := func(c *Change) bool {
+		return c.Previous != nil && c.Live != nil && !HoldsData(c.Ref) && !helm.Kept(c.Live)
+	}
+	if event != "pre-install" || !s.retriesInstall() || !slices.ContainsFunc(s.Changes, writtenAfterHooks) {
+		return hooks
+	}
+	ran, _ := s.Latest.Hooks() // a hook that cannot be read is run again
+	return slices.DeleteFunc(hooks, func(hook object.Object) bool {
+		onlyForInstall := len(helm.HooksFor([]object.Object{hook}, "pre-upgrade")) == 0
+		// One that is deleted when it has succeeded may be what the others need, such as their ServiceAccount.
+		stays := hook.GetKind() == "Job" || hook.GetKind() == "Pod" || !helm.DeletedAt(hook, helm.OnSuccess)
+		return onlyForInstall && stays && byKey(ran)[object.RefOf(hook).Key()] != nil
+	})
+}
+
+// retriesInstall reports whether the release's only revisions are installs that did not finish.
+func (s *Step) retriesInstall() bool {
+	return s.Deployed == nil && s.Latest != nil && s.Latest.Status() != helm.Uninstalled && s.Latest.Status() != helm.Uninstalling
 }
 
 // Writes reports whether any step changes the cluster.

@@ -146,6 +146,7 @@ func (r *run) planComponent(ctx context.Context, step *Step) error {
 }
 
 func (r *run) finish(step *Step, err error) {
+	r.veilHistory(step)
 	step.Problems = append(step.Problems, problem.From(err)...)
 	for i, p := range step.Problems {
 		if p.At.File == "" {

@@ -34,6 +34,26 @@ func (r *run) keepRandom(step *Step, release *component.Release, chart *helm.Cha
 	return nil
 }
 
+// keepDrawnByHooks gives the hooks of an install that is tried again what they drew the first time.
+// A database may have been set up with that password already.
+func keepDrawnByHooks(step *Step, again recipe) error {
+	if !step.retriesInstall() || again.chart == nil || len(helm.HooksFor(step.Content.Hooks, "pre-install")) == 0 {
+		return nil
+	}
+
+	stored, err := step.Latest.Hooks()
+	if err != nil {
+		return err
+	}
+	for _, hook := range stored {
+		again.Masker.Add(diff.SecretsIn(hook)...)
+	}
+
+	second, err := again.render(again.values)
+	step.Content.Hooks = withRandomOf(stored, step.Content.Hooks, second)
+	return err
+}
+
 // withRandomOf returns first, with source's value in each field in which two renders of the same values differ.
 func withRandomOf(source, first, second []object.Object) (objects []object.Object) {
 	sources, seconds := byKey(source), byKey(second)

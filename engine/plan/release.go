@@ -9,7 +9,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"meshup/engine/component"
@@ -29,6 +31,7 @@ func (r *run) prepare(ctx context.Context, step *Step, release *component.Releas
 	}
 	step.Content = helm.Content{Name: release.Name, Namespace: release.Namespace, Version: cmp.Or(step.Version, "1.0.0")}
 	if release.Chart == (source.Ref{}) {
+		r.Masker.Add(secretLooking(release.Objects)...)
 		return nil, nil
 	}
 	chart, err := r.Source.Chart(ctx, release.Chart)
@@ -72,26 +75,47 @@ func (r *run) prepare(ctx context.Context, step *Step, release *component.Releas
 }
 
 // renderRelease fills in the step's content, and returns the CRDs to apply outside the release.
-func (r *run) renderRelease(step *Step, release *component.Release, chart *helm.Chart, kinds *kube.Kinds) (crds []object.Object, err error) {
+func (r *run) renderRelease(ctx context.Context, step *Step, release *component.Release, chart *helm.Chart, kinds *kube.Kinds) ([]object.Object, error) {
 	step.Content.Inputs = r.inputs(step, release, chart, kinds)
-	err = r.withCPU(func() error {
-		// What the same inputs gave before stands, so a chart that draws random values does not change on every run.
-		if step.Latest == step.Deployed && step.Deployed != nil && step.Deployed.RenderedFrom(step.Content.Inputs) {
-			step.Content.Objects, step.Content.Notes = step.previous, step.Deployed.Notes()
-			if step.Content.Hooks, err = step.Deployed.Hooks(); err == nil && step.Content.Chart != nil {
-				crds, err = chart.CRDs(step.Content.Values)
-			}
-			kinds.Learn(slices.Concat(crds, step.previous)...)
+	stands, err := r.storedStands(ctx, step, chart)
+	if err != nil {
+		return nil, err
+	}
+
+	again := recipe{
+		Planner: r.Planner, component: step.Component, chart: chart, kinds: kinds,
+		values: step.Content.Values, secretPaths: step.Content.SecretPaths, revision: 1, upgrades: step.Deployed,
+	}
+	again.component.Release = release
+	if step.Latest != nil {
+		again.revision += step.Latest.Revision()
+	}
+
+	var crds []object.Object
+	err = r.withCPU(func() (err error) {
+		if stands {
+			crds, err = reuseStored(step, chart, kinds)
+			step.veils = again.asStored(step.Deployed).veilLater(slices.Concat(step.Content.Objects, step.Content.Hooks))
 			return err
 		}
-		if crds, err = r.renderAnew(step, release, chart, kinds, 0); err != nil {
-			return err
+
+		crds, err = r.renderAnew(step, release, chart, kinds, 0)
+		if err == nil {
+			err = cmp.Or(r.keepRandom(step, release, chart, kinds), keepDrawnByHooks(step, again))
 		}
-		return r.keepRandom(step, release, chart, kinds)
+		if err != nil {
+			step.Content.Objects, step.Content.Hooks = nil, nil // nothing hides their secrets
+			return again.hideIn(err)
+		}
+		if step.Release != nil {
+			again.veilRendered(step)
+		}
+		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
+
 	if step.Release == nil {
 		crds = append(crds, slices.DeleteFunc(step.Content.Objects, func(o object.Object) bool { return o.GetKind() != object.KindCRD })...)
 		step.Content = helm.Content{}
@@ -105,6 +129,50 @@ func (r *run) renderRelease(step *Step, release *component.Release, chart *helm.
 	r.checkRelease(step, chart.Name)
 	step.Problems = append(step.Problems, step.values.UnknownKeys(chart)...)
 	return crds, nil
+}
+
+// storedStands reports whether the installed revision is what is wanted. What the same inputs
+// gave before stands, so that a chart that draws random values does not change on every run.
+func (r *run) storedStands(ctx context.Context, step *Step, chart *helm.Chart) (bool, error) {
+	if step.Deployed == nil || step.Latest != step.Deployed || !step.Deployed.RenderedFrom(step.Content.Inputs) {
+		return false, nil
+	}
+	if chart == nil || !chart.LooksUp() {
+		return true, nil
+	}
+
+	// Such a chart may keep what it finds, such as a password that was rotated. Only a render tells that from drift.
+	var edited atomic.Bool
+	group, ctx := errgroup.WithContext(ctx)
+	for _, stored := range step.previous {
+		if stored.GetKind() == object.KindCRD {
+			continue
+		}
+		group.Go(func() error {
+			live, err := r.get(ctx, object.RefOf(stored))
+			if live == nil {
+				return err
+			}
+			comparison, err := diff.Compare(stored, stored, live, step.NotDrift)
+			if err != nil || comparison.Changed() {
+				edited.Store(true)
+			}
+			return nil
+		})
+	}
+	err := group.Wait()
+	return !edited.Load(), err
+}
+
+// reuseStored fills in the step's content from its installed revision, and returns the chart's CRDs.
+func reuseStored(step *Step, chart *helm.Chart, kinds *kube.Kinds) (crds []object.Object, err error) {
+	step.Content.Objects, step.Content.Notes = step.previous, step.Deployed.Notes()
+	step.Content.Hooks, err = step.Deployed.Hooks()
+	if err == nil && step.Content.Chart != nil {
+		crds, err = chart.CRDs(step.Content.Values)
+	}
+	kinds.Learn(slices.Concat(crds, step.previous)...)
+	return crds, err
 }
 
 // renderAnew renders the next revision, or one that many ahead of it.

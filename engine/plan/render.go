@@ -16,6 +16,8 @@ import (
 // render fills in what the step wants: its direct changes, and its release's content.
 func (r *run) render(ctx context.Context, step *Step) error {
 	r.Masker.Add(step.Secrets...)
+	defer r.learnPatches(step)
+
 	direct, err := r.manifests(ctx, step)
 	if err != nil {
 		return err
@@ -33,7 +35,7 @@ func (r *run) render(ctx context.Context, step *Step) error {
 	kinds := r.kindsFor(step)
 	kinds.Learn(direct...)
 	if release != nil {
-		crds, err := r.renderRelease(step, release, chart, kinds)
+		crds, err := r.renderRelease(ctx, step, release, chart, kinds)
 		if err != nil {
 			return err
 		}

@@ -76,7 +76,7 @@ type PatchView struct {
 func (s *Step) PatchViews() []PatchView {
 	var views []PatchView
 	for _, p := range s.Transform.Patches {
-		views = append(views, PatchView{p.At, s.masker.Safe(p.Text), p.Hits(slices.Concat(s.Content.Objects, s.Content.Hooks))})
+		views = append(views, PatchView{p.At, p.Masked(s.masker), p.Hits(slices.Concat(s.Content.Objects, s.Content.Hooks))})
 	}
 	return views
 }
@@ -97,18 +97,46 @@ func (s *Step) Rendered() []object.Object {
 
 // YAML writes one of the step's objects. A CRD can take a while, so fold it until asked.
 func (s *Step) YAML(o object.Object) string {
-	return text.Clean(object.YAML(diff.Masked(o.Object, s.masker)))
+	return text.Clean(object.YAML(s.Masked(o)))
+}
+
+// Masked returns the fields of one of the step's objects, without its secrets.
+func (s *Step) Masked(o object.Object) map[string]any { return s.cover(object.RefOf(o)).Hide(o.Object) }
+
+// MissingSecrets lists the keys of the secret values that were not at hand for a render without a cluster.
+func (s *Step) MissingSecrets() []string {
+	if s.values == nil {
+		return nil
+	}
+	return s.values.Missing
+}
+
+func (s *Step) cover(ref object.Ref) diff.Cover {
+	cover := diff.Cover{Masker: s.masker}
+	if s.veils != nil {
+		cover.Wanted = s.veils()[ref.Key()]
+	}
+	return cover
+}
+
+// coverWithHistory is cover for a view that also shows the object as it was.
+func (s *Step) coverWithHistory(ref object.Ref) diff.Cover {
+	cover := s.cover(ref)
+	for _, earlier := range s.earlierVeils {
+		cover.Earlier = append(cover.Earlier, earlier()[ref.Key()])
+	}
+	return cover
 }
 
 // Diff writes a change as the hunks of a unified diff.
 func (s *Step) Diff(c *Change) string {
 	switch {
 	case c.Op == Create:
-		return diff.Unified(nil, c.Wanted.Object, s.masker)
+		return diff.Unified(nil, c.Wanted.Object, s.cover(c.Ref))
 	case c.Op == Delete && c.Previous != nil:
-		return diff.Unified(c.Previous.Object, nil, s.masker)
+		return diff.Unified(c.Previous.Object, nil, s.coverWithHistory(c.Ref))
 	case c.Op.Writes() && c.comparison != nil:
-		return diff.Unified(c.comparison.Before, c.comparison.After, s.masker)
+		return diff.Unified(c.comparison.Before, c.comparison.After, s.coverWithHistory(c.Ref))
 	}
 	return ""
 }

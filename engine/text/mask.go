@@ -24,13 +24,19 @@ var (
 		`(api|access|secret|private|signing|tls|client|license|routing|service|encryption|master|auth)[-_.]?key|key[-_.]?pem|\.key)$`)
 	// referenceKey reads a key whose words have been set apart by spaces.
 	referenceKey = regexp.MustCompile(`\b((existing|external|pull|creds|from|config|tls|ca|cert)( \w+)* secret|(use|create|mount|automount)( \w+)* (secret|token))$`)
-	wordBreak    = regexp.MustCompile(`([a-z0-9])([A-Z])|[-_.]`)
+	// shortKey does too. A web server's proxy_pass and its kin are addresses.
+	shortKey    = regexp.MustCompile(`\b(pass|pwd|pw)$`)
+	upstreamKey = regexp.MustCompile(`\b(proxy|fastcgi|grpc|uwsgi) pass$`)
+	wordBreak   = regexp.MustCompile(`([a-z0-9])([A-Z])|[-_.]`)
 )
 
 // LooksSecret reports whether a key's name says that its value is a secret,
 // rather than the name of a Secret.
 func LooksSecret(key string) bool {
 	words := strings.ToLower(wordBreak.ReplaceAllString(key, "$1 $2"))
+	if shortKey.MatchString(words) {
+		return !upstreamKey.MatchString(words)
+	}
 	return secretKey.MatchString(key) && (!referenceKey.MatchString(words) || strings.HasSuffix(words, "client secret"))
 }
 

@@ -3,6 +3,7 @@ package values
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 
 	"meshup/engine/helm"
@@ -10,11 +11,17 @@ import (
 	"meshup/engine/yamldoc"
 )
 
+var quotesValue = regexp.MustCompile(`^['"]|^(minimum|maximum|exclusive|multipleOf)`)
+
 // Locate ties each value that a chart's schema refuses to the line that set it.
 func (m *Merged) Locate(refused helm.SchemaError, chart *helm.Chart) problem.List {
 	var problems problem.List
 	for _, violation := range refused {
 		layer, _ := m.SetBy(violation.Path)
+		// The validator quotes a text that has the wrong form, and gives a number that is out of range.
+		if quotesValue.MatchString(violation.Reason) && m.holdsSecretAt(violation.Path) {
+			violation.Reason = "the secret does not have the form that the chart's values.schema.json asks for"
+		}
 		p := problem.Problem{
 			At: layer.At(violation.Path), Object: "value " + yamldoc.Path(violation.Path).String(),
 			Cause: fmt.Sprintf("chart %s %s refuses it: %s", chart.Name, chart.Version, violation.Reason), Next: "correct it",

@@ -83,3 +83,9 @@ func Get(values map[string]any, key string) any {
 	value, _ := at(values, strings.Split(key, "."))
 	return value
 }
+
+// Sets reports whether values has something other than null at a path, which may lead through lists.
+func Sets(values map[string]any, path []string) bool {
+	value, _ := at(values, path)
+	return value != nil
+}

@@ -1,6 +1,7 @@
 package values
 
 import (
+	"cmp"
 	"encoding/base64"
 	"regexp"
 	"slices"
@@ -14,39 +15,72 @@ import (
 // Secrets returns the values to mask: those at secretPaths, and those whose key or content gives them away.
 func Secrets(values map[string]any, secretPaths []string) []string {
 	var secrets []string
-	for _, path := range secretPaths {
-		if secret, ok := Lookup(values, path); ok {
-			secrets = append(secrets, secret)
+	for _, secret := range find(values, secretPaths) {
+		secrets = append(secrets, secret.parts...)
+		if secret.whole {
+			secrets = append(secrets, secret.text)
 		}
-	}
-	for _, path := range SecretLooking(values) {
-		// A file's text is masked only where it is secret: the rest of it is what a diff is there to show.
-		leaf, _ := at(values, path)
-		parts := privateKeyInText.FindAllString(scalar(leaf), -1)
-		for _, setting := range settingInText.FindAllStringSubmatch(scalar(leaf), -1) {
-			if secretSetting(setting) {
-				parts = append(parts, strings.Trim(setting[2], `"', `))
-			}
-		}
-		if secrets = append(secrets, parts...); len(parts) == 0 || text.LooksSecret(keyOf(values, path)) || !strings.Contains(scalar(leaf), "\n") {
-			secrets = append(secrets, scalar(leaf))
-		}
-		secrets = append(secrets, secretURLInText.FindAllString(scalar(leaf), -1)...)
 	}
 	return secrets
+}
+
+// secret is a value that is, or holds, a secret.
+type secret struct {
+	path []string
+	text string
+	// whole is false for a file's text, of which only parts are secret: the rest is what a diff is there to show.
+	whole bool
+	parts []string
+}
+
+func find(values map[string]any, secretPaths []string) (found []secret) {
+	for _, path := range SecretLooking(values) {
+		leaf, _ := at(values, path)
+		s := secret{path: path, text: scalar(leaf), parts: secretParts(scalar(leaf))}
+		s.whole = len(s.parts) == 0 || text.LooksSecret(keyOf(values, path)) || !strings.Contains(s.text, "\n")
+		found = append(found, s)
+	}
+	for _, setKey := range secretPaths {
+		if value, set := Lookup(values, setKey); set {
+			found = append(found, secret{path: pathOf(setKey), text: value, whole: true})
+		}
+	}
+	return found
+}
+
+// secretParts finds the secrets inside a text: a private key, a credential in an address, or a setting whose name says so.
+func secretParts(value string) []string {
+	parts := privateKeyInText.FindAllString(value, -1)
+	for _, match := range secretURLInText.FindAllStringSubmatch(value, -1) {
+		parts = append(parts, cmp.Or(match[1:]...))
+	}
+	for _, setting := range slices.Concat(settingInText.FindAllStringSubmatch(value, -1), settingInLine.FindAllStringSubmatch(value, -1)) {
+		content := strings.Trim(setting[2], "\"', \r")
+		if text.LooksSecret(setting[1]) && !notLiteral.MatchString(content) {
+			parts = append(parts, content)
+		}
+	}
+	return parts
 }
 
 var (
 	settingInText    = regexp.MustCompile(`(?m)^[\s-]*"?([\w.-]+)"?[ \t]*[:=][ \t]*(\S.*)$`)
 	privateKeyInText = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?-----END [A-Z ]*PRIVATE KEY-----`)
 	authorization    = regexp.MustCompile(`^(Bearer|Basic) [\w+/=.~-]{8,}$`)
-	// The password in a URL, or the path of one that is itself the credential.
-	secretURLInText = regexp.MustCompile(`://[^/\s:@]*:[^/\s@]+@|(hooks\.slack\.com|/api/webhooks|webhook\.office\.com)/[^\s"']+`)
+	// settingInLine is a setting among others: in a connection string, a query, a command line or JSON.
+	settingInLine = regexp.MustCompile(`([\w.-]+)(?:=|"\s*:\s*)('[^']*'|"(?:[^"\\]|\\.)*"|[^\s;&?"'{\[][^\s;&"']*)`)
+	// notLiteral is a switch, or a reference to a secret that is elsewhere.
+	notLiteral = regexp.MustCompile(`^(|true|false|null|\$\(\w+\)|\$\{\w+\}|\{\{.*\}\})$`)
+	// secretURLInText has one group for each place where an address carries a credential.
+	secretURLInText = regexp.MustCompile(strings.Join([]string{
+		`(://[^/\s:@]*:[^/\s@]+@)`,
+		`https?(://[^/\s:@]+@)`,
+		`(://[^/\s:@]{16,}@)`,
+		`(:[^\s:@]+@)(?:tcp|unix)\(`,
+		`[?&]((?i:key|sig|signature|auth|x-amz-signature)=[^\s&"']+)`,
+		`((?:hooks\.slack\.com|/api/webhooks|webhook\.office\.com)/[^\s"']+)`,
+	}, "|"))
 )
-
-func secretSetting(match []string) bool {
-	return text.LooksSecret(match[1]) || secretURLInText.MatchString(match[2])
-}
 
 // SecretLooking returns, in order, the paths of the values whose key or content says that they are secret.
 func SecretLooking(values map[string]any) (paths [][]string) {
@@ -99,9 +133,8 @@ func keyOf(values map[string]any, path []string) string {
 func holdsSecret(value string) bool {
 	const privateKey = "PRIVATE KEY-----"
 	decoded, _ := base64.StdEncoding.DecodeString(value) // most values are not base64, and then hold no key that way
-	return strings.Contains(value, privateKey) || strings.Contains(string(decoded), privateKey) || secretURLInText.MatchString(value) ||
-		authorization.MatchString(value) ||
-		slices.ContainsFunc(settingInText.FindAllStringSubmatch(value, -1), secretSetting)
+	hasKey := strings.Contains(value, privateKey) || strings.Contains(string(decoded), privateKey)
+	return hasKey || authorization.MatchString(value) || len(secretParts(value)) > 0
 }
 
 // Withhold takes the value at path out of values, and returns the --set key that puts it back.

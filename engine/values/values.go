@@ -49,6 +49,8 @@ type Merged struct {
 	Values map[string]any
 	// SecretPaths are the --set keys that hold secret values.
 	SecretPaths []string
+	// Missing are those of them whose value was not at hand, and which hold a mask instead.
+	Missing []string
 
 	layers []Layer // each with what it alone sets in Values
 }
@@ -68,6 +70,7 @@ func Merge(layers []Layer, installed map[string]any, standIns bool) (*Merged, pr
 			}
 			if layer.Secret == nil && standIns {
 				layer.Secret = new(text.Masked)
+				merged.Missing = append(merged.Missing, layer.SecretPath)
 			}
 			if layer.Secret == nil {
 				problems = append(problems, problem.Problem{

@@ -246,3 +246,12 @@ func (d *Doc) cut(e entry) string {
 	}
 	return b.String()
 }
+
+// WithoutAliases returns the document with every alias written out, so that each place can be edited by itself.
+func (d *Doc) WithoutAliases() (*Doc, error) {
+	text, err := encode(expand(d.root))
+	if err != nil {
+		return nil, err
+	}
+	return parse(d.name, text+"\n")
+}

@@ -42,11 +42,16 @@ func Parse(name string, data []byte) (*Doc, error) {
 	return parse(name, string(text))
 }
 
-func parse(name, text string) (*Doc, error) {
+func unparsed(name, text string) *Doc {
 	d := &Doc{name: name, text: text, lines: []int{0}, root: &yaml.Node{Kind: yaml.MappingNode}}
 	for _, match := range lineBreak.FindAllStringIndex(text, -1) {
 		d.lines = append(d.lines, match[1])
 	}
+	return d
+}
+
+func parse(name, text string) (*Doc, error) {
+	d := unparsed(name, text)
 	roots, err := documents(text)
 	if err != nil {
 		return nil, d.syntaxProblem(err)
@@ -93,6 +98,11 @@ func (d *Doc) syntaxProblem(err error) problem.Problem {
 		_, early := documents(d.text[:d.lines[i+1]])
 		return early != nil && early.Error() == err.Error()
 	})
+	lineEnd := len(d.text)
+	if line+1 < len(d.lines) {
+		lineEnd = d.lines[line+1]
+	}
+
 	p := problem.Problem{
 		At:    problem.Position{File: d.name, Line: line + 1},
 		Cause: "not valid YAML: " + parserPrefix.ReplaceAllString(err.Error(), ""),
@@ -105,7 +115,7 @@ func (d *Doc) syntaxProblem(err error) problem.Problem {
 		p.Cause, p.Next = tooDeep, "flatten the structure"
 	case strings.HasPrefix(d.text[d.lines[line]:], "```"):
 		p.Cause, p.Next = "this line is a Markdown fence, not YAML", "delete it, and the one that closes it"
-	case strings.Contains(d.text[:d.lines[line+1]], ":\u00a0"):
+	case strings.Contains(d.text[:lineEnd], ":\u00a0"):
 		p.Cause, p.Next = "a colon here or above is followed by a no-break space, as in text copied from a web page", "replace it with an ordinary space"
 	case tabIndent.MatchString(d.text[d.lines[line]:]):
 		p.Cause, p.Next = "this line is indented with a tab, which YAML does not allow", "indent with spaces"
@@ -155,4 +165,21 @@ func (d *Doc) checkKeys(n *yaml.Node, p Path) problem.List {
 		}
 	}
 	return problems
+}
+
+// CheckStream holds a stream of documents, which another parser is to read, to the syntax and limits of Parse.
+func CheckStream(text string) error {
+	d := unparsed("", text)
+	roots, err := documents(text)
+	if err != nil {
+		return d.syntaxProblem(err)
+	}
+
+	budget := MaxAliasExpansion
+	for _, root := range roots {
+		if err := d.checkLimits(root, nil, 0, &budget); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -96,7 +96,9 @@ func ImportAddon(listing, releaseName string) func(context.Context, *Import) {
 
 // SetFrom moves the user's value at a dotted key, if there is one, to the setting at path.
 func (i *Import) SetFrom(path string, f *Foreign, key string) {
-	if f.Get(key) != nil {
+	value := f.Get(key)
+	isSecret := len(values.SecretLooking(map[string]any{"setting": value})) > 0 // it must stay a value, to be withheld
+	if value != nil && !isSecret {
 		i.Set(path, f.Lift(key))
 	}
 }

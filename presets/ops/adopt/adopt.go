@@ -3,8 +3,6 @@ package adopt
 
 import (
 	"context"
-	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -49,7 +47,13 @@ func Adopt(ctx context.Context, world spec.World, planner *plan.Planner, base *c
 	if err != nil {
 		return nil, err
 	}
-	d := &draft{config: base, resources: map[string]object.Object{}}
+	installed, err := installedValues(ctx, world)
+	if err != nil {
+		return nil, err
+	}
+
+	d := &draft{resources: map[string]object.Object{}}
+	d.config, d.problems = base.WithoutSecretValues(installed)
 	foreign = slices.DeleteFunc(foreign, func(f *spec.Foreign) bool { return !d.recognises(ctx, planner.Source, f) })
 	for _, definition := range presets.All {
 		if definition.Import != nil && d.problems.Err() == nil {
@@ -75,8 +79,35 @@ func Adopt(ctx context.Context, world spec.World, planner *plan.Planner, base *c
 			}
 		}
 	}
-	adoption.Config, adoption.Warnings = d.config, d.problems.Warnings()
+
+	withheld, problems := d.config.WithoutSecretPatches()
+	d.problems = append(d.problems, problems...)
+	adoption.Config, adoption.Warnings = withheld, d.problems.Warnings()
 	return adoption, d.problems.Map(planner.Masker.Safe).Err()
+}
+
+// installedValues returns a test of whether one of meshup's releases holds a value at a --set key.
+func installedValues(ctx context.Context, world spec.World) (func(setKey, value string) bool, error) {
+	var all []map[string]any
+	for _, entry := range world.Inventory.Installed() {
+		if entry.Release == "" {
+			continue
+		}
+		latest, err := world.Store.Latest(ctx, entry.Namespace, entry.Release)
+		if err != nil {
+			return nil, err
+		}
+		if latest != nil {
+			all = append(all, latest.Values())
+		}
+	}
+
+	return func(setKey, value string) bool {
+		return slices.ContainsFunc(all, func(installed map[string]any) bool {
+			held, found := values.Lookup(installed, setKey)
+			return found && held == value
+		})
+	}, nil
 }
 
 // unmanaged includes the releases that meshup installed from a block which has since left the config.
@@ -134,8 +165,6 @@ func (d *draft) set(path yamldoc.Path, value any, comment string) {
 	d.config = d.config.With(doc)
 }
 
-var notInVariable = regexp.MustCompile(`[^A-Z0-9]+`)
-
 // writeValues names a variable for each secret value. While that is unset, the installed value stays.
 func (d *draft) writeValues(f *spec.Foreign) (secretKeys []string) {
 	for _, path := range values.MaybeSecret(f.Own, f.SecretPaths()) {
@@ -148,8 +177,7 @@ func (d *draft) writeValues(f *spec.Foreign) (secretKeys []string) {
 		d.set(f.Block.Child("values"), object.Plain(f.Own), "")
 	}
 	for _, key := range secretKeys {
-		variable := strings.Trim(notInVariable.ReplaceAllString(strings.ToUpper(fmt.Sprintf("%s_%s", f.Name(), key)), "_"), "_")
-		d.set(f.Block.Child("secretValues", key), spec.SecretSource{Env: variable}, "stays as installed while the variable is unset")
+		d.set(f.Block.Child("secretValues", key), spec.SecretSource{Env: config.Variable(f.Name(), key)}, config.KeptComment)
 	}
 	return secretKeys
 }
