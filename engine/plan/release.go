@@ -87,6 +87,7 @@ func (r *run) renderRelease(ctx context.Context, step *Step, release *component.
 		values: step.Content.Values, secretPaths: step.Content.SecretPaths, revision: 1, upgrades: step.Deployed,
 	}
 	again.component.Release = release
+	again.hasSecrets = chart != nil && step.values.HasUsersSecrets()
 	if step.Latest != nil {
 		again.revision += step.Latest.Revision()
 	}

@@ -36,14 +36,11 @@ type recipe struct {
 	kinds       *kube.Kinds
 	values      map[string]any
 	secretPaths []string
+	hasSecrets  bool
 	revision    int
 	// upgrades is the revision that it follows, or nil for an install.
 	upgrades  *helm.Release
 	noLookups bool
-}
-
-func (c recipe) hasSecrets() bool {
-	return c.chart != nil && len(values.Secrets(c.values, c.secretPaths)) > 0
 }
 
 // render returns the objects and hooks for other values. They may come with an error, of a patch that no longer fits.
@@ -126,7 +123,7 @@ func readable(o object.Object) map[string]any {
 
 // veilRendered hides the secrets in a step that has just been rendered, and warns of those outside Secrets.
 func (c recipe) veilRendered(step *Step) {
-	if !c.hasSecrets() {
+	if !c.hasSecrets {
 		return
 	}
 
@@ -177,7 +174,7 @@ func (c recipe) exposed(objects, standIn []object.Object) (names []string) {
 // veilLater hides the secrets in objects that were rendered earlier. It renders only when they are to be shown.
 func (c recipe) veilLater(objects []object.Object) func() veils {
 	return sync.OnceValue(func() veils {
-		if !c.hasSecrets() {
+		if !c.hasSecrets {
 			return nil
 		}
 		return c.veil(objects, c.standInRenders())
@@ -210,7 +207,7 @@ func (r *run) veilHistory(step *Step) {
 		found := sync.OnceValue(func() veils {
 			content, _ := stored.Content() // readHistory has parsed it
 			objects := slices.Concat(content.Objects, content.Hooks)
-			c := recipe{Planner: r.Planner, component: step.Component, chart: stored.StoredChart(chart), kinds: r.Cluster.Kinds.Clone()}.asStored(stored)
+			c := recipe{Planner: r.Planner, hasSecrets: true, component: step.Component, chart: stored.StoredChart(chart), kinds: r.Cluster.Kinds.Clone()}.asStored(stored)
 			c.values, c.secretPaths = content.Values, content.SecretPaths
 			for _, o := range objects {
 				settleNamespace(o, c.kinds, stored.Namespace())
@@ -237,7 +234,7 @@ var templatePlace = regexp.MustCompile(`^(execution error at \(.*?\)|template: \
 // hideIn returns a render's error without what comes from a secret, which is whatever the stand-ins' errors lack.
 func (c recipe) hideIn(err error) error {
 	problems := problem.From(err)
-	if len(problems[0].Evidence) == 0 || !c.hasSecrets() {
+	if len(problems[0].Evidence) == 0 || !c.hasSecrets {
 		return err
 	}
 

@@ -88,3 +88,11 @@ func (s secret) replaced(standIn StandIn) string {
 func (m *Merged) holdsSecretAt(path []string) bool {
 	return slices.ContainsFunc(find(m.Values, m.SecretPaths), func(s secret) bool { return slices.Equal(s.path, path) })
 }
+
+// HasUsersSecrets reports whether a user's layer sets a secret. What looks secret in meshup's own layer is a placeholder.
+func (m *Merged) HasUsersSecrets() bool {
+	return slices.ContainsFunc(find(m.Values, m.SecretPaths), func(s secret) bool {
+		layer, _ := m.SetBy(s.path)
+		return layer.Origin != FromMeshup
+	})
+}
