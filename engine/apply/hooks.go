@@ -55,11 +55,10 @@ func (j *job) runHook(ctx context.Context, name string, hook object.Object) (cre
 		return err
 	}
 	err = j.persist(ctx, ref, create)
-	// Whatever its policy, a hook that a killed run left behind must not stop this one.
 	if apierrors.IsAlreadyExists(err) && plan.HoldsData(ref) && !helm.DeletedAt(hook, helm.BeforeCreation) {
 		created, err = hook, nil
 	} else if apierrors.IsAlreadyExists(err) {
-		if err = j.deleteAndWait(ctx, []object.Ref{ref}); err == nil {
+		if err = j.makeRoomFor(ctx, ref); err == nil {
 			err = j.persist(ctx, ref, create)
 		}
 	}
@@ -74,6 +73,18 @@ func (j *job) runHook(ctx context.Context, name string, hook object.Object) (cre
 	}
 	j.progress.mark(ref, true, "ran", "")
 	return created, nil
+}
+
+// makeRoomFor deletes an earlier hook whatever its policy: one that a killed run left behind must not stop this run.
+func (j *job) makeRoomFor(ctx context.Context, hook object.Ref) error {
+	live, err := j.cluster.Get(ctx, hook)
+	if live == nil {
+		return err
+	}
+	if !j.step.MayReplace(live) {
+		return createdMeanwhile(hook)
+	}
+	return j.deleteAndWait(ctx, []object.Ref{hook})
 }
 
 func inHook(name string, err error) error {

@@ -87,6 +87,12 @@ func (j *job) attempt(run context.Context) error {
 // install tells the story of a component. Every write in it may be repeated, so
 // a kill anywhere is mended by planning again.
 func (j *job) install(ctx context.Context) error {
+	if err := j.spare(ctx); err != nil {
+		return err
+	}
+	if err := j.deleteAll(ctx, slices.DeleteFunc(j.step.All(), func(c *plan.Change) bool { return !c.First })); err != nil {
+		return err
+	}
 	if err := j.writeAll(ctx, j.step.Direct); err != nil {
 		return err
 	}

@@ -24,6 +24,9 @@ func (j *job) remove(ctx context.Context) error {
 	ofKind := func(kind string) []*plan.Change {
 		return slices.DeleteFunc(j.step.All(), func(c *plan.Change) bool { return c.Ref.Kind != kind })
 	}
+	if err := j.spare(ctx); err != nil {
+		return err
+	}
 	if err := j.writeAll(ctx, ofKind("Namespace")); err != nil {
 		return err
 	}
@@ -111,7 +114,10 @@ func (j *job) awaitGone(ctx context.Context, ref object.Ref) error {
 	if !errors.Is(err, health.ErrTimeout) {
 		return err
 	}
-	p := problem.Problem{Object: ref.String(), Cause: "is still being deleted (timed out)", Next: "see what holds it with `kubectl describe`, then run the same command again"}
+	p := problem.Problem{
+		Object: ref.String(), Cause: "is still being deleted (timed out)",
+		Next: "see what holds it with `kubectl describe`, then run the same command again",
+	}
 	if len(finalizers) > 0 {
 		p.Cause = "is held by the finalizer " + strings.Join(slices.Sorted(slices.Values(finalizers)), ", ") + " (timed out)"
 		p.Next = "get the operator that owns the finalizer running, then run the same command again; clearing it by hand skips its clean-up"

@@ -122,7 +122,7 @@ func (j *job) put(ctx context.Context, c *plan.Change, live object.Object) (obje
 		}
 		owner, _ := helm.Owner(live)
 		if wantedOwner, _ := helm.Owner(c.Wanted); owner != wantedOwner && waveOf(c.Ref) != definitions {
-			return nil, problem.Problem{Object: c.Ref.String(), Cause: "something else created it after the plan was made", Next: "run the same command again to see a new plan"}
+			return nil, createdMeanwhile(c.Ref)
 		}
 	}
 	comparison, err := diff.Compare(c.Previous, c.Wanted, live, j.step.NotDrift)
@@ -142,6 +142,10 @@ func (j *job) put(ctx context.Context, c *plan.Change, live object.Object) (obje
 		return live, err
 	}
 	return patched, nil
+}
+
+func createdMeanwhile(ref object.Ref) error {
+	return problem.Problem{Object: ref.String(), Cause: "something else created it after the plan was made", Next: "run the same command again to see a new plan"}
 }
 
 func forCreation(o object.Object) object.Object {

@@ -26,6 +26,8 @@ type Reader interface {
 	List(ctx context.Context, apiVersion, kind, namespace, selector string) ([]object.Object, error)
 	// Sift is List in every namespace, for kinds such as pods: it holds only a page of those that keep turns down.
 	Sift(ctx context.Context, apiVersion, kind, selector string, keep func(object.Object) bool) ([]object.Object, error)
+	// RunningPods lists only the metadata of the pods that have neither ended nor been deleted, and that keep chooses.
+	RunningPods(ctx context.Context, keep func(Metadata) bool) ([]Metadata, error)
 }
 
 // Empty reads as a cluster with nothing in it.

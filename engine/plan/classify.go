@@ -11,32 +11,120 @@ import (
 	"meshup/engine/record"
 )
 
-// classify maps what was found to exactly one action.
-func (r *run) classify(step *Step) {
-	writes := func(c *Change) bool { return c.Op.Writes() }
-	rerendered := func(c *Change) bool { return c.rerendered }
-	known, _ := r.Inventory.Entry(step.Name)
-	creates := slices.ContainsFunc(step.Direct, func(c *Change) bool { return c.Op == Create })
-	fresh := known.Name == "" && step.Release == nil || step.Release != nil && step.Deployed == nil
-	if step.Release != nil && !fresh {
-		reworked := step.From != step.Content.Version || !reflect.DeepEqual(step.Deployed.Values(), helm.PlainValues(step.Content.Values)) ||
-			!slices.Equal(step.Deployed.SecretPaths(), step.Content.SecretPaths) ||
-			!step.Deployed.RenderedFrom(step.Content.Inputs) && slices.ContainsFunc(step.Changes, rerendered)
-		step.Revise = reworked || step.Latest.Status() != helm.Deployed || slices.ContainsFunc(step.Changes, writes)
-		if reworked {
-			step.Action = Upgrade
-		}
-	}
+// State is how a wanted component stands in the cluster.
+type State string
+
+// The states.
+const (
+	Absent     State = "absent"
+	OutOfSync  State = "out of sync"
+	Unfinished State = "unfinished"
+	Drifted    State = "drifted"
+	InSync     State = "in sync"
+)
+
+// Action is the one action that a state calls for.
+func (s State) Action() Action {
+	return map[State]Action{Absent: Install, OutOfSync: Upgrade, Unfinished: Repair, Drifted: Repair, InSync: Unchanged}[s]
+}
+
+// observed is all that a component's state is decided from.
+type observed struct {
+	// recorded is true when the inventory lists it.
+	recorded bool
+	// These are about its objects outside Helm.
+	directCreates, directWrites bool
+	// release is nil for a component that has none.
+	release *observedRelease
+}
+
+type observedRelease struct {
+	// deployed is true when some revision succeeded, and unfinished when the last one did not.
+	deployed, unfinished bool
+	// These compare what is wanted with the deployed revision.
+	versionDiffers, valuesDiffer, manifestDiffers bool
+	// objectsDiffer compares it with the cluster.
+	objectsDiffer bool
+}
+
+func (o observedRelease) state() (State, string) {
 	switch {
-	case fresh && (creates || step.Release != nil):
-		step.Action, step.Revise = Install, step.Release != nil
-	case step.Action == Upgrade, slices.ContainsFunc(step.Direct, writes):
-		step.Action = Upgrade
-	case step.Revise:
-		step.Action = Repair
-	default:
-		step.Action = Unchanged
+	case !o.deployed:
+		return Absent, "its release has no good revision"
+	case o.versionDiffers:
+		return OutOfSync, "another version is installed"
+	case o.valuesDiffer:
+		return OutOfSync, "its values have changed"
+	case o.manifestDiffers:
+		return OutOfSync, "it renders other objects than before"
+	case o.unfinished:
+		return Unfinished, "its last revision did not succeed"
+	case o.objectsDiffer:
+		return Drifted, "its objects were changed in the cluster"
 	}
+	return InSync, "nothing differs"
+}
+
+func (o observed) state() (State, string) {
+	if o.release == nil && !o.recorded && o.directCreates {
+		return Absent, "its objects do not exist"
+	}
+	state, reason := InSync, "nothing differs"
+	if o.release != nil {
+		state, reason = o.release.state()
+	}
+	if o.directWrites && state != Absent && state != OutOfSync {
+		return OutOfSync, "its objects outside Helm differ"
+	}
+	return state, reason
+}
+
+// needsRevision reports whether the release itself has to be written.
+func (o observed) needsRevision() bool {
+	if o.release == nil {
+		return false
+	}
+	state, _ := o.release.state()
+	return state != InSync
+}
+
+func observe(step *Step, recorded bool) observed {
+	writes := func(c *Change) bool { return c.Op.Writes() }
+	o := observed{
+		recorded:      recorded,
+		directCreates: slices.ContainsFunc(step.Direct, func(c *Change) bool { return c.Op == Create }),
+		directWrites:  slices.ContainsFunc(step.Direct, writes),
+	}
+	if step.Release == nil {
+		return o
+	}
+	if step.Deployed == nil {
+		o.release = &observedRelease{}
+		return o
+	}
+
+	sameValues := reflect.DeepEqual(step.Deployed.Values(), helm.PlainValues(step.Content.Values))
+	sameSecrets := slices.Equal(step.Deployed.SecretPaths(), step.Content.SecretPaths)
+	rerendered := slices.ContainsFunc(step.Changes, func(c *Change) bool { return c.rerendered })
+	o.release = &observedRelease{
+		deployed:        true,
+		unfinished:      step.Latest.Status() != helm.Deployed,
+		versionDiffers:  step.From != step.Content.Version,
+		valuesDiffer:    !sameValues || !sameSecrets,
+		manifestDiffers: rerendered && !step.Deployed.RenderedFrom(step.Content.Inputs),
+		objectsDiffer:   slices.ContainsFunc(step.Changes, writes),
+	}
+	return o
+}
+
+// classify gives the step its state, and the action and inventory entry that follow.
+func (r *run) classify(step *Step) {
+	known, _ := r.Inventory.Entry(step.Name)
+	found := observe(step, known.Name != "")
+
+	step.State, step.Reason = found.state()
+	step.Action = step.State.Action()
+	step.Revise = found.needsRevision()
 	if step.Release == nil {
 		step.From = known.Version
 	}
@@ -56,7 +144,7 @@ func entryOf(step *Step, known record.Entry) record.Entry {
 	}
 	var objects []object.Object
 	for i, c := range step.All() {
-		if c.MarksOnly {
+		if c.MarksOnly || c.First {
 			continue
 		}
 		if c.Wanted != nil {

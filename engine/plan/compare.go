@@ -113,7 +113,17 @@ func (r *run) decide(ctx context.Context, step *Step, c *Change, direct bool) (e
 	if holder != "" && c.Ref.Kind == object.KindCRD {
 		return nil // whoever installed it also upgrades it
 	}
-	if newerCRD(c.Wanted, c.Live) {
+	isDowngrade := newerCRD(c.Wanted, c.Live)
+	if foreignCRD(step, c) {
+		if isDowngrade && direct {
+			return nil
+		}
+		if warning := narrowing(c); warning != nil && !isDowngrade {
+			return warning
+		}
+	}
+
+	if isDowngrade {
 		c.Previous, c.Wanted = nil, onlyMarks(c.Wanted)
 	} else if version := strandedVersion(c.Wanted, c.Live); version != "" {
 		return problem.Problem{
@@ -159,7 +169,10 @@ func invalid(c *Change, err error) error {
 	if err == nil {
 		return nil
 	}
-	return problem.Problem{Object: c.Ref.String(), Cause: err.Error(), Next: "correct the value or patch that produces this field; a number that is meant as text needs quotes"}
+	return problem.Problem{
+		Object: c.Ref.String(), Cause: err.Error(),
+		Next: "correct the value or patch that produces this field; a number that is meant as text needs quotes",
+	}
 }
 
 // otherHolder names the release, other than the step's, that would go on managing the object.
@@ -201,7 +214,7 @@ func (r *run) fateOfLeaver(step *Step, c *Change, direct bool) Op {
 	switch {
 	case !direct && (name != step.Content.Name || namespace != step.Content.Namespace), r.claims()[c.Ref.Key()] != nil:
 		return None // it has moved to another release, or is about to
-	case r.DeleteData && step.Action == Remove:
+	case r.deletesData(step):
 		return Delete
 	case direct, HoldsData(c.Ref), helm.Kept(c.Live):
 		return Keep

@@ -8,7 +8,6 @@ import (
 	"meshup/engine/diff"
 	"meshup/engine/helm"
 	"meshup/engine/object"
-	"meshup/engine/record"
 )
 
 // listAPIExtensions lists every webhook configuration and APIService, once for a whole plan.
@@ -47,19 +46,21 @@ func (r *run) removeCallers(ctx context.Context, step *Step) error {
 			step.Changes[own].Op = Delete
 			continue
 		}
-		switch holder, err := r.otherHolder(ctx, step, change); {
+		holder, err := r.otherHolder(ctx, step, change)
+		switch {
 		case err != nil:
 			return err
 		case holder == "":
 			step.Direct = append(step.Direct, change)
-		case !r.removes(live):
+		case !r.removesRelease(helm.Owner(live)):
 			step.refuse("", "cannot be removed while "+change.Ref.String()+" calls it", "first remove that, which belongs to "+holder)
 		}
 	}
 	// A CRD that stays must not go on converting through the Service: that would hang every namespace's deletion.
 	for _, c := range step.All() {
 		if c.Op == Keep && c.Ref.Kind == object.KindCRD && slices.ContainsFunc(object.Backends(c.Live), goes) {
-			c.Previous, c.Wanted = conversion(c.Ref, object.Map(c.Live.Object, "spec", "conversion")), conversion(c.Ref, map[string]any{"strategy": "None"})
+			c.Previous = conversion(c.Ref, object.Map(c.Live.Object, "spec", "conversion"))
+			c.Wanted = conversion(c.Ref, map[string]any{"strategy": "None"})
 			c.Op, c.MarksOnly = Update, true
 			if c.comparison, err = diff.Compare(c.Previous, c.Wanted, c.Live, nil); err != nil {
 				return err
@@ -71,12 +72,4 @@ func (r *run) removeCallers(ctx context.Context, step *Step) error {
 
 func conversion(crd object.Ref, fields map[string]any) object.Object {
 	return object.New(crd, map[string]any{"spec": map[string]any{"conversion": fields}})
-}
-
-// removes reports whether the object's release is among those to be removed.
-func (r *run) removes(live object.Object) bool {
-	name, namespace := helm.Owner(live)
-	return slices.ContainsFunc(r.Inventory.Components, func(e record.Entry) bool {
-		return e.Release == name && e.Namespace == namespace && slices.Contains(r.Remove, e.Name)
-	})
 }

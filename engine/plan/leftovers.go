@@ -10,16 +10,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"meshup/engine/helm"
 	"meshup/engine/object"
 )
 
-// planLeftovers adds to a removal what no manifest names: the claims that its StatefulSets
-// made, an operator's included, and what its hooks left behind. They go as data does.
-func (r *run) planLeftovers(ctx context.Context, step *Step) error {
-	leftovers, err := r.volumesOf(ctx, step)
-	if err != nil {
-		return err
-	}
+// planHookLeftovers adds to a removal what its hooks left behind.
+func (r *run) planHookLeftovers(ctx context.Context, step *Step) error {
 	for _, hook := range step.Content.Hooks {
 		// A namespace or CRD may have been there before the hook, and hold much else.
 		if hook.GetName() == "" || hook.GetKind() == "Namespace" || hook.GetKind() == object.KindCRD {
@@ -28,34 +24,69 @@ func (r *run) planLeftovers(ctx context.Context, step *Step) error {
 		live, err := r.get(ctx, object.RefOf(hook))
 		if err != nil {
 			return err
-		} else if live != nil {
-			leftovers = append(leftovers, live)
 		}
-	}
-	for _, live := range leftovers {
-		ref := object.RefOf(live)
-		if slices.ContainsFunc(step.All(), func(c *Change) bool { return c.Ref == ref }) {
-			continue
+		if live != nil && helm.IsHook(live) {
+			r.addLeftover(step, live)
 		}
-		change := &Change{Ref: ref, Op: Delete, Live: live}
-		if !r.DeleteData {
-			change.Op, step.Entry.Kept = Keep, object.Union(step.Entry.Kept, ref)
-		}
-		step.Direct, step.Leftovers = append(step.Direct, change), append(step.Leftovers, ref)
 	}
 	return nil
 }
 
-func (r *run) volumesOf(ctx context.Context, step *Step) (volumes []object.Object, err error) {
+// planVolumes adds the claims of the StatefulSets that go with the step, an operator's included.
+func (r *run) planVolumes(ctx context.Context, step *Step) error {
 	sets, err := r.statefulSetsOf(ctx, step)
+	if err != nil {
+		return err
+	}
 	for _, set := range sets {
 		claims, err := r.listIfAllowed(ctx, servedKind{"v1", "PersistentVolumeClaim"}, set.GetNamespace())
 		if err != nil {
-			return nil, err
+			return err
 		}
-		volumes = append(volumes, slices.DeleteFunc(claims, func(claim object.Object) bool { return !madeBy(set, claim.GetName()) })...)
+		claims = slices.DeleteFunc(claims, func(claim object.Object) bool { return !madeBy(set, claim.GetName()) })
+		for _, claim := range claims {
+			r.addLeftover(step, claim)
+		}
+		if !r.deletesData(step) {
+			retainClaims(step, set, claims)
+		}
 	}
-	return volumes, err
+	return nil
+}
+
+func (r *run) deletesData(step *Step) bool { return r.DeleteData && step.Action == Remove }
+
+// addLeftover adds an object that no manifest names. It goes as data does.
+func (r *run) addLeftover(step *Step, live object.Object) {
+	ref := object.RefOf(live)
+	if slices.ContainsFunc(step.All(), func(c *Change) bool { return c.Ref == ref }) {
+		return
+	}
+	change := &Change{Ref: ref, Op: Delete, Live: live}
+	if !r.deletesData(step) {
+		change.Op = Keep
+		step.Entry.Kept = object.Union(step.Entry.Kept, ref)
+	}
+	step.Direct = append(step.Direct, change)
+	step.Leftovers = append(step.Leftovers, ref)
+}
+
+// retainClaims keeps a StatefulSet from deleting its claims. Its controller would put back an owner reference that was only taken off.
+func retainClaims(step *Step, set object.Object, claims []object.Object) {
+	if len(claims) == 0 || object.Text(set.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") != "Delete" {
+		return
+	}
+	ref := object.RefOf(set)
+	if operated := metav1.GetControllerOf(set); operated != nil {
+		step.refuse(ref.String(), "would delete its volumes, and "+operated.Kind+" "+operated.Name+" decides that",
+			"set its persistentVolumeClaimRetentionPolicy.whenDeleted to Retain and apply; or uninstall it with --delete-data")
+		return
+	}
+
+	step.Collateral.Retaining = append(step.Collateral.Retaining, ref)
+	for _, claim := range claims {
+		step.Collateral.Spared = append(step.Collateral.Spared, object.RefOf(claim))
+	}
 }
 
 // statefulSetsOf lists the StatefulSets that go when the step's objects do.

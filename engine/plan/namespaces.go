@@ -97,5 +97,5 @@ func (r *run) emptiedNamespaces(ctx context.Context, removals []*Step) (*Step, e
 	if len(step.Direct) == 0 {
 		return nil, nil
 	}
-	return step, r.warnOfContents(ctx, step)
+	return step, r.traceDeletions(ctx, step)
 }

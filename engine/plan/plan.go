@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"meshup/engine/component"
 	"meshup/engine/diff"
 	"meshup/engine/helm"
@@ -63,6 +65,9 @@ type Plan struct {
 type Step struct {
 	component.Component
 	Action Action
+	// State is how a wanted component was found, and Reason why that is its state.
+	State  State
+	Reason string
 	// From is the installed version, if there is one.
 	From string
 	// Adopts is true when the release was installed by something other than meshup.
@@ -82,7 +87,10 @@ type Step struct {
 	// Entry is the component's line in the inventory once the step is done.
 	Entry record.Entry
 	// Leftovers are the data that a removal found through its objects. Once those are gone, only the inventory can name them.
-	Leftovers []object.Ref
+	Leftovers  []object.Ref
+	Collateral Collateral
+	// Displaced are the objects of others that the step's hooks replace, by the user's choice.
+	Displaced []types.UID
 
 	values   *values.Merged
 	previous []object.Object // what stored revisions may have put in the cluster
@@ -103,6 +111,8 @@ type Change struct {
 	Drift bool
 	// MarksOnly is true when only labels and annotations of the object are meshup's to set. It is never created.
 	MarksOnly bool
+	// First is true of a deletion that must come before the step's writes.
+	First bool
 	// Previous is the object as last rendered, Wanted as it should be and Live as it is. Any may be nil.
 	Previous, Wanted, Live object.Object
 

@@ -65,6 +65,10 @@ type run struct {
 	apiExtensions func() ([]object.Object, error)
 	// manifestsOfOthers holds a lazy reader for each foreign release that an object names.
 	manifestsOfOthers sync.Map
+
+	surveyOnce sync.Once
+	surveyed   *kube.Survey
+	surveyErr  error
 }
 
 // Plan renders every component and compares it with the cluster. Whatever is
@@ -76,6 +80,7 @@ func (p *Planner) Plan(ctx context.Context, request Request) (*Plan, error) {
 		return plan, nil
 	}
 	r := p.newRun(request)
+	r.Remove = slices.Concat(r.Remove, r.replaced())
 	if request.Planned != nil {
 		r.headStart, r.endHeadStart = context.WithTimeout(ctx, longestHeadStart)
 		defer r.endHeadStart()
@@ -111,6 +116,7 @@ func (p *Planner) Plan(ctx context.Context, request Request) (*Plan, error) {
 	}
 
 	plan.Problems = append(plan.Problems, r.contested(wanted)...)
+	plan.Problems = append(plan.Problems, r.besideTheRecords(ctx)...)
 	for _, entry := range p.Inventory.Installed() {
 		if plan.Step(entry.Name) == nil && entry.Active() {
 			plan.Orphans = append(plan.Orphans, entry)
@@ -140,9 +146,13 @@ func (r *run) planComponent(ctx context.Context, step *Step) error {
 	if err := r.compare(ctx, step); err != nil {
 		return err
 	}
+	if err := r.planConsequences(ctx, step); err != nil {
+		return err
+	}
 	r.classify(step)
 	warnOfApplyMethod(step)
-	return nil
+	checkAddresses(step)
+	return r.checkHooks(ctx, step)
 }
 
 func (r *run) finish(step *Step, err error) {

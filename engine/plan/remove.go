@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -84,7 +83,31 @@ func (r *run) planRemoval(ctx context.Context, step *Step) (err error) {
 	if err := r.compare(ctx, step); err != nil {
 		return err
 	}
-	return cmp.Or(r.planLeftovers(ctx, step), r.removeCallers(ctx, step), r.warnOfContents(ctx, step))
+	for _, part := range []func(context.Context, *Step) error{r.planVolumes, r.planHookLeftovers, r.removeCallers, r.traceDeletions, r.checkHooks} {
+		if err := part(ctx, step); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// replaced names the installed components whose work a wanted one has taken over.
+func (r *run) replaced() (names []string) {
+	for _, c := range r.Components {
+		for _, name := range c.Replaces {
+			if _, installed := r.Inventory.Entry(name); installed && !slices.Contains(r.Remove, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+// removesRelease reports whether a release is among those to be removed.
+func (r *run) removesRelease(name, namespace string) bool {
+	return name != "" && slices.ContainsFunc(r.Inventory.Components, func(e record.Entry) bool {
+		return e.Release == name && e.Namespace == namespace && slices.Contains(r.Remove, e.Name)
+	})
 }
 
 // stillUsed reports whether an entry that stays matches.

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -47,5 +48,8 @@ func (r *run) planRollback(ctx context.Context, step *Step) (err error) {
 	}
 	step.Action, step.Revise, step.RollsBack = Repair, true, true
 	step.Version, step.Entry.Version, step.Entry.Subjects = step.From, step.From, subjectsOf(step.Content.Objects, step.Ready)
-	return r.compare(ctx, step)
+	if err := r.compare(ctx, step); err != nil {
+		return err
+	}
+	return cmp.Or(r.planVolumes(ctx, step), r.traceDeletions(ctx, step))
 }

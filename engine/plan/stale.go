@@ -19,6 +19,13 @@ func (p *Planner) Stale(ctx context.Context, plan *Plan) (bool, error) {
 	r := p.newRun(Request{})
 	group, ctx := errgroup.WithContext(ctx)
 	for _, step := range plan.Steps {
+		group.Go(func() error {
+			gained, err := r.gainedContents(ctx, step)
+			if gained {
+				return errMoved
+			}
+			return err
+		})
 		if step.Release != nil {
 			group.Go(func() error {
 				history, err := p.Store.History(ctx, step.Release.Namespace, step.Release.Name)

@@ -35,6 +35,9 @@ func (c *checker) needed() []Access {
 				need(change.Ref, map[plan.Op]string{plan.Create: "create", plan.Update: "patch", plan.Adopt: "patch", plan.Delete: "delete"}[change.Op])
 			}
 		}
+		for _, ref := range slices.Concat(step.Collateral.Spared, step.Collateral.Retaining) {
+			need(ref, "patch")
+		}
 		for _, hook := range step.Hooks() {
 			need(object.RefOf(hook), "create", "delete")
 		}

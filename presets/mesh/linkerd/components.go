@@ -109,7 +109,8 @@ func (s *Settings) controlPlane(ctx context.Context, env *spec.Env, k *keeper, n
 	namespace := labelled(ctx, env, s.plane.Namespace, s.podSecurity(), map[string]string{"linkerd.io/is-control-plane": "true", meshedLabel: s.plane.Namespace, webhooksLabel: "disabled"})
 	namespace.Annotations = map[string]string{injectAnnotation: "disabled"}
 	identity.Namespaces, identity.Objects = []component.Namespace{namespace}, slices.Concat(k.secrets, s.criticalQuota(env, namespace.Name))
-	before := append([]component.Component{identity}, k.requested("linkerd-certs", "identity", identityName)...)
+	identity.Replaces = k.unneeded(certsName)
+	before := append([]component.Component{identity}, k.requested(certsName, "identity", identityName)...)
 
 	c := k.build(s.plane, append(needs, before[len(before)-1].Name)...)
 	c.Probes = []component.Probe{kit.InjectionProbe("the proxy injector to answer", nil, map[string]string{injectAnnotation: "enabled"})}

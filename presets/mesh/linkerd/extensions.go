@@ -71,7 +71,7 @@ func (e *extension) components(ha bool) []component.Component {
 	}
 	certs := e.requested(e.component+"-certs", e.path)
 	if len(certs) == 0 {
-		c.Objects = e.secrets
+		c.Objects, c.Replaces = e.secrets, e.unneeded(e.component+"-certs")
 		return []component.Component{c}
 	}
 	certs[0].Objects, c.Needs = e.secrets, append(c.Needs, certs[0].Name)

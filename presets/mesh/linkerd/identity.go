@@ -157,6 +157,9 @@ func (t *trust) keepIssuerAsItIs() {
 	case t.chosen.Get(issuerKeyValue) != nil, t.chosen.Text(schemeValue) == tlsType:
 	case !t.inChart:
 		t.own.Set(schemeValue, tlsType)
+		if t.issuerStore.request != "" && t.mode == byFiles {
+			t.write(t.issuerStore, nil) // or it would go with its Certificate, where cert-manager makes that its owner
+		}
 	default:
 		// This scheme's chart demands a key, and another scheme would restart the identity service.
 		// So the release keeps the key that its history holds anyway, and is never given a newer one.

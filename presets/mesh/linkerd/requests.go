@@ -13,6 +13,8 @@ const (
 	// requestAnnotation is cert-manager's, and names the Certificate that fills a Secret.
 	requestAnnotation = "cert-manager.io/certificate-name"
 	certManagerAPI    = "cert-manager.io/v1"
+	// certsName is the component with cert-manager's objects for the control plane.
+	certsName = "linkerd-certs"
 )
 
 func requestRef(namespace, name string) object.Ref {
@@ -59,4 +61,12 @@ func (k *keeper) requested(name, path string, needs ...string) []component.Compo
 	c := k.env.Objects(name, path, k.namespace, k.requests, append(needs, offer.Needs...)...)
 	c.Ready = []component.Condition{{Kind: "Issuer", Type: "Ready"}, {Kind: "Certificate", Type: "Ready"}}
 	return []component.Component{c}
+}
+
+// unneeded names cert-manager's component once meshup or the user's files see to every certificate.
+func (k *keeper) unneeded(name string) []string {
+	if k.mode != byMeshup && k.mode != byFiles {
+		return nil
+	}
+	return []string{name}
 }

@@ -68,8 +68,10 @@ type certificateStatus struct {
 	Revision    int                `json:"revision,omitempty"`
 }
 
-func (c *certificate) fingerprint() string {
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%v", c.Spec)))
+// fingerprint stands for the request that a key pair was issued on. cert-manager compares the request with
+// the Certificate's spec, and the request's public key with the Secret's (internal/controller/certificates/policies).
+func (c *certificate) fingerprint(pair *pki.Pair) string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%v %x", c.Spec, pair.TLS.Leaf.RawSubjectPublicKeyInfo)))
 }
 
 func (c *certificate) renewal(pair *pki.Pair) time.Time {
@@ -109,7 +111,7 @@ func (c *certificate) issue(secret *corev1.Secret, old *pki.Pair, signer authori
 		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, name, value)
 	}
 	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, "cert-manager.io/certificate-name", c.Name)
-	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, specAnnotation, c.fingerprint())
+	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, specAnnotation, c.fingerprint(pair))
 	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, revisionAnnotation, strconv.Itoa(c.Status.Revision+1))
 	return pair, nil
 }
