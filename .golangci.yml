@@ -40,11 +40,17 @@ linters:
             - {pkg: meshup/presets/addon/, desc: go through presets/ops}
         presets-stand-alone:
           files: ["**/presets/mesh/**", "**/presets/addon/**", "**/presets/kit/**", "**/presets/spec/**", "!$test"]
+          list-mode: lax
+          allow: [meshup/presets/mesh/istio/]
           deny:
             - {pkg: meshup/presets/mesh, desc: presets meet in spec.Offers}
             - {pkg: meshup/presets/addon/, desc: presets meet in spec.Offers}
             - {pkg: meshup/presets/config, desc: a preset is given its own block}
             - {pkg: meshup/presets/ops, desc: a preset calls nothing above it}
+        istio-keeps-its-sub-packages:
+          files: ["**/presets/**", "!**/presets/mesh/istio/*.go", "!**/presets/mesh/istio/**", "!$test"]
+          deny:
+            - {pkg: meshup/presets/mesh/istio/, desc: a preset's sub-packages are its own}
         screens-stand-alone:
           files: ["**/tui/screen/**", "**/tui/widget/**", "!$test"]
           deny:

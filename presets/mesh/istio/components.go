@@ -82,6 +82,7 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 		istiods[r.Name] = s.istiod(ctx, env, r, crds)
 		components = append(components, istiods[r.Name])
 	}
+	s.auditPolicies(ctx, env, istiods[stable.Name])
 	var nodeAgents []string
 	if s.hasCNI() {
 		components, nodeAgents = append(components, s.cni(ctx, env, stable)), append(nodeAgents, cniName)

@@ -12,28 +12,30 @@ import (
 	"meshup/engine/component"
 	"meshup/engine/diff"
 	"meshup/engine/helm"
+	"meshup/engine/kube"
 	"meshup/engine/object"
 	"meshup/engine/problem"
 	"meshup/engine/record"
 	"meshup/presets/spec"
 )
 
-// guard refuses to remove a revision, a tag or a node agent that is in use, and lists each user.
+// guard refuses to remove a revision, a tag, a gateway or a node agent that is in use, and lists each user.
 func guard(ctx context.Context, removal spec.Removal) (problems problem.List) {
 	g := &guardian{Removal: removal}
 	for _, entry := range removal.Going {
 		var users []string
 		next := "move what names it to another tag, or out of the mesh; then `meshup restart NAMESPACE...` moves the pods"
-		switch tag, isTag := strings.CutPrefix(entry.Name, tagName("")); {
+		tag, isTag := strings.CutPrefix(entry.Name, tagName(""))
+		switch {
 		case isTag:
 			users = g.namersOf(ctx, tag)
 		case entry.Chart == "istiod":
 			users = g.usersOfRevision(ctx, revisionOf(entry))
 		case entry.Name == ztunnelName:
-			users = g.pods(ctx, g.inAmbient(ctx))
+			users = g.ambientPods(ctx)
 			next = "take the label " + dataplaneLabel + " off these pods or their namespaces: for those under istio.inject, empty that list and apply"
 		case entry.Name == cniName && !removal.Goes(baseName): // with the whole mesh going, the revisions name these pods
-			users = g.pods(ctx, awaitsCNI)
+			users = g.pods(ctx, mayAwaitCNI, awaitsCNI)
 			next = "take `cni` out of the file, apply it without --prune, then restart these with `kubectl rollout restart`"
 		}
 		if len(users) > 0 {
@@ -42,20 +44,32 @@ func guard(ctx context.Context, removal spec.Removal) (problems problem.List) {
 			})
 		}
 	}
+	for _, entry := range removal.Going {
+		problems = append(problems, g.gatewayInUse(ctx, entry)...)
+	}
 	return append(problems, problem.From(g.err)...)
 }
 
-// inAmbient returns the test for a pod that the node agent has enrolled, or is asked to.
-func (g *guardian) inAmbient(ctx context.Context) func(*corev1.Pod) bool {
-	enrolled := map[string]bool{}
+// ambientPods lists the pods that the node agent has enrolled, or is asked to.
+func (g *guardian) ambientPods(ctx context.Context) []string {
+	labelled := map[string]bool{}
 	for _, namespace := range g.list(ctx, "v1", "Namespace", dataplaneLabel+"="+ambient) {
-		enrolled[namespace.GetName()] = true
+		labelled[namespace.GetName()] = true
 	}
-	return func(pod *corev1.Pod) bool {
-		mode, labelled := pod.Labels[dataplaneLabel]
-		asked := mode == ambient || !labelled && enrolled[pod.Namespace]
-		return pod.Annotations["ambient.istio.io/redirection"] == "enabled" || asked && !pod.Spec.HostNetwork && pod.Annotations[statusAnnotation] == ""
+	enrolledOrAsked := func(pod kube.Metadata) bool {
+		mode, decides := pod.Labels[dataplaneLabel]
+		asked := mode == ambient || !decides && labelled[pod.Namespace]
+		return pod.Annotations[redirectionAnnotation] == "enabled" || asked && pod.Annotations[statusAnnotation] == ""
 	}
+	return g.pods(ctx, enrolledOrAsked, func(pod *corev1.Pod) bool { return !pod.Spec.HostNetwork })
+}
+
+const redirectionAnnotation = "ambient.istio.io/redirection"
+
+// mayAwaitCNI passes over sidecars that are known to set up their own redirection.
+func mayAwaitCNI(pod kube.Metadata) bool {
+	status := pod.Annotations[statusAnnotation]
+	return status != "" && !strings.Contains(status, `"istio-init"`)
 }
 
 // awaitsCNI reports a sidecar that leaves its redirection to the node agent. Without that, its pod would not come back from a node's reboot.
@@ -87,11 +101,15 @@ func (g *guardian) leaving(o object.Object) bool {
 	if o.GetKind() == "Pod" {
 		release, namespace = object.Label(o, "app.kubernetes.io/instance"), o.GetNamespace()
 	}
+	// Older gateway charts do not name their release on their pods.
+	unnamedGateway := release == "" && o.GetKind() == "Pod" && isGatewayPod(o.GetAnnotations())
+
 	return slices.ContainsFunc(g.Inventory.Installed(), func(e record.Entry) bool {
 		labelled := o.GetKind() == "Namespace" && slices.ContainsFunc(e.Namespaces, func(n component.Namespace) bool {
 			return n.Name == o.GetName() && n.Labels[revLabel] != ""
 		})
-		return g.Goes(e.Name) && (labelled || e.Release != "" && e.Namespace == namespace && (e.Release == release || release == "" && e.Name == GatewayName))
+		inRelease := e.Release != "" && e.Namespace == namespace && (e.Release == release || unnamedGateway && e.Chart == "gateway")
+		return g.Goes(e.Name) && (labelled || inRelease)
 	})
 }
 
@@ -104,14 +122,31 @@ func (g *guardian) namersOf(ctx context.Context, name string) (users []string) {
 	return users
 }
 
-func (g *guardian) pods(ctx context.Context, uses func(*corev1.Pod) bool) (users []string) {
-	found, err := g.Cluster.Sift(ctx, "v1", "Pod", "", func(o object.Object) bool {
-		pod, err := object.As[corev1.Pod](o)
-		return err == nil && object.Runs(o) && uses(pod) && !g.leaving(o)
-	})
+// podsNamed is how many pods a refusal names.
+const podsNamed = 10
+
+// pods lists the pods that use something. Only those whose metadata says that they may are read in full, until there are enough to name.
+func (g *guardian) pods(ctx context.Context, may func(kube.Metadata) bool, uses func(*corev1.Pod) bool) (users []string) {
+	candidates, err := g.Cluster.RunningPods(ctx, may)
 	g.err = cmp.Or(g.err, err)
-	for _, o := range found {
-		users = append(users, object.RefOf(o).String()+" runs on it")
+	for i, candidate := range candidates {
+		if len(users) == podsNamed {
+			return append(users, fmt.Sprintf("and up to %d more", len(candidates)-i))
+		}
+		live, err := g.Cluster.Get(ctx, candidate.Ref)
+		if err != nil {
+			g.err = cmp.Or(g.err, err)
+			return users
+		}
+		if live == nil || g.leaving(live) {
+			continue
+		}
+
+		pod, err := object.As[corev1.Pod](live)
+		g.err = cmp.Or(g.err, err)
+		if err == nil && uses(pod) {
+			users = append(users, candidate.String()+" runs on it")
+		}
 	}
 	return users
 }
@@ -133,5 +168,9 @@ func (g *guardian) usersOfRevision(ctx context.Context, revision string) []strin
 		users = append(users, g.namersOf(ctx, revision)...)
 	}
 	running := &proxies{}
-	return append(users, g.pods(ctx, func(pod *corev1.Pod) bool { return running.Running(pod) == revision })...)
+	mayRun := func(pod kube.Metadata) bool {
+		named := pod.Annotations[revLabel]
+		return named == revision || named == "" && pod.Annotations[statusAnnotation] != ""
+	}
+	return append(users, g.pods(ctx, mayRun, func(pod *corev1.Pod) bool { return running.Running(pod) == revision })...)
 }
