@@ -178,13 +178,11 @@ func (s *Settings) istiod(ctx context.Context, env *spec.Env, r Revision, needs 
 	if namespace := s.agentNamespace(env, s.Ztunnel); s.Mode == ambient && (namespace != s.Namespace || env.Stack.Platform == "openshift") {
 		own.Set("pilot.trustedZtunnelNamespace", namespace)
 	}
-	if tracing := env.Offers.Tracing; tracing != nil {
-		own.Set("meshConfig.defaultProviders.tracing", []string{"jaeger"}).Set("meshConfig.extensionProviders", []any{
-			map[string]any{"name": "jaeger", "opentelemetry": map[string]any{"service": tracing.Host, "port": tracing.Port}},
-		})
-	}
 	placed := env.Place(ctx, s.release(istiodName(r.Name), "istiod", r.Version, blocks...))
+	tracing := withTracing(own, env.Chosen(placed), env.Offers.Tracing)
 	c := env.Component(placed, own, needs)
+	checkMeshConfig(ctx, env, c)
+	c.Release.Values = append(c.Release.Values, tracing...)
 	s.refuseOldImages(env, c)
 	c.Images = []string{s.proxyImage(env.Chosen(placed), r.Version)}
 	c.NotDrift, c.Release.ReplacedValues = setByIstiod, []string{"revision", "revisionTags"}
