@@ -31,6 +31,19 @@ func (p Patch) Secrets() (secrets []string) {
 	return secrets
 }
 
+// NamelessValues returns what the patch writes into a field called value, as of an environment
+// variable that it picks by position. Only the patched object can tell whether those are secret.
+func (p Patch) NamelessValues() (nameless []string) {
+	for _, fields := range p.Writes() {
+		for _, leaf := range values.Leaves(fields) {
+			if value, isText := leaf.Value.(string); isText && leaf.Path[len(leaf.Path)-1] == "value" {
+				nameless = append(nameless, value)
+			}
+		}
+	}
+	return nameless
+}
+
 // Writes returns the fields that each document or JSON operation of the patch sets.
 func (p Patch) Writes() (writes []map[string]any) {
 	unescape := strings.NewReplacer("~1", "/", "~0", "~")

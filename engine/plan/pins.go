@@ -52,9 +52,13 @@ func (p *Planner) Pins(ctx context.Context, c component.Component, leave func(pa
 		})
 		return trial.Content.Objects, err
 	}
+	again := recipe{
+		Planner: p, component: c, chart: chart, kinds: p.Cluster.Kinds, values: users, secretPaths: step.Content.SecretPaths,
+		hasSecrets: step.values.HasUsersSecrets(), revision: step.Latest.Revision() + 1, upgrades: step.Deployed,
+	}
 	first, err := render(users, 0)
 	if err != nil {
-		return nil, err
+		return nil, again.hideIn(err)
 	}
 	// A field that merely echoes the values, as in istiod's ConfigMap of them, shows itself by echoing one that means nothing.
 	probe := helm.PlainValues(users)

@@ -31,7 +31,7 @@ func (r *run) prepare(ctx context.Context, step *Step, release *component.Releas
 	}
 	step.Content = helm.Content{Name: release.Name, Namespace: release.Namespace, Version: cmp.Or(step.Version, "1.0.0")}
 	if release.Chart == (source.Ref{}) {
-		r.Masker.Add(secretLooking(release.Objects)...)
+		r.Masker.Add(values.SecretsOfObjects(release.Objects)...)
 		return nil, nil
 	}
 	chart, err := r.Source.Chart(ctx, release.Chart)

@@ -261,31 +261,17 @@ func (c recipe) hideIn(err error) error {
 	return problems
 }
 
-// secretLooking returns what looks secret in objects.
-func secretLooking(objects []object.Object) (secrets []string) {
-	for _, o := range objects {
-		if o.GetKind() != object.KindCRD { // a schema only describes passwords
-			secrets = append(secrets, values.Secrets(o.Object, nil)...)
-		}
-	}
-	return secrets
-}
-
 // learnPatches teaches the masker the secrets in the step's patches. A JSON operation
-// may not say what it sets, so the objects that it hit are asked which of its values look secret there.
+// may not say what it sets, so the patched objects are asked which of its values look secret there.
 func (r *run) learnPatches(step *Step) {
-	objects := slices.Concat(step.Content.Objects, step.Content.Hooks)
+	inObjects := sync.OnceValue(func() []string {
+		return values.SecretsOfObjects(slices.Concat(step.Content.Objects, step.Content.Hooks))
+	})
 	for _, p := range step.Transform.Patches {
 		r.Masker.Add(p.Secrets()...)
-
-		hits := p.Hits(objects)
-		patched := slices.DeleteFunc(slices.Clone(objects), func(o object.Object) bool { return !slices.Contains(hits, object.RefOf(o)) })
-		inObjects := secretLooking(patched)
-		for _, fields := range p.Writes() {
-			for _, leaf := range values.Leaves(fields) {
-				if value, isText := leaf.Value.(string); isText && slices.Contains(inObjects, value) {
-					r.Masker.Add(value)
-				}
+		for _, value := range p.NamelessValues() {
+			if slices.Contains(inObjects(), value) {
+				r.Masker.Add(value)
 			}
 		}
 	}

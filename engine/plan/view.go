@@ -76,7 +76,11 @@ type PatchView struct {
 func (s *Step) PatchViews() []PatchView {
 	var views []PatchView
 	for _, p := range s.Transform.Patches {
-		views = append(views, PatchView{p.At, p.Masked(s.masker), p.Hits(slices.Concat(s.Content.Objects, s.Content.Hooks))})
+		view := PatchView{At: p.At, Text: p.Masked(s.masker), Hits: p.Hits(slices.Concat(s.Content.Objects, s.Content.Hooks))}
+		if len(view.Hits) == 0 && len(p.NamelessValues()) > 0 {
+			view.Text = "# This patch is not shown: without its object, nothing says whether its values are secret."
+		}
+		views = append(views, view)
 	}
 	return views
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"meshup/engine/helm"
+	"meshup/engine/object"
 	"meshup/engine/text"
 )
 
@@ -19,6 +20,16 @@ func Secrets(values map[string]any, secretPaths []string) []string {
 		secrets = append(secrets, secret.parts...)
 		if secret.whole {
 			secrets = append(secrets, secret.text)
+		}
+	}
+	return secrets
+}
+
+// SecretsOfObjects returns the values in objects whose key or content gives them away.
+func SecretsOfObjects(objects []object.Object) (secrets []string) {
+	for _, o := range objects {
+		if o.GetKind() != object.KindCRD { // a schema only describes passwords
+			secrets = append(secrets, Secrets(o.Object, nil)...)
 		}
 	}
 	return secrets

@@ -44,7 +44,7 @@ func (c *Config) withholder() *withholder {
 
 // WithoutSecretValues returns a restored config with each secret in its values, values files and set expressions turned
 // into a secretValues entry. One that a release has installed stays there; any other goes into a private file.
-func (c *Config) WithoutSecretValues(installed func(setKey, value string) bool) (*Config, problem.List) {
+func (c *Config) WithoutSecretValues(installed []*helm.Release) (*Config, problem.List) {
 	w := c.withholder()
 	for _, block := range chartBlocks(c.Doc, nil) {
 		layers := c.layersOf(block)
@@ -57,7 +57,7 @@ func (c *Config) WithoutSecretValues(installed func(setKey, value string) bool) 
 		for _, path := range secrets {
 			key := values.Withhold(helm.PlainValues(merged.Values), path)
 			value, _ := values.Lookup(merged.Values, key)
-			w.declare(block, key, value, installed(key, value))
+			w.declare(block, key, value, holdsValue(installed, key, value))
 		}
 	}
 	w.warnOfResources(nil)
@@ -65,7 +65,7 @@ func (c *Config) WithoutSecretValues(installed func(setKey, value string) bool) 
 }
 
 // WithoutSecretPatches returns the config with each patch that holds a secret moved to a private file.
-func (c *Config) WithoutSecretPatches() (*Config, problem.List) {
+func (c *Config) WithoutSecretPatches(installed []*helm.Release) (*Config, problem.List) {
 	w := c.withholder()
 	for _, block := range chartBlocks(c.Doc, nil) {
 		for _, index := range c.Doc.Keys(block.Child("patches")) {
@@ -76,7 +76,7 @@ func (c *Config) WithoutSecretPatches() (*Config, problem.List) {
 				content = c.Inlined[file]
 			}
 			kind, _ := c.Doc.Text(at.Child("target", "kind"))
-			if !holdsSecret(patch.Patch{Text: content, Target: &patch.Target{Kind: kind}}) {
+			if !holdsSecret(patch.Patch{Text: content, Target: &patch.Target{Kind: kind}}, installed) {
 				continue
 			}
 
@@ -89,8 +89,28 @@ func (c *Config) WithoutSecretPatches() (*Config, problem.List) {
 	return w.Config, w.problems
 }
 
-func holdsSecret(p patch.Patch) bool {
-	return len(p.Secrets()) > 0 || slices.ContainsFunc(p.Writes(), func(fields map[string]any) bool { return len(values.MaybeSecret(fields, nil)) > 0 })
+func holdsValue(installed []*helm.Release, setKey, value string) bool {
+	return slices.ContainsFunc(installed, func(release *helm.Release) bool {
+		held, found := values.Lookup(release.Values(), setKey)
+		return found && held == value
+	})
+}
+
+func holdsSecret(p patch.Patch, installed []*helm.Release) bool {
+	maybeSecret := func(fields map[string]any) bool { return len(values.MaybeSecret(fields, nil)) > 0 }
+	if len(p.Secrets()) > 0 || slices.ContainsFunc(p.Writes(), maybeSecret) {
+		return true
+	}
+
+	for _, value := range p.NamelessValues() {
+		for _, release := range installed {
+			objects, err := release.Objects()
+			if err != nil || slices.Contains(values.SecretsOfObjects(objects), value) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 var layerKeys = []string{"valuesFiles", "values", "set", "setString", "patches"}

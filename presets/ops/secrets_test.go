@@ -101,6 +101,13 @@ releases:
 
 	u.Patch(object.ConfigMap("patched", "c"), `{"data": {"token": "walrus-4"}}`)
 	shown += preview(t, u.Plan(u.Config("releases: [{name: patched, chart: ./patched}]")).Plan, "patched")
+
+	failed, err := u.Session().Plan(t.Context(), u.Config(`
+releases:
+  - {name: patched, chart: ./patched, patches: [{target: {kind: Job}, patch: '[{op: replace, path: /spec/env/0/value, value: walrus-5}]'}]}
+`), ops.Observer{})
+	require.NoError(t, err)
+	shown += preview(t, failed.Plan, "patched")
 	assert.NotRegexp(t, `us-\d`, shown)
 
 	for _, set := range []string{"[DB_PASSWORD=abc,walrus]", "['DB_PASSWORD=abc,walrus']"} {
@@ -152,7 +159,8 @@ func TestAnInstallThatIsTriedAgainKeepsWhatItsHooksDrew(t *testing.T) {
 
 func TestImportKeepsTheStoredConfigsSecretsOutOfItsFilesAndLosesNone(t *testing.T) {
 	u := opstest.Shared(t)
-	u.Chart("inline", "1.0.0", files{"all.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {all: {{ toJson .Values | quote }} }}"})
+	u.Chart("inline", "1.0.0", files{"all.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {all: {{ toJson .Values | quote }} }}" +
+		strings.Replace(opstest.App("", "inline", "app:1", ""), "name: app,", "name: app, env: [{name: API_TOKEN, value: none}],", 1)})
 	opstest.Write(t, u.Dir, "more.yaml", "# ours\ndsn: host=db password=walrus-1\nsize: 3\nDB_PASS: walrus-replaced\n")
 	u.Do(u.Config(`
 releases:
@@ -169,6 +177,7 @@ releases:
     setString: ["hooks={https://a.example.com,https://b.example.com/?token=walrus-5}"]
     patches:
       - patch: '{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {more: walrus-6}}'
+      - {target: {kind: Deployment}, patch: '[{op: replace, path: /spec/template/spec/containers/0/env/0/value, value: walrus-8}]'}
   - {name: paused, chart: ./inline, enabled: false, values: {password: walrus-7}}
 `))
 	installed := u.Get(object.Secret("inline", "s")).Object["data"]

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"meshup/engine/component"
+	"meshup/engine/helm"
 	"meshup/engine/object"
 	"meshup/engine/plan"
 	"meshup/engine/problem"
@@ -47,7 +48,7 @@ func Adopt(ctx context.Context, world spec.World, planner *plan.Planner, base *c
 	if err != nil {
 		return nil, err
 	}
-	installed, err := installedValues(ctx, world)
+	installed, err := latestRevisions(ctx, world)
 	if err != nil {
 		return nil, err
 	}
@@ -80,15 +81,14 @@ func Adopt(ctx context.Context, world spec.World, planner *plan.Planner, base *c
 		}
 	}
 
-	withheld, problems := d.config.WithoutSecretPatches()
+	withheld, problems := d.config.WithoutSecretPatches(installed)
 	d.problems = append(d.problems, problems...)
 	adoption.Config, adoption.Warnings = withheld, d.problems.Warnings()
 	return adoption, d.problems.Map(planner.Masker.Safe).Err()
 }
 
-// installedValues returns a test of whether one of meshup's releases holds a value at a --set key.
-func installedValues(ctx context.Context, world spec.World) (func(setKey, value string) bool, error) {
-	var all []map[string]any
+// latestRevisions returns the latest revision of each release that meshup has installed.
+func latestRevisions(ctx context.Context, world spec.World) (releases []*helm.Release, err error) {
 	for _, entry := range world.Inventory.Installed() {
 		if entry.Release == "" {
 			continue
@@ -98,16 +98,10 @@ func installedValues(ctx context.Context, world spec.World) (func(setKey, value 
 			return nil, err
 		}
 		if latest != nil {
-			all = append(all, latest.Values())
+			releases = append(releases, latest)
 		}
 	}
-
-	return func(setKey, value string) bool {
-		return slices.ContainsFunc(all, func(installed map[string]any) bool {
-			held, found := values.Lookup(installed, setKey)
-			return found && held == value
-		})
-	}, nil
+	return releases, nil
 }
 
 // unmanaged includes the releases that meshup installed from a block which has since left the config.
