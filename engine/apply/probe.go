@@ -56,7 +56,8 @@ func (j *job) skippedWebhook(ctx context.Context, probe object.Object) error {
 			continue
 		}
 		for _, hook := range configuration.Webhooks {
-			if hook.ClientConfig.Service != nil && len(hook.MatchConditions) == 0 && object.Selects(hook.NamespaceSelector, namespace.GetLabels()) && object.Selects(hook.ObjectSelector, probe.GetLabels()) {
+			if hook.ClientConfig.Service != nil && len(hook.MatchConditions) == 0 && object.Selects(hook.NamespaceSelector,
+				namespace.GetLabels()) && object.Selects(hook.ObjectSelector, probe.GetLabels()) {
 				return health.PassedOver(hook.Name, *hook.ClientConfig.Service)
 			}
 		}

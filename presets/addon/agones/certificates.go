@@ -65,7 +65,8 @@ func (c certificates) allocator(ctx context.Context, s *Settings) []object.Objec
 		return nil
 	}
 	if disabled == false {
-		c.env.Fail(c.chosen.Problem(allocator+"disableSecretCreation", "would have the chart install a key that is public", "remove it, or give tlsCert, tlsKey and clientCAs"))
+		c.env.Fail(c.chosen.Problem(allocator+"disableSecretCreation", "would have the chart install a key that is public",
+			"remove it, or give tlsCert, tlsKey and clientCAs"))
 	}
 	c.own.Set(allocator+"disableSecretCreation", true)
 
@@ -105,7 +106,8 @@ func (c certificates) brings(keys ...string) bool {
 	first := slices.IndexFunc(keys, isSet)
 	for _, key := range keys {
 		if first >= 0 && !isSet(key) {
-			c.env.Fail(c.chosen.Problem(keys[first], "is set without "+key+", for which the chart would use a file that is public", "set that too, or remove this to have meshup make the certificates"))
+			c.env.Fail(c.chosen.Problem(keys[first], "is set without "+key+", for which the chart would use a file that is public",
+				"set that too, or remove this to have meshup make the certificates"))
 		}
 	}
 	return first >= 0

@@ -41,7 +41,8 @@ func (s *Settings) Offer(_ context.Context, env *spec.Env) {
 	}
 	s.AllocatorServiceType = cmp.Or(s.AllocatorServiceType, clusterIP)
 	if s.AllocatorAddress != "" && s.AllocatorServiceType != loadBalancer {
-		env.Warn("allocatorAddress", "only goes in the certificate, since the allocator is a "+s.AllocatorServiceType, "set `allocatorServiceType: LoadBalancer` to have it served there")
+		env.Warn("allocatorAddress", "only goes in the certificate, since the allocator is a "+s.AllocatorServiceType,
+			"set `allocatorServiceType: LoadBalancer` to have it served there")
 	}
 }
 

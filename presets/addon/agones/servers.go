@@ -58,7 +58,8 @@ func findings(live *spec.Live) (problems problem.List) {
 	if api == nil {
 		return problems
 	}
-	extensions := object.Ref{APIVersion: "apps/v1", Kind: "Deployment", Namespace: object.Text(api.Object, "spec", "service", "namespace"), Name: "agones-extensions"}
+	extensions := object.Ref{APIVersion: "apps/v1", Kind: "Deployment", Namespace: object.Text(api.Object, "spec", "service", "namespace"),
+		Name: "agones-extensions"}
 	if spec.WatchedOne[*appsv1.Deployment](live, extensions) == nil {
 		problems = append(problems, problem.Problem{
 			Object: object.RefOf(api).String(), Cause: "has nothing behind it, which keeps every namespace from being deleted",

@@ -88,8 +88,9 @@ var questions = []spec.Question{
 	},
 	{
 		Key: key + ".logLevel", Step: spec.StepSettings, Kind: spec.Select, Advanced: true, Default: "info", Title: "Agones' log level",
-		Help:    "For the controller, the extensions and the allocator.",
-		Options: spec.Choices(spec.Option{Value: "trace"}, spec.Option{Value: "debug"}, spec.Option{Value: "info"}, spec.Option{Value: "warning"}, spec.Option{Value: "error"}),
+		Help: "For the controller, the extensions and the allocator.",
+		Options: spec.Choices(spec.Option{Value: "trace"}, spec.Option{Value: "debug"}, spec.Option{Value: "info"}, spec.Option{Value: "warning"},
+			spec.Option{Value: "error"}),
 	},
 }
 

@@ -63,7 +63,8 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 	placed := env.PlaceAddon(ctx, name, name, &s.Chart)
 	if s.isAnothers(ctx, env, placed) {
 		if len(env.Doc.Keys(env.Path(""))) > 0 {
-			env.Warn("", "the cluster already has cert-manager, which is used as it is, so these settings have no effect", "run `meshup import` to manage it, or remove them")
+			env.Warn("", "the cluster already has cert-manager, which is used as it is, so these settings have no effect",
+				"run `meshup import` to manage it, or remove them")
 		}
 		c := env.Bare(name, "")
 		c.Probes, c.Notes = probes("default"), []string{"cert-manager: the cluster's own is used"}

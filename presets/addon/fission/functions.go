@@ -25,7 +25,8 @@ func placeFunctions(own spec.Values, stack spec.Stack, chosen spec.Chosen) (rest
 		}
 		own.Set(pods.key+".enabled", true).Set(pods.key+".podSpec", pod)
 		restarts = append(restarts, patch.Patch{Text: fmt.Sprintf(
-			`{apiVersion: apps/v1, kind: Deployment, metadata: {name: %s}, spec: {template: {metadata: {annotations: {meshup.io/placement: "%x"}}}}}`, pods.maker, sum[:8])})
+			`{apiVersion: apps/v1, kind: Deployment, metadata: {name: %s}, spec: {template: {metadata: {annotations: {meshup.io/placement: "%x"}}}}}`,
+			pods.maker, sum[:8])})
 	}
 	return restarts
 }

@@ -48,7 +48,8 @@ func (s *Settings) webhookCertificate(ctx context.Context, env *spec.Env, placed
 	case !s.usesCertManager(ctx, env, placed, chosen):
 		secrets = ownCertificate(ctx, env, placed.Namespace, own)
 	case env.Offers.CertManager == nil:
-		env.Refuse("webhookCertificate", "the webhook's certificate comes from cert-manager, which the cluster does not have", "add `certManager: {}` under addons, or set `webhookCertificate: meshup`")
+		env.Refuse("webhookCertificate", "the webhook's certificate comes from cert-manager, which the cluster does not have",
+			"add `certManager: {}` under addons, or set `webhookCertificate: meshup`")
 	default:
 		own.Set("webhook.certManager.enabled", true)
 		needs = append(needs, env.Offers.CertManager.Needs...)

@@ -69,7 +69,8 @@ func (s *Settings) Offer(ctx context.Context, env *spec.Env) {
 	placed := s.place(ctx, env)
 	switch {
 	case s.byOperator() && env.Offers.CertManager == nil:
-		env.Refuse("chart", "the operator's webhook takes its certificate from cert-manager, which the cluster does not have", "add `certManager: {}` under addons, or remove this key for Jaeger 2")
+		env.Refuse("chart", "the operator's webhook takes its certificate from cert-manager, which the cluster does not have",
+			"add `certManager: {}` under addons, or remove this key for Jaeger 2")
 	case !s.byOperator() && s.Spec != nil:
 		env.Refuse("spec", "is for the operator's Jaeger resource, and this chart has none", "use values instead")
 	case !s.byOperator() && placed.Chart.Name == name && !versions.AtLeast(placed.Version, "4.0"):

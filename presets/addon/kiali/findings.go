@@ -19,7 +19,8 @@ func findings(live *spec.Live) problem.List {
 		return nil
 	}
 	problems := kit.Orphaned(live, resource, operatorName)
-	istiod := object.Ref{APIVersion: "apps/v1", Kind: "Deployment", Namespace: entry.Namespace, Name: object.Text(resource.Object, "spec", "external_services", "istio", "istiod_deployment_name")}
+	istiod := object.Ref{APIVersion: "apps/v1", Kind: "Deployment", Namespace: entry.Namespace,
+		Name: object.Text(resource.Object, "spec", "external_services", "istio", "istiod_deployment_name")}
 	if istiod.Name != "" && spec.WatchedOne[*appsv1.Deployment](live, istiod) == nil {
 		problems = append(problems, problem.Problem{
 			Warning: true, Object: object.RefOf(resource).String(), Cause: "reads the mesh from " + istiod.String() + ", which is gone",

@@ -105,7 +105,8 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 	operator.Release.ReplacedValues = []string{"cr"}
 	server := env.Objects(name, "spec", mesh.Namespace, []object.Object{resource}, append([]string{operatorName}, mesh.Needs...)...)
 	server.Timeout, server.Ready = s.Timeout, []component.Condition{{Kind: "Kiali", Type: "Successful"}}
-	server.Images = []string{cmp.Or(object.Text(deployment, "image_name"), serverImage) + ":" + cmp.Or(object.Text(deployment, "image_version"), "v"+placed.Version)}
+	server.Images = []string{cmp.Or(object.Text(deployment, "image_name"), serverImage) + ":" + cmp.Or(object.Text(deployment, "image_version"),
+		"v"+placed.Version)}
 	server.Notes = []string{fmt.Sprintf("Kiali: kubectl -n %s port-forward service/kiali 20001", mesh.Namespace)}
 	if object.Text(resource.Object, "spec", "auth", "strategy") == "token" {
 		server.Notes = append(server.Notes, fmt.Sprintf("Kiali's login token: kubectl -n %s create token kiali-service-account", mesh.Namespace))

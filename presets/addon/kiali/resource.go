@@ -32,7 +32,8 @@ func (s *Settings) ownSpec(env *spec.Env, version string) spec.Values {
 	}
 	own.Set("external_services.tracing.enabled", env.Offers.Tracing != nil)
 	if tracing := env.Offers.Tracing; tracing != nil {
-		own.Set("external_services.tracing.use_grpc", true).Set("external_services.tracing."+internal, tracing.QueryURL).Set("external_services.tracing."+external, tracing.Link)
+		own.Set("external_services.tracing.use_grpc", true).Set("external_services.tracing."+internal,
+			tracing.QueryURL).Set("external_services.tracing."+external, tracing.Link)
 	}
 	s.setNamespaces(own, env.Offers.Mesh, version)
 	if !versions.AtLeast(version, "2.12") {

@@ -140,7 +140,8 @@ func checkVersion(env *spec.Env, wanted string, installed object.Object) {
 	if to.LessThan(from) {
 		next = from.Minor() - 1
 	}
-	env.Refuse("version", fmt.Sprintf("Knative moves one minor version at a time, and this goes from %s to %s", from, wanted), fmt.Sprintf("apply a %d.%d version first", from.Major(), next))
+	env.Refuse("version", fmt.Sprintf("Knative moves one minor version at a time, and this goes from %s to %s", from, wanted),
+		fmt.Sprintf("apply a %d.%d version first", from.Major(), next))
 }
 
 func guard(ctx context.Context, r spec.Removal) problem.List {

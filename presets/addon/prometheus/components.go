@@ -140,7 +140,8 @@ func (s *Settings) values(env *spec.Env) spec.Values {
 	}
 	if s.Storage.Size != "" {
 		const claim = "prometheus.prometheusSpec.storageSpec.volumeClaimTemplate.spec."
-		own.Set(claim+"accessModes", []string{"ReadWriteOnce"}).Set(claim+"resources.requests.storage", s.Storage.Size).Set(claim+"storageClassName", s.Storage.StorageClass)
+		own.Set(claim+"accessModes", []string{"ReadWriteOnce"}).Set(claim+"resources.requests.storage", s.Storage.Size).Set(claim+"storageClassName",
+			s.Storage.StorageClass)
 	}
 	ini := spec.Values{}.Set("news.news_feed_enabled", false).Set("security.disable_gravatar", true).Set("plugins.public_key_retrieval_disabled", true)
 	for _, check := range []string{"reporting_enabled", "check_for_updates", "check_for_plugin_updates"} {

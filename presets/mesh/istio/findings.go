@@ -111,7 +111,8 @@ func (p *proxies) agentSkew() (problems problem.List) {
 		if lead := minorsBetween(istiod, version); lead < -1 || lead > 1 || lead > 0 && isZtunnel {
 			problems = append(problems, problem.Problem{
 				Warning: true, Object: "DaemonSet " + agent.Namespace + "/" + agent.Name,
-				Cause: fmt.Sprintf("is at %s, which Istio does not support with istiod %s", version, istiod), Next: "run `meshup apply`, which moves it to the stable revision's version",
+				Cause: fmt.Sprintf("is at %s, which Istio does not support with istiod %s", version, istiod),
+				Next:  "run `meshup apply`, which moves it to the stable revision's version",
 			})
 		}
 	}

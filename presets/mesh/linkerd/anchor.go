@@ -50,7 +50,8 @@ func (t *trust) requestIssuer(ctx context.Context, request pki.Request, signer *
 		if t.phase(commandIssuer) != "" {
 			report = t.env.Refuse
 		}
-		report("identity.issuerValidity", anchorEnds(signer)+", and cert-manager's next issuer would outlive it", "run `meshup "+commandAnchor+"`, or shorten issuerValidity")
+		report("identity.issuerValidity", anchorEnds(signer)+", and cert-manager's next issuer would outlive it",
+			"run `meshup "+commandAnchor+"`, or shorten issuerValidity")
 	}
 	t.authority(anchorSecret)
 	t.request(ctx, t.issuerStore, anchorSecret, request, replace)

@@ -41,7 +41,8 @@ func (s *Settings) check(env *spec.Env) {
 	}
 	s.Inject = env.UserNamespaces("inject", s.Inject, env.CheckLabel)
 	if s.HA && tooFewNodes(len(env.Facts.Nodes), env.Facts.Autoscaled) {
-		env.Refuse("ha", fmt.Sprintf("needs %d nodes, one for each replica, and the cluster has %s", haNodes, text.Count(len(env.Facts.Nodes), "node")), "add nodes, or remove this key")
+		env.Refuse("ha", fmt.Sprintf("needs %d nodes, one for each replica, and the cluster has %s", haNodes, text.Count(len(env.Facts.Nodes), "node")),
+			"add nodes, or remove this key")
 	}
 	if s.CNI.Present() && env.Facts.Autopilot {
 		env.Refuse("cni", notOnAutopilot, "remove this block, or use a GKE Standard cluster")
@@ -50,7 +51,8 @@ func (s *Settings) check(env *spec.Env) {
 		env.Refuse("crds.enabled", "Linkerd cannot run without it", "remove this key")
 	}
 	if s.Extensions.Jaeger.Present() && versions.AtLeast(s.plane.Version, firstBuiltInTracing) {
-		env.Refuse("extensions.jaeger", "Linkerd "+s.plane.Version+" has no jaeger extension: its proxies send traces themselves", "remove this block, and add `jaeger: {}` under addons")
+		env.Refuse("extensions.jaeger", "Linkerd "+s.plane.Version+" has no jaeger extension: its proxies send traces themselves",
+			"remove this block, and add `jaeger: {}` under addons")
 	}
 	s.Identity.check(env)
 }
@@ -67,7 +69,8 @@ func (i Identity) check(env *spec.Env) {
 		}
 	}
 	if i.IssuerValidity > i.anchorLifetime() {
-		env.Refuse("identity.issuerValidity", fmt.Sprintf("the issuer would outlive its trust anchor: %s against %s", hours(i.IssuerValidity), hours(i.anchorLifetime())),
+		env.Refuse("identity.issuerValidity", fmt.Sprintf("the issuer would outlive its trust anchor: %s against %s", hours(i.IssuerValidity),
+			hours(i.anchorLifetime())),
 			"shorten it, or lengthen anchorValidity")
 	}
 	switch {

@@ -40,7 +40,8 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 	// The policy controller looks for the Gateway API only as it starts.
 	if api, ours := gatewayapi.Component(ctx, env, s.gatewayAPI(ctx, env)); ours {
 		if keeper.installed != nil && !env.Serves(gatewayapi.Group, "HTTPRoute") {
-			api.Notes = []string{fmt.Sprintf("Linkerd sees the Gateway API once it restarts: kubectl -n %s rollout restart deployment/linkerd-destination", s.plane.Namespace)}
+			api.Notes = []string{fmt.Sprintf("Linkerd sees the Gateway API once it restarts: kubectl -n %s rollout restart deployment/linkerd-destination",
+				s.plane.Namespace)}
 		}
 		components, needs = append(components, api), append(needs, api.Name)
 	}
@@ -106,7 +107,9 @@ func (s *Settings) controlPlane(ctx context.Context, env *spec.Env, k *keeper, n
 	s.tracing(env, own)
 
 	identity := env.Bare(identityName, "identity")
-	namespace := labelled(ctx, env, s.plane.Namespace, s.podSecurity(), map[string]string{"linkerd.io/is-control-plane": "true", meshedLabel: s.plane.Namespace, webhooksLabel: "disabled"})
+	namespace := labelled(ctx, env, s.plane.Namespace, s.podSecurity(), map[string]string{
+		"linkerd.io/is-control-plane": "true", meshedLabel: s.plane.Namespace, webhooksLabel: "disabled",
+	})
 	namespace.Annotations = map[string]string{injectAnnotation: "disabled"}
 	identity.Namespaces, identity.Objects = []component.Namespace{namespace}, slices.Concat(k.secrets, s.criticalQuota(env, namespace.Name))
 	identity.Replaces = k.unneeded(certsName)

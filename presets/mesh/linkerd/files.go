@@ -106,7 +106,8 @@ func (t *trust) checkIssuer(issuer *pki.Pair, root *x509.Certificate) bool {
 	case !pki.IsP256(cert):
 		t.env.Refuse(issuerCertPath, "does not have an ECDSA P-256 key, the only kind that Linkerd takes", "issue it with one")
 	case root == nil:
-		t.env.Refuse(issuerCertPath, "is not signed by any trust anchor in "+t.AnchorFile, "name the anchor that signed it, and put any intermediates after it in its own file")
+		t.env.Refuse(issuerCertPath, "is not signed by any trust anchor in "+t.AnchorFile,
+			"name the anchor that signed it, and put any intermediates after it in its own file")
 	case root.MaxPathLenZero && !root.Equal(cert):
 		t.env.Refuse(anchorPath, "has a path length of 0, which forbids an issuer under it", "use an anchor that allows an intermediate CA")
 	case cert.NotAfter.After(root.NotAfter):

@@ -42,7 +42,8 @@ func idleMarks(namespaces []*corev1.Namespace) (problems problem.List) {
 		case !annotated && injects(namespace.Labels[injectAnnotation]):
 			finding.Cause, finding.Next = "has "+injectAnnotation+" as a label, and Linkerd reads only the annotation", "add it to linkerd.inject, or annotate it"
 		case annotated && shielded(namespace):
-			finding.Cause, finding.Next = "asks for proxies, but the injector is never called for it", "remove the annotation "+injectAnnotation+", or the label "+webhooksLabel
+			finding.Cause, finding.Next = "asks for proxies, but the injector is never called for it",
+				"remove the annotation "+injectAnnotation+", or the label "+webhooksLabel
 		default:
 			continue
 		}
@@ -53,7 +54,8 @@ func idleMarks(namespaces []*corev1.Namespace) (problems problem.List) {
 
 func extensionSkew(identity *appsv1.Deployment, deployments []*appsv1.Deployment) (problems problem.List) {
 	for _, d := range deployments {
-		if extension, version := d.Labels[extensionLabel], d.Labels[versionLabel]; identity != nil && extension != "" && version != "" && version != identity.Labels[versionLabel] {
+		if extension, version := d.Labels[extensionLabel],
+			d.Labels[versionLabel]; identity != nil && extension != "" && version != "" && version != identity.Labels[versionLabel] {
 			problems = append(problems, problem.Problem{
 				Warning: true, Object: "extension " + extension, Cause: fmt.Sprintf("is at %s, and the control plane at %s", version, identity.Labels[versionLabel]),
 				Next: "run `meshup apply` with it under linkerd.extensions, and no version of its own",

@@ -40,7 +40,8 @@ func guard(ctx context.Context, r spec.Removal) (problems problem.List) {
 // awaitsCNI reports a proxy that leaves its redirection to the plugin. Without that, its pod would not come back from a node's reboot.
 // The control plane's own pods are replaced by the run that drops it.
 func awaitsCNI(pod object.Object) bool {
-	return object.Label(pod, componentLabel) == "" && slices.ContainsFunc(object.Containers(pod), func(container map[string]any) bool { return container["name"] == "linkerd-network-validator" })
+	isValidator := func(container map[string]any) bool { return container["name"] == "linkerd-network-validator" }
+	return object.Label(pod, componentLabel) == "" && slices.ContainsFunc(object.Containers(pod), isValidator)
 }
 
 // belongsTo reports whether a pod goes with a component.

@@ -54,7 +54,8 @@ func (k *keeper) keepIdentity(ctx context.Context) {
 	case users != "":
 		k.env.Fail(k.chosen.Problem(users, "conflicts with certificates that are managed by "+k.mode, "remove it, or set linkerd.identity.managedBy to external"))
 	case k.mode == byCertManager && k.env.Offers.CertManager == nil:
-		k.env.Refuse("identity.managedBy", "the certificates come from cert-manager, which the cluster does not have", "add `certManager: {}` under addons, or set managedBy to meshup")
+		k.env.Refuse("identity.managedBy", "the certificates come from cert-manager, which the cluster does not have",
+			"add `certManager: {}` under addons, or set managedBy to meshup")
 	case t.controller() != "":
 		k.env.Refuse("identity", t.controller()+", and meshup would fight it", "set managedBy to external, and renew and rotate them there")
 	case k.mode == byFiles:
@@ -147,7 +148,8 @@ func (t *trust) leaveAsInstalled() {
 	} else if bundle := cmp.Or(t.published, string(t.issuerStore.data("ca.crt"))); bundle != "" {
 		t.own.Set(anchorsValue, bundle)
 	} else if t.chosen.Text(anchorsValue) == "" && t.chosen.Get(externalCAValue) != true {
-		t.env.Refuse("identity", "there is no trust anchor to keep", "create "+t.issuerStore.ref.String()+" with ca.crt, tls.crt and tls.key, or have meshup make the certificates")
+		t.env.Refuse("identity", "there is no trust anchor to keep",
+			"create "+t.issuerStore.ref.String()+" with ca.crt, tls.crt and tls.key, or have meshup make the certificates")
 	}
 	t.keepIssuerAsItIs()
 }

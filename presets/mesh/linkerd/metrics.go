@@ -34,10 +34,13 @@ func monitors(namespace string) []object.Object {
 }
 
 var panels = []spec.Panel{
-	{Title: "Requests", Unit: "reqps", Legend: "{{namespace}}/{{deployment}}", Query: `sum by (namespace, deployment) (rate(request_total{direction="inbound"}[5m]))`},
+	{Title: "Requests", Unit: "reqps", Legend: "{{namespace}}/{{deployment}}",
+		Query: `sum by (namespace, deployment) (rate(request_total{direction="inbound"}[5m]))`},
 	{Title: "Success rate", Unit: "percentunit", Legend: "{{namespace}}/{{deployment}}", Query: `sum by (namespace, deployment) (rate(response_total{direction="inbound",classification="success"}[5m])) / sum by (namespace, deployment) (rate(response_total{direction="inbound"}[5m]))`},
-	{Title: "Latency, 99th percentile", Unit: "ms", Legend: "{{namespace}}/{{deployment}}", Query: `histogram_quantile(0.99, sum by (le, namespace, deployment) (rate(response_latency_ms_bucket{direction="inbound"}[5m])))`},
+	{Title: "Latency, 99th percentile", Unit: "ms", Legend: "{{namespace}}/{{deployment}}",
+		Query: `histogram_quantile(0.99, sum by (le, namespace, deployment) (rate(response_latency_ms_bucket{direction="inbound"}[5m])))`},
 	{Title: "Open connections, by TLS", Unit: "short", Legend: "tls={{tls}}", Query: `sum by (tls) (tcp_open_connections{direction="inbound",peer="src"})`},
 	{Title: "Proxies", Unit: "short", Legend: "{{version}}", Query: `sum by (version) (proxy_build_info)`},
-	{Title: "Time left on the proxies' certificates", Unit: "s", Legend: "{{namespace}}", Query: `min by (namespace) (identity_cert_expiration_timestamp_seconds - time())`},
+	{Title: "Time left on the proxies' certificates", Unit: "s", Legend: "{{namespace}}",
+		Query: `min by (namespace) (identity_cert_expiration_timestamp_seconds - time())`},
 }

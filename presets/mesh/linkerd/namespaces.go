@@ -47,11 +47,13 @@ func (s *Settings) namespaces(ctx context.Context, env *spec.Env) []component.Co
 		switch live := env.Get(ctx, object.Namespace(name)); {
 		case live == nil:
 		case object.Label(live, webhooksLabel) == "disabled":
-			env.Refuse("inject."+strconv.Itoa(i), "namespace "+name+" has the label "+webhooksLabel+"=disabled, which keeps it out of the mesh", "remove that label, or the namespace from this list")
+			env.Refuse("inject."+strconv.Itoa(i), "namespace "+name+" has the label "+webhooksLabel+"=disabled, which keeps it out of the mesh",
+				"remove that label, or the namespace from this list")
 		case !marked && injects(object.Annotation(live, injectAnnotation)):
 			namespace.Annotations = nil
 		case s.forbidsProxies(env, live):
-			env.Refuse("inject."+strconv.Itoa(i), "namespace "+name+" enforces Pod Security level "+object.Label(live, spec.PodSecurityLabel)+", which would refuse every new pod for its proxy's init container",
+			env.Refuse("inject."+strconv.Itoa(i), "namespace "+name+" enforces Pod Security level "+object.Label(live,
+				spec.PodSecurityLabel)+", which would refuse every new pod for its proxy's init container",
 				"add `cni: {}`, which needs no such container")
 		}
 		c.Namespaces = append(c.Namespaces, namespace)

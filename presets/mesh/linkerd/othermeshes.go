@@ -53,7 +53,8 @@ func withoutHelm(env *spec.Env, identity object.Object) error {
 	}
 	if strings.HasPrefix(object.Annotation(identity, "linkerd.io/created-by"), "linkerd/cli") {
 		// A pipe keeps the issuer's key off the disk.
-		plane = fmt.Sprintf("kubectl -n %s get secret linkerd-config-overrides -o jsonpath='{.data.linkerd-config-overrides}' | base64 -d | %s -f -", namespace, install(controlPlaneName))
+		plane = fmt.Sprintf("kubectl -n %s get secret linkerd-config-overrides -o jsonpath='{.data.linkerd-config-overrides}' | base64 -d | %s -f -",
+			namespace, install(controlPlaneName))
 	}
 	p.Evidence = []string{crds, plane}
 	p.Next = "hand it to Helm 3.18 or later with these commands, which keep its trust anchor (on Helm 4, add --server-side=false), then run `meshup import`"

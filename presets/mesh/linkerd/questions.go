@@ -38,7 +38,8 @@ func isOn(path string) func(*spec.Survey) bool {
 
 var questions = []spec.Question{
 	{
-		Key: "linkerd.version", Step: spec.StepMesh, Kind: spec.Select, Title: "Linkerd version", Help: "An edge release, named for its date. 2026.6.3 is also called 2.20.",
+		Key: "linkerd.version", Step: spec.StepMesh, Kind: spec.Select, Title: "Linkerd version",
+		Help:    "An edge release, named for its date. 2026.6.3 is also called 2.20.",
 		Suggest: func(s *spec.Survey) string { return s.SuggestVersion(controlPlaneName) },
 		Options: func(s *spec.Survey) []spec.Option {
 			return s.VersionOptions(controlPlaneName, s.Text("linkerd.version"))
@@ -118,7 +119,8 @@ var questions = []spec.Question{
 	},
 	{
 		Key: "linkerd.identity.issuerValidity", Advanced: true, When: makesAnchor, Title: "Issuer's lifetime",
-		Help: "Renewing it restarts nothing. Empty means 8760h, or 2160h from cert-manager.", Validate: validLifetime(func(i *Identity, d time.Duration) { i.IssuerValidity = d }),
+		Help:     "Renewing it restarts nothing. Empty means 8760h, or 2160h from cert-manager.",
+		Validate: validLifetime(func(i *Identity, d time.Duration) { i.IssuerValidity = d }),
 	},
 	{
 		Key: "linkerd.extensions.viz.prometheusUrl", Advanced: true, When: isOn("linkerd.extensions.viz"), Title: "Viz's Prometheus",

@@ -134,7 +134,8 @@ func (k *keeper) pinChecksum(ctx context.Context, w webhook) {
 	if sum := object.Text(object.PodTemplate(live), "metadata", "annotations", annotation); sum != "" {
 		k.patches = append(k.patches, patch.Patch{
 			Target: &patch.Target{Kind: "Deployment", Name: w.deployment},
-			Text:   fmt.Sprintf("{apiVersion: apps/v1, kind: Deployment, metadata: {name: %q}, spec: {template: {metadata: {annotations: {%q: %q}}}}}", w.deployment, annotation, sum),
+			Text: fmt.Sprintf("{apiVersion: apps/v1, kind: Deployment, metadata: {name: %q}, spec: {template: {metadata: {annotations: {%q: %q}}}}}",
+				w.deployment, annotation, sum),
 		})
 	}
 }
