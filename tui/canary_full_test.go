@@ -56,9 +56,11 @@ func TestFullCanaryByKeys(t *testing.T) {
 	unasked := open(t, user.Session(), Start{Screen: Preview, Intent: ops.CanaryShift([]string{"shop"}, ops.Flags{RollbackOnFailure: true})})
 	unasked.see("Plan:")
 	unasked.press("y")
+	unasked.see("Failed: canary shift")
+	unasked.press("q")
 	results := unasked.exit().Results
-	require.Len(t, results, 2)
-	assert.True(t, !results[0].OK() && results[1].OK() && results[1].Command == "canary rollback")
+	require.Len(t, results, 1)
+	assert.True(t, results[0].WayBack.OK(), results[0].Summary())
 	heal()
 
 	step("s", "shift", []string{"batch 1 of 1", "shop/deploy/cart"}, "● promote")

@@ -26,7 +26,7 @@ func TestFullCanaryByCommands(t *testing.T) {
 	stop := s.KeepCreatingPods("shop")
 	roles := func() string {
 		out, _ := s.meshup(0, "status -o json")
-		var picture monitor.Picture
+		var picture struct{ Roles monitor.Roles }
 		require.NoError(t, json.Unmarshal([]byte(out), &picture))
 		r := picture.Roles
 		return r.Stable.Version + " " + r.Canary.Version + " " + r.OldStable.Revision + " " + r.Gateway.Version

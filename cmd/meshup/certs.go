@@ -40,14 +40,21 @@ func (a *app) certsCommand() *cobra.Command {
 	step := func(use, short, flags string, intent func() ops.Intent) *cobra.Command {
 		sub := &cobra.Command{
 			Use: use, Short: short, Example: "  meshup certs rotate " + use + flags, Args: cobra.NoArgs,
-			RunE: func(cmd *cobra.Command, _ []string) error { return a.change(cmd.Context(), intent()) },
+			RunE: func(cmd *cobra.Command, _ []string) error {
+				chosen := intent()
+				chosen.Flags = a.flags
+				return a.change(cmd.Context(), chosen)
+			},
 		}
 		rotate.AddCommand(sub)
 		return sub
 	}
 	step("webhooks", "Renew the webhooks' certificates; no workload is touched", " --yes", ops.RotateWebhooks)
 	step("issuer", "Renew the issuer under the same trust anchor; no workload is touched", " --yes -o json", ops.RotateIssuer)
-	a.addPaceFlags(step("anchor", "Move to a new trust anchor; every meshed workload restarts three times, in gated batches", " --batch-size 10", ops.RotateAnchor))
+	anchor := step("anchor", "Move to a new trust anchor; every meshed workload restarts three times, in gated batches", " --batch-size 10",
+		func() ops.Intent { return ops.RotateAnchor(a.flags) })
+	a.addWriteFlags(rotate)
+	a.addRestartFlags(anchor)
 	cmd.AddCommand(rotate)
 	return cmd
 }

@@ -14,11 +14,13 @@ import (
 
 // change carries out any intent: on its screens, or as lines of text or JSON.
 func (a *app) change(ctx context.Context, intent ops.Intent) error {
-	if a.screens() {
+	switch {
+	case a.dryRun:
+		return a.showPlan(ctx, intent, planOptions{})
+	case a.screens():
 		return a.preview(ctx, intent, a.yes)
-	}
-	if !a.yes && !a.terminal {
-		return problem.Problem{Object: "meshup " + intent.Command, Cause: "there is no terminal to confirm on", Next: "pass --yes"}
+	case !a.yes && !a.terminal:
+		return problem.Problem{Object: "meshup " + string(intent.Command), Cause: "there is no terminal to confirm on", Next: "pass --yes"}
 	}
 	result, err := a.session().Do(ctx, intent, a.confirm, a.printer())
 	if errors.Is(err, ops.ErrDeclined) {
@@ -28,12 +30,6 @@ func (a *app) change(ctx context.Context, intent ops.Intent) error {
 		return err
 	}
 	a.printResult(result)
-	if result.Undo != nil && intent.Flags.RollbackOnFailure && !result.Interrupted {
-		a.yes = true
-		if err := a.change(ctx, *result.Undo); err != nil {
-			return err
-		}
-	}
 	return exitFor(result)
 }
 
@@ -100,4 +96,7 @@ func (a *app) printResult(result *ops.Result) {
 		Seconds float64 `json:"seconds"`
 		*ops.Result
 	}{"result", result.OK(), result.Took.Round(time.Millisecond).Seconds(), result})
+	if result.WayBack != nil {
+		a.printResult(result.WayBack)
+	}
 }

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,11 +64,17 @@ type streams struct {
 
 // run is the one place where errors become exit codes.
 func run(ctx context.Context, args []string, streams streams) int {
+	out := &checkedWriter{Writer: streams.out}
+	streams.out = out
 	a := &app{streams: streams}
 	root := a.rootCommand()
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
-	if code, ok := errors.AsType[exitCode](err); ok {
+	code, decided := errors.AsType[exitCode](err)
+	if lost := out.failure(); lost != nil && (err == nil || code == exitChanges) {
+		err, decided = lost, false
+	}
+	if decided {
 		return int(code)
 	}
 	switch {
@@ -88,4 +95,24 @@ func run(ctx context.Context, args []string, streams streams) int {
 type failure struct {
 	Type     string       `json:"type"`
 	Problems problem.List `json:"problems"`
+}
+
+// checkedWriter keeps the first error in writing the output.
+type checkedWriter struct {
+	io.Writer
+	err error
+}
+
+func (w *checkedWriter) Write(data []byte) (int, error) {
+	n, err := w.Writer.Write(data)
+	w.err = cmp.Or(w.err, err)
+	return n, err
+}
+
+// failure says that the output is not whole. A reader that stopped reading, as head does, has all that it wanted.
+func (w *checkedWriter) failure() error {
+	if w.err == nil || errors.Is(w.err, syscall.EPIPE) {
+		return nil
+	}
+	return problem.Problem{Object: "standard output", Cause: "is not complete: " + w.err.Error(), Next: "make room for it, or send it elsewhere"}
 }

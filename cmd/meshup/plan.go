@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -12,50 +13,53 @@ import (
 	"meshup/engine/restart"
 	"meshup/engine/text"
 	"meshup/presets/ops"
+	"meshup/presets/spec"
 )
 
+// planOptions say how a plan is shown.
+type planOptions struct{ withDiff, detailedExit bool }
+
 func (a *app) planCommand() *cobra.Command {
-	var flags ops.Flags
-	var withDiff, detailed bool
+	var options planOptions
 	cmd := &cobra.Command{
 		Use: "plan", GroupID: groupInstall, Short: "Show what would change, and write nothing", Args: cobra.NoArgs,
 		Example: "  meshup plan --diff\n  meshup plan --detailed-exitcode -o json",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			session := a.session()
-			cfg, err := session.Load()
+			cfg, err := a.session().Load()
 			if err != nil {
 				return err
 			}
-			if a.screens() && !withDiff && !detailed {
-				return a.preview(cmd.Context(), ops.Apply(cfg, flags), false)
+			if a.screens() && options == (planOptions{}) {
+				return a.preview(cmd.Context(), ops.Apply(cfg, a.flags), false)
 			}
-			change, err := session.Plan(cmd.Context(), ops.Apply(cfg, flags), ops.Observer{})
-			if err != nil {
-				return err
-			}
-			if a.json() {
-				a.encodeIndented(planDocumentOf(change, withDiff), "  ")
-			} else {
-				a.printPlan(change, withDiff)
-			}
-			switch {
-			case change.Err() != nil:
-				return exitCode(exitFailure)
-			case detailed && change.Writes():
-				return exitCode(exitChanges)
-			}
-			return nil
+			return a.showPlan(cmd.Context(), ops.Apply(cfg, a.flags), options)
 		},
 	}
-	cmd.Flags().BoolVar(&withDiff, "diff", false, "show each object's diff")
-	cmd.Flags().BoolVar(&detailed, "detailed-exitcode", false, "exit 2 when there are changes")
-	addPlanFlags(cmd, &flags)
+	cmd.Flags().BoolVar(&options.withDiff, "diff", false, "show each object's diff")
+	cmd.Flags().BoolVar(&options.detailedExit, "detailed-exitcode", false, "exit 2 when there are changes")
+	a.addPlanFlags(cmd)
 	return cmd
 }
 
-func addPlanFlags(cmd *cobra.Command, flags *ops.Flags) {
-	cmd.Flags().BoolVar(&flags.Prune, "prune", false, "remove components that have left the file")
-	cmd.Flags().BoolVar(&flags.AllowDowngrade, "allow-downgrade", false, "allow a lower version than the installed one")
+// showPlan prints what an intent would do, and writes nothing.
+func (a *app) showPlan(ctx context.Context, intent ops.Intent, options planOptions) error {
+	change, err := a.session().Plan(ctx, intent, ops.Observer{})
+	if err != nil {
+		return err
+	}
+	if a.json() {
+		a.encodeIndented(planDocumentOf(change, options.withDiff), "  ")
+	} else {
+		a.printPlan(change, options.withDiff)
+	}
+
+	switch {
+	case change.Err() != nil:
+		return exitCode(exitFailure)
+	case options.detailedExit && change.Writes():
+		return exitCode(exitChanges)
+	}
+	return nil
 }
 
 func (a *app) printPlan(change *ops.Change, withDiff bool) {
@@ -63,32 +67,51 @@ func (a *app) printPlan(change *ops.Change, withDiff bool) {
 		a.say("%s", change.Title)
 	}
 	a.say("Cluster %s, Kubernetes %s", change.Cluster.Context, change.Cluster.Kubernetes)
-	names, versions := 0, 0
-	for _, step := range change.Plan.Steps {
-		names, versions = max(names, len(step.Name)), max(versions, len(step.Version))
-	}
-	for _, step := range change.Plan.Steps {
-		if change.Title == "" || step.Action != plan.Unchanged {
-			a.say("  %s %-*s  %-*s  %s", step.Action.Symbol(), names, text.Line(step.Name), versions, text.Line(step.Version), step.Headline())
-			a.printChanges(step, withDiff)
+
+	var shown []string
+	for i, phase := range change.Phases {
+		if len(change.Phases) > 1 {
+			a.say("Phase %d of %d: %s", i+1, len(change.Phases), phase.Title)
 		}
-	}
-	for i, batch := range change.Restarts {
-		a.say("Restart, batch %d of %d:", i+1, len(change.Restarts))
-		for _, w := range batch {
-			a.say("  %s  %s, %s", w.Row(), text.Line(w.Move()), text.Count(w.Pods, "pod"))
+		// A later phase is compared with the cluster as it is now, so it would repeat what an earlier one writes.
+		steps := slices.DeleteFunc(slices.Clone(phase.Plan.Steps), func(step *plan.Step) bool {
+			idle := step.Action == plan.Unchanged && !change.Intent.Applies()
+			return idle || slices.Contains(shown, step.Name+step.Version+step.Headline())
+		})
+		for _, step := range steps {
+			shown = append(shown, step.Name+step.Version+step.Headline())
 		}
+		a.printSteps(steps, withDiff)
+		a.printBatches(phase.Batches)
 	}
-	for _, w := range change.LeftAlone {
-		a.say("Left alone: %s, since %s", w.Row(), w.Skip)
-	}
-	for _, later := range change.Later {
-		a.say("Then: %s", later)
+
+	for _, line := range change.Exceptions().Lines() {
+		a.say("%s", strings.ToUpper(line[:1])+line[1:])
 	}
 	if problems := change.Plan.AllProblems(); len(problems) > 0 {
 		a.warn("%s", problems.Report())
 	}
 	a.say("%s", change.Summary())
+}
+
+func (a *app) printSteps(steps []*plan.Step, withDiff bool) {
+	names, versions := 0, 0
+	for _, step := range steps {
+		names, versions = max(names, len(step.Name)), max(versions, len(step.Version))
+	}
+	for _, step := range steps {
+		a.say("  %s %-*s  %-*s  %s", step.Action.Symbol(), names, text.Line(step.Name), versions, text.Line(step.Version), step.Headline())
+		a.printChanges(step, withDiff)
+	}
+}
+
+func (a *app) printBatches(batches [][]restart.Workload) {
+	for i, batch := range batches {
+		a.say("  Restart, batch %d of %d:", i+1, len(batches))
+		for _, w := range batch {
+			a.say("    %s  %s", w.Row(), text.Line(w.Describe()))
+		}
+	}
 }
 
 func (a *app) printChanges(step *plan.Step, withDiff bool) {
@@ -113,13 +136,14 @@ func folded(change *plan.Change) bool {
 
 type planDocument struct {
 	Type       string               `json:"type"`
-	Command    string               `json:"command"`
+	Command    spec.Command         `json:"command"`
 	Cluster    ops.Cluster          `json:"cluster"`
 	Summary    string               `json:"summary"`
 	Changes    bool                 `json:"changes"`
 	Components []componentDocument  `json:"components"`
 	Restarts   [][]restart.Workload `json:"restarts,omitempty"`
 	LeftAlone  []restart.Workload   `json:"leftAlone,omitempty"`
+	Pinned     []restart.Workload   `json:"pinned,omitempty"`
 	Later      []string             `json:"later,omitempty"`
 	Problems   problem.List         `json:"problems,omitempty"`
 }
@@ -145,7 +169,8 @@ type objectDocument struct {
 func planDocumentOf(change *ops.Change, withDiff bool) planDocument {
 	document := planDocument{
 		Type: "plan", Command: change.Intent.Command, Cluster: change.Cluster, Summary: change.Summary(), Changes: change.Writes(),
-		Components: []componentDocument{}, Restarts: change.Restarts, LeftAlone: change.LeftAlone, Later: change.Later, Problems: change.Plan.AllProblems(),
+		Components: []componentDocument{}, Restarts: change.Restarts(), Later: change.Later(),
+		LeftAlone: change.Exceptions().LeftAlone, Pinned: change.Exceptions().Pinned, Problems: change.Plan.AllProblems(),
 	}
 	for _, step := range change.Plan.Steps {
 		c := componentDocument{step.Name, step.Action, step.Version, step.From, step.Content.Name, step.Content.Namespace, step.Needs, nil}

@@ -16,7 +16,9 @@ import (
 type app struct {
 	streams
 	options    ops.Options
+	flags      ops.Flags
 	output     string
+	dryRun     bool
 	yes        bool
 	accessible bool
 }
@@ -45,7 +47,8 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetErr(a.err)
 
 	flags, conn := root.PersistentFlags(), &a.options.Connection
-	flags.StringVarP(&a.options.File, "file", "f", ops.DefaultFile, "the config file")
+	a.options.File = ops.DefaultFile
+	flags.VarP(&once{value: &a.options.File}, "file", "f", "the config file")
 	flags.StringVar(&conn.Kubeconfig, "kubeconfig", "", "the kubeconfig file (default $KUBECONFIG, else ~/.kube/config)")
 	flags.StringVar(&conn.Context, "context", "", "the kubeconfig context to use")
 	flags.StringVar(&conn.Server, "server", "", "the address of the API server")
@@ -78,9 +81,9 @@ func (a *app) checkFlags(cmd *cobra.Command) error {
 	switch {
 	case a.output != "text" && a.output != "json":
 		return problem.Problem{Object: "--output", Cause: fmt.Sprintf("%q is not a format", a.output), Next: "use text or json"}
-	case a.options.Timeout < 0, a.options.Pace.Soak < 0:
+	case a.options.Timeout < 0, a.flags.Soak < 0:
 		return problem.Problem{Cause: "a duration cannot be negative", Next: "write it as 90s or 10m"}
-	case cmd.Flags().Changed("batch-size") && a.options.Pace.BatchSize < 1:
+	case cmd.Flags().Changed("batch-size") && a.flags.BatchSize < 1:
 		return problem.Problem{Object: "--batch-size", Cause: "must be at least 1", Next: "give the number of workloads to restart at once"}
 	}
 	return nil
@@ -93,7 +96,7 @@ func (a *app) json() bool { return a.output == "json" }
 // screens reports whether a command should open its screen.
 func (a *app) screens() bool { return a.terminal && !a.json() && !a.accessible }
 
-// A reader that has gone away must not stop a change halfway, so write errors are dropped.
+// A reader that has gone away must not stop a change halfway, so write errors wait in a.out until the command has ended.
 
 func (a *app) say(format string, args ...any) { _, _ = fmt.Fprintf(a.out, format+"\n", args...) }
 

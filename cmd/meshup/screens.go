@@ -63,9 +63,5 @@ func (a *app) open(ctx context.Context, start tui.Start) error {
 	case exit.Err != nil || len(exit.Results) == 0:
 		return exit.Err
 	}
-	// A rollback that succeeds does not make a success of what it undid.
-	if start.Confirmed || start.Intent.Flags.RollbackOnFailure && exit.Results[0].Undo != nil {
-		return exitFor(exit.Results[0])
-	}
 	return exitFor(exit.Results[len(exit.Results)-1])
 }

@@ -52,7 +52,7 @@ func (j *job) run(run context.Context) {
 	switch {
 	case err != nil && run.Err() != nil:
 		j.end(event.Stopped, "stopped at: "+j.progress.lastMessage(), nil)
-	case err != nil && j.RollbackOnFailure && j.step.Revise && j.step.Deployed != nil:
+	case err != nil && j.RollbackOnFailure && j.step.CanGoBack():
 		j.rollBack(run, problem.From(err))
 	case err != nil:
 		j.end(event.Failed, problem.From(err)[0].Cause, problem.From(err))

@@ -103,7 +103,10 @@ func (r *run) checkRelease(step *Step, chartName string) {
 		if !installed.ByMeshup() {
 			update = "another program upgraded it: write that version in the file"
 		}
-		step.refuse("", fmt.Sprintf("%s is older than the installed %s; the file may be stale", step.Version, step.From), update+", or pass --allow-downgrade")
+		step.Problems = append(step.Problems, problem.Problem{
+			Cause: fmt.Sprintf("%s is older than the installed %s; the file may be stale", step.Version, step.From),
+			Next:  update + ", or pass --allow-downgrade", Flag: problem.AllowDowngrade,
+		})
 	case step.Adopts:
 		var dropped []string
 		for _, leaf := range values.Leaves(installed.Values()) {

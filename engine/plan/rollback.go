@@ -53,3 +53,6 @@ func (r *run) planRollback(ctx context.Context, step *Step) (err error) {
 	}
 	return cmp.Or(r.planVolumes(ctx, step), r.traceDeletions(ctx, step))
 }
+
+// CanGoBack reports whether a step that failed has a good revision to return to. A first install has none.
+func (s *Step) CanGoBack() bool { return s.Action != Remove && s.Revise && s.Deployed != nil }

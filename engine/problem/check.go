@@ -38,3 +38,13 @@ func (l List) Checks() []Check {
 	}
 	return checks
 }
+
+// Flag is a command-line flag that loosens a safe default.
+type Flag string
+
+// The flags that a refusal may name.
+const (
+	AllowDowngrade Flag = "--allow-downgrade"
+	AllowDowntime  Flag = "--allow-downtime"
+	SkipCanary     Flag = "--skip-canary"
+)

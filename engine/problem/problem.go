@@ -33,6 +33,8 @@ type Problem struct {
 	// Check names a refusal that the user may overrule with --accept. Accepted says that they have.
 	Check    Check `json:"check,omitempty"`
 	Accepted bool  `json:"accepted,omitempty"`
+	// Flag names the flag of its own that overrules it, such as --skip-canary.
+	Flag Flag `json:"flag,omitempty"`
 }
 
 // Headline is the problem in one line, without its evidence and next step.

@@ -45,6 +45,8 @@ type Inventory struct {
 	Components []Entry `json:"components"`
 	// Step is the step of several phases that is under way, if any.
 	Step *Step `json:"step,omitempty"`
+	// Unproven are the workloads that were restarted and have yet to pass. The next run judges them again.
+	Unproven []Unproven `json:"unproven,omitempty"`
 	// Facts are what presets must remember, or show without reading a Secret. Keys start with the preset's.
 	Facts map[string]string `json:"facts,omitempty"`
 }
@@ -88,6 +90,13 @@ type Step struct {
 	To      string    `json:"to,omitempty"`
 	By      string    `json:"by"`
 	Started time.Time `json:"started"`
+	// Undoing is the command line of the step that failed, when this one is its way back, taken unasked.
+	Undoing string `json:"undoing,omitempty"`
+}
+
+// Unproven is a workload whose restart has yet to pass.
+type Unproven struct {
+	object.Ref
 }
 
 // Resume is the command line that finishes the step, after "meshup".

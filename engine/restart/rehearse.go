@@ -1,7 +1,6 @@
 package restart
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"meshup/engine/kube"
 	"meshup/engine/object"
 	"meshup/engine/problem"
+	"meshup/engine/proxy"
 )
 
 const injectorNext = "`meshup status` shows whether an injector is down or a label leads elsewhere"
@@ -40,7 +40,7 @@ func (r *Runner) rehearse(ctx context.Context, w Workload) error {
 		case kube.WebhookDown(err):
 			hindrance, answering = health.Unanswered(r.Hub, err.Error()).Problem, time.Now()
 			hindrance.Cause = hindrance.Headline()
-		case err != nil, r.Running(admitted) == w.To:
+		case err != nil, r.Running(admitted).Satisfies(w.To):
 			return nil // a right that this user lacks, or a full quota, says nothing of the pods that the controller will make
 		default:
 			hindrance = problem.Problem{Cause: "its new pods would get " + w.instead(r.Running(admitted)), Next: injectorNext}
@@ -57,9 +57,7 @@ func (r *Runner) rehearse(ctx context.Context, w Workload) error {
 	return hindrance
 }
 
-func (w Workload) instead(proxy string) string {
-	return fmt.Sprintf("%s, not %s", cmp.Or(proxy, "no proxy"), cmp.Or(w.To, "no proxy"))
-}
+func (w Workload) instead(got proxy.Proxy) string { return fmt.Sprintf("%s, not %s", got, w.To) }
 
 // podOf returns a pod such as the workload's controller makes.
 func podOf(workload object.Object) (*corev1.Pod, error) {

@@ -4,70 +4,74 @@ package restart
 
 import (
 	"cmp"
-	"slices"
 	"strings"
-	"time"
 
 	"meshup/engine/object"
+	"meshup/engine/proxy"
+	"meshup/engine/text"
 )
 
 // AtAnnotation is what a restart changes in a pod template. It is kubectl's, which operators and GitOps tools know to leave alone.
 const AtAnnotation = "kubectl.kubernetes.io/restartedAt"
 
-// DefaultBatchSize keeps the damage of a bad proxy small without making a large cluster take days.
-const DefaultBatchSize = 3
-
-// Workload is something whose pods run another proxy than a new one would get.
+// Workload is whatever makes a group of pods that have a proxy, or should. A bare pod is a workload of its own.
 type Workload struct {
 	object.Ref
-	// From and To name the proxies. "" is none.
-	From string `json:"from"`
-	To   string `json:"to"`
-	Pods int    `json:"pods"`
-	// Gateway workloads go last, in batches of their own.
-	Gateway bool `json:"gateway,omitempty"`
-	// Underway is true when an earlier run restarted it, and it has yet to prove itself.
+	Traits
+	// From holds the proxies that a restart would replace, or the current one if there are none. To is what a new pod gets.
+	From proxy.Set   `json:"from"`
+	To   proxy.Proxy `json:"to"`
+	Pods int         `json:"pods"`
+	// Stale is true when some pod runs another proxy than To.
+	Stale bool `json:"-"`
+	// Underway is true when it has been set rolling already, and has yet to prove itself.
 	Underway bool `json:"underway,omitempty"`
-	// Down is true when it has no ready pod, for a cause that is more than time.
-	Down bool `json:"-"`
-	// Skip says why it cannot be restarted safely, if it cannot.
+	// Failure says why it has no ready pod, or why its own rollout is stuck. It is "" when all is well, or only takes time.
+	Failure string `json:"-"`
+	// Skip says why it is left alone, if it is.
 	Skip string `json:"skip,omitempty"`
+	// Downtime says what its restart costs, if it cannot keep serving.
+	Downtime string `json:"downtime,omitempty"`
+	// Budgets names the disruption budgets that its restart draws on.
+	Budgets []string `json:"-"`
 }
+
+// Traits say what a workload is to the mesh.
+type Traits struct {
+	// Gateway workloads go last, one at a time.
+	Gateway bool `json:"gateway,omitempty"`
+	// ControlPlane workloads go first.
+	ControlPlane bool `json:"controlPlane,omitempty"`
+	// RollsItself is true when the mesh rolls it as soon as its proxy changes. meshup can only wait for it, and judge it.
+	RollsItself bool `json:"rollsItself,omitempty"`
+	// ByTag is true when such a workload follows a tag, and not a revision by its name.
+	ByTag bool `json:"-"`
+}
+
+var shortKinds = map[string]string{"Deployment": "deploy", "StatefulSet": "sts", "DaemonSet": "ds"}
 
 // Row is the workload's name in events, such as shop/deploy/cart.
 func (w Workload) Row() string {
-	short := map[string]string{"Deployment": "deploy", "StatefulSet": "sts", "DaemonSet": "ds"}[w.Kind]
-	return w.Namespace + "/" + cmp.Or(short, strings.ToLower(w.Kind)) + "/" + w.Name
+	return w.Namespace + "/" + cmp.Or(shortKinds[w.Kind], strings.ToLower(w.Kind)) + "/" + w.Name
 }
+
+// Rollable reports whether it is of a kind whose controller makes new pods from a template.
+func (w Workload) Rollable() bool { return w.APIVersion == "apps/v1" && shortKinds[w.Kind] != "" }
 
 // Move says what the restart changes, as in "1-29-6 → 1-30-3".
-func (w Workload) Move() string {
-	return cmp.Or(w.From, "no proxy") + " → " + cmp.Or(w.To, "no proxy")
+func (w Workload) Move() string { return w.From.String() + " → " + w.To.String() }
+
+// Describe says what the restart changes and what it costs, for a plan.
+func (w Workload) Describe() string {
+	description := w.Move() + ", " + text.Count(w.Pods, "pod")
+	if w.Downtime != "" {
+		description += "; downtime: " + w.Downtime
+	}
+	return description
 }
 
-// Pace is how fast restarts go.
-type Pace struct {
-	// BatchSize is how many workloads roll at once. Zero means DefaultBatchSize.
-	BatchSize int
-	// Soak is how long a batch must stay healthy before the next begins.
-	Soak time.Duration
-}
+// Pinned reports whether its template holds it on another image or other roots than the control plane's, which no restart changes.
+func (w Workload) Pinned() bool { return w.To.Mismatched || w.To.OldRoots }
 
-// Batches puts workloads in order: those under way, the rest, then gateways.
-func (p Pace) Batches(workloads []Workload) (batches [][]Workload) {
-	tier := func(w Workload) int {
-		switch {
-		case w.Underway:
-			return 0
-		case w.Gateway:
-			return 2
-		}
-		return 1
-	}
-	for t := range 3 {
-		group := slices.DeleteFunc(slices.Clone(workloads), func(w Workload) bool { return w.Skip != "" || tier(w) != t })
-		slices.SortFunc(group, func(a, b Workload) int { return strings.Compare(a.Row(), b.Row()) })
-		batches = slices.AppendSeq(batches, slices.Chunk(group, cmp.Or(p.BatchSize, DefaultBatchSize)))
-	}
-	return batches
-}
+// ByRow orders workloads by name.
+func ByRow(a, b Workload) int { return strings.Compare(a.Row(), b.Row()) }

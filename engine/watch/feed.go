@@ -101,6 +101,7 @@ func listWatch(cluster *kube.Cluster, resource schema.GroupVersionResource, s sc
 		"v1": cluster.Typed.CoreV1().RESTClient(), "apps/v1": cluster.Typed.AppsV1().RESTClient(),
 		"batch/v1": cluster.Typed.BatchV1().RESTClient(), "discovery.k8s.io/v1": cluster.Typed.DiscoveryV1().RESTClient(),
 		"admissionregistration.k8s.io/v1": cluster.Typed.AdmissionregistrationV1().RESTClient(),
+		"policy/v1":                       cluster.Typed.PolicyV1().RESTClient(),
 		"coordination.k8s.io/v1":          cluster.Typed.CoordinationV1().RESTClient(),
 	}
 	if client, ok := typed[resource.GroupVersion().String()]; ok {

@@ -30,6 +30,9 @@ type Hub struct {
 	mu      sync.Mutex
 	feeds   map[scope]*feed
 	changed chan struct{}
+
+	// parsed holds what Parsed last made of each object.
+	parsed sync.Map
 }
 
 // scope is what one watch covers. An empty namespace or name covers all.
@@ -51,7 +54,7 @@ func NewWideHub(ctx context.Context, cluster *kube.Cluster) *Hub {
 	return hub
 }
 
-var wideKinds = []string{"Pod", "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job"}
+var wideKinds = []string{"Pod", "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "PodDisruptionBudget"}
 
 // Changed is closed at the next change to anything watched. Take it before
 // reading, so that no change falls between the read and the wait.

@@ -4,6 +4,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	policyv1 "k8s.io/api/policy/v1"
 )
 
 // The kinds that are read most.
@@ -15,5 +16,6 @@ var (
 	ReplicaSets    = appsv1.SchemeGroupVersion.WithKind("ReplicaSet")
 	StatefulSets   = appsv1.SchemeGroupVersion.WithKind("StatefulSet")
 	DaemonSets     = appsv1.SchemeGroupVersion.WithKind("DaemonSet")
+	Budgets        = policyv1.SchemeGroupVersion.WithKind("PodDisruptionBudget")
 	EndpointSlices = discoveryv1.SchemeGroupVersion.WithKind("EndpointSlice")
 )

@@ -15,7 +15,7 @@ import (
 // trim drops what nothing in meshup reads, which is most of a pod and nearly all of a CRD.
 func trim(item any) any {
 	if meta, ok := item.(metav1.Object); ok {
-		meta.SetManagedFields(nil)
+		meta.SetManagedFields(dataWrites(item))
 		if annotations := meta.GetAnnotations(); annotations[corev1.LastAppliedConfigAnnotation] != "" {
 			delete(annotations, corev1.LastAppliedConfigAnnotation)
 			meta.SetAnnotations(annotations)
@@ -56,4 +56,19 @@ func trimContainers(containers []corev1.Container) []corev1.Container {
 		containers[i] = corev1.Container{Name: c.Name, Image: c.Image, RestartPolicy: c.RestartPolicy, Ports: c.Ports, Env: append([]corev1.EnvVar(nil), env...)}
 	}
 	return containers
+}
+
+// dataWrites keeps, of a ConfigMap's field managers, when each last wrote its data. Nothing else dates a change.
+func dataWrites(item any) (writes []metav1.ManagedFieldsEntry) {
+	configMap, ok := item.(*corev1.ConfigMap)
+	if !ok {
+		return nil
+	}
+	for _, entry := range configMap.ManagedFields {
+		trimmed := entry.FieldsV1 == nil
+		if trimmed || strings.Contains(entry.FieldsV1.GetRawString(), `"f:data"`) {
+			writes = append(writes, metav1.ManagedFieldsEntry{Time: entry.Time})
+		}
+	}
+	return writes
 }

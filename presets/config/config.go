@@ -34,6 +34,8 @@ type Config struct {
 
 	// onDisk is the file's text as last read or saved. Edited copies share it.
 	onDisk *atomic.Value
+	// loan is what the copy in the cluster may use of the user's own files.
+	loan loan
 }
 
 // Load reads a config file. A missing one is fs.ErrNotExist.
@@ -87,7 +89,9 @@ func Blank(path string) *Config {
 
 // With returns the config with another document.
 func (c *Config) With(doc *yamldoc.Doc) *Config {
-	return &Config{Doc: doc, Path: c.Path, Inlined: c.Inlined, onDisk: c.onDisk}
+	edited := *c
+	edited.Doc = doc
+	return &edited
 }
 
 // Settings is a decoded config.

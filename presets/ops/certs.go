@@ -5,18 +5,11 @@ import (
 
 	"meshup/engine/problem"
 	"meshup/engine/watch"
+	"meshup/presets"
 	"meshup/presets/mesh/linkerd"
+	"meshup/presets/ops/change"
 	"meshup/presets/spec"
 )
-
-// RotateWebhooks is the intent to renew the certificates of Linkerd's webhooks.
-func RotateWebhooks() Intent { return Perform(linkerd.RotateWebhooks(), Flags{}) }
-
-// RotateIssuer is the intent to renew Linkerd's issuer under the same trust anchor.
-func RotateIssuer() Intent { return Perform(linkerd.RotateIssuer(), Flags{}) }
-
-// RotateAnchor is the intent to move Linkerd to a new trust anchor.
-func RotateAnchor() Intent { return Perform(linkerd.RotateAnchor(), Flags{}) }
 
 // Certificates lists the mesh's certificates: from their Secrets where the user may read those, else as the monitor knows them.
 func (s *Session) Certificates(ctx context.Context) ([]spec.Certificate, error) {
@@ -24,15 +17,17 @@ func (s *Session) Certificates(ctx context.Context) ([]spec.Certificate, error) 
 	defer stopWatching()
 	world, err := s.connectTo(ctx, "")
 	if err != nil {
-		return nil, clean(ctx, err)
+		return nil, change.Clean(ctx, err)
 	}
 	certificates, err := linkerd.ReadCertificates(ctx, world.Cluster)
 	if err == nil && len(certificates) > 0 {
 		return certificates, nil
 	}
 	var meshed, whole bool
-	err = observe(ctx, watch.NewWideHub(ctx, world.Cluster), world.Inventory, nil, func(live *spec.Live, proxies spec.Proxies) {
-		if meshed, whole = proxies != nil, false; meshed {
+	err = change.Look(ctx, spec.Live{Hub: watch.NewWideHub(ctx, world.Cluster), Inventory: world.Inventory}, func(live *spec.Live) {
+		_, proxies := presets.Observe(live)
+		meshed, whole = proxies != nil, false
+		if meshed {
 			live.Blind = false // what was forbidden in the search for the other mesh hides no certificate
 			certificates = proxies.Certificates()
 			whole = len(certificates) > 0 && !live.Blind && !live.Behind
@@ -45,7 +40,7 @@ func (s *Session) Certificates(ctx context.Context) ([]spec.Certificate, error) 
 		err = problem.Problem{Object: "cluster " + world.Cluster.Context, Cause: "runs no mesh", Next: "run `meshup` to install one"}
 	}
 	if err != nil {
-		return nil, clean(ctx, err)
+		return nil, change.Clean(ctx, err)
 	}
 	return certificates, nil
 }

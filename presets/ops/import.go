@@ -11,6 +11,7 @@ import (
 	"meshup/engine/yamldoc"
 	"meshup/presets/config"
 	"meshup/presets/ops/adopt"
+	"meshup/presets/ops/change"
 	"meshup/presets/ops/interview"
 )
 
@@ -29,7 +30,7 @@ type Imported struct {
 func (s *Session) Import(ctx context.Context, kubeContext string) (*Imported, error) {
 	imported, err := s.draftImport(ctx, kubeContext)
 	if err != nil {
-		return nil, clean(ctx, err)
+		return nil, change.Clean(ctx, err)
 	}
 	return imported, nil
 }
@@ -52,7 +53,7 @@ func (s *Session) draftImport(ctx context.Context, kubeContext string) (*Importe
 	if err != nil {
 		return nil, err
 	}
-	imported := &Imported{Config: config.Blank(s.File), Cluster: describe(world), Stored: stored != nil}
+	imported := &Imported{Config: config.Blank(s.File), Cluster: change.Describe(world), Stored: stored != nil}
 	if stored != nil {
 		if imported.Config, err = config.Restore(stored, s.File); err != nil {
 			return nil, err
@@ -66,7 +67,7 @@ func (s *Session) draftImport(ctx context.Context, kubeContext string) (*Importe
 		}
 		imported.Config = imported.Config.With(doc)
 	}
-	planner := s.planner(world, world.Inventory)
+	planner := s.driver.Planner(world)
 	adoption, err := adopt.Adopt(ctx, world, planner, imported.Config)
 	switch {
 	case err != nil:
@@ -86,10 +87,10 @@ func (s *Session) draftImport(ctx context.Context, kubeContext string) (*Importe
 // rehearseImport plans the new config, and warns of whatever keeps it from being a quiet takeover.
 func (s *Session) rehearseImport(ctx context.Context, cfg *config.Config) problem.List {
 	var warnings problem.List
-	change, err := s.Plan(ctx, Apply(cfg, Flags{}), Observer{})
+	planned, err := s.Plan(ctx, Apply(cfg, Flags{}), Observer{})
 	if err == nil {
-		err = change.Err()
-		for _, step := range change.Plan.Steps {
+		err = planned.Err()
+		for _, step := range planned.Plan.Steps {
 			if restarts := step.Restarts(); len(restarts) > 0 {
 				p := problem.Problem{Object: step.Name, Cause: fmt.Sprintf("applying the file restarts %s", text.Count(len(restarts), "workload"))}
 				p.Next = "see why with `meshup plan --diff`: a hand edit is undone unless the file has it too"

@@ -6,10 +6,13 @@ import (
 	"slices"
 
 	"meshup/engine/patch"
+	"meshup/engine/plan"
 	"meshup/engine/source"
 	"meshup/engine/yamldoc"
 	"meshup/presets/catalogue"
 	"meshup/presets/config"
+	"meshup/presets/mesh/istio"
+	"meshup/presets/ops/change"
 )
 
 // Mirrored is what a mirror was given.
@@ -33,7 +36,7 @@ type Image struct {
 	To   string `json:"to,omitempty"`
 }
 
-// Mirror saves in dir every chart and manifest that a config needs on an empty cluster.
+// Mirror saves in dir every chart and manifest that a config needs: on an empty cluster, and to promote or roll back its revisions.
 func (s *Session) Mirror(ctx context.Context, cfg *config.Config, kubeVersion, dir string) (*Mirrored, error) {
 	key := yamldoc.P("imageRegistry")
 	registry, _ := cfg.Doc.Text(key)
@@ -41,24 +44,42 @@ func (s *Session) Mirror(ctx context.Context, cfg *config.Config, kubeVersion, d
 	if err != nil {
 		return nil, err
 	}
-	rendered, err := s.Render(ctx, cfg.With(upstream), kubeVersion)
+	promotions, err := istio.Promotions(upstream)
 	if err != nil {
 		return nil, err
 	}
+
 	mirrored := &Mirrored{}
-	for _, step := range rendered.Steps {
-		if release := step.Release; release != nil && release.Chart.Name != "" {
-			mirrored.add(MirroredChart{release.Chart.Repo, release.Chart.Name, step.Version})
+	for _, doc := range append([]*yamldoc.Doc{upstream}, promotions...) {
+		rendered, err := s.Render(ctx, cfg.With(doc), kubeVersion)
+		if err != nil {
+			return nil, err
 		}
-		mirrored.Manifests = append(mirrored.Manifests, step.Manifests...)
-	}
-	for _, image := range rendered.Images() {
-		mirrored.Images = append(mirrored.Images, Image{From: rendered.Masker.Safe(image)})
-		if registry != "" {
-			mirrored.Images[len(mirrored.Images)-1].To = rendered.Masker.Safe(patch.Image(image, registry))
-		}
+		mirrored.addPlan(rendered, registry)
 	}
 	return mirrored, s.save(ctx, mirrored, dir)
+}
+
+func (m *Mirrored) addPlan(rendered *plan.Plan, registry string) {
+	for _, step := range rendered.Steps {
+		if release := step.Release; release != nil && release.Chart.Name != "" {
+			m.add(MirroredChart{release.Chart.Repo, release.Chart.Name, step.Version})
+		}
+		for _, url := range step.Manifests {
+			if !slices.Contains(m.Manifests, url) {
+				m.Manifests = append(m.Manifests, url)
+			}
+		}
+	}
+	for _, name := range rendered.Images() {
+		image := Image{From: rendered.Masker.Safe(name)}
+		if registry != "" {
+			image.To = rendered.Masker.Safe(patch.Image(name, registry))
+		}
+		if !slices.Contains(m.Images, image) {
+			m.Images = append(m.Images, image)
+		}
+	}
 }
 
 // MirrorCatalogue saves in dir every tested version of every chart and manifest.
@@ -90,16 +111,16 @@ func (s *Session) save(ctx context.Context, mirrored *Mirrored, dir string) erro
 	}
 	files := slices.Clone(mirrored.Manifests)
 	for _, url := range mirrored.Manifests {
-		listed, err := s.source.Manifest(ctx, url)
+		listed, err := s.driver.Source.Manifest(ctx, url)
 		if err != nil {
-			return clean(ctx, err)
+			return change.Clean(ctx, err)
 		}
 		for _, file := range listed {
 			files = append(files, file.URL)
 		}
 	}
-	if err := s.source.SaveMirror(ctx, dir, charts, slices.Compact(slices.Sorted(slices.Values(files)))); err != nil {
-		return clean(ctx, err)
+	if err := s.driver.Source.SaveMirror(ctx, dir, charts, slices.Compact(slices.Sorted(slices.Values(files)))); err != nil {
+		return change.Clean(ctx, err)
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"meshup/engine/versions"
 	"meshup/presets/config"
 	"meshup/presets/mesh/istio"
+	"meshup/presets/ops/change"
 	"meshup/presets/ops/monitor"
 	"meshup/presets/spec"
 )
@@ -31,9 +32,9 @@ func (s *Session) Monitor(ctx context.Context) (*monitor.Monitor, Cluster, error
 		world.Facts, err = world.Cluster.Facts(ctx)
 	}
 	if err != nil {
-		return nil, Cluster{}, clean(ctx, err)
+		return nil, Cluster{}, change.Clean(ctx, err)
 	}
-	return monitor.New(ctx, world.Cluster), describe(world), nil
+	return monitor.New(ctx, world.Cluster), change.Describe(world), nil
 }
 
 // ContextName is the kubeconfig context that an operation would use now, or "". It reads only local files.

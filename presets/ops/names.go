@@ -4,10 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"meshup/engine/record"
-	"meshup/engine/text"
 	"meshup/presets/catalogue"
 	"meshup/presets/mesh/istio"
+	"meshup/presets/ops/change"
 )
 
 // These list names for a shell to complete. Whatever goes wrong, they list nothing.
@@ -18,7 +17,7 @@ func (s *Session) ComponentNames(ctx context.Context) []string {
 	if err != nil {
 		return nil
 	}
-	return removable(world.Inventory.Installed())
+	return change.Removable(world.Inventory.Installed())
 }
 
 // NamespaceNames lists the cluster's namespaces.
@@ -41,12 +40,4 @@ func (s *Session) IstioVersions(ctx context.Context) []string {
 		return listed
 	}
 	return slices.Clone(catalogue.All()[listing].Tested)
-}
-
-// removable lists the entries' names and their blocks'.
-func removable(entries []record.Entry) (names []string) {
-	for _, entry := range entries {
-		names = append(names, text.Line(entry.Name), text.Line(blockName(entry)))
-	}
-	return slices.Compact(slices.Sorted(slices.Values(names)))
 }

@@ -13,6 +13,7 @@ import (
 	"meshup/engine/problem"
 	"meshup/engine/record"
 	"meshup/presets/config"
+	"meshup/presets/ops/change"
 	"meshup/presets/spec"
 )
 
@@ -29,9 +30,9 @@ func (s *Session) Render(ctx context.Context, cfg *config.Config, kubeVersion st
 	world := spec.World{Facts: kube.Facts{Version: "v" + version.String()}, Inventory: &record.Inventory{}}
 	built := cfg.Build(ctx, world)
 	if built.Problems.Err() != nil {
-		return nil, clean(ctx, built.Problems)
+		return nil, change.Clean(ctx, built.Problems)
 	}
-	rendered, err := s.planner(world, world.Inventory).Plan(ctx, plan.Request{Components: built.Components})
+	rendered, err := s.driver.Planner(world).Plan(ctx, plan.Request{Components: built.Components})
 	if err != nil {
 		return nil, err
 	}

@@ -1,5 +1,5 @@
-// Package ops is the only API that the commands and the screens call. It owns
-// the one way of changing a cluster: edit the config, plan, confirm, lock, apply, restart.
+// Package ops is the only API that the commands and the screens call. It is thin: package change
+// drives every change, and packages interview, adopt and monitor are the wizard, import and the monitor.
 package ops
 
 import (
@@ -13,19 +13,14 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	"meshup/engine/helm"
 	"meshup/engine/kube"
 	"meshup/engine/lock"
 	"meshup/engine/problem"
-	"meshup/engine/record"
-	"meshup/engine/restart"
 	"meshup/engine/source"
-	"meshup/engine/text"
 	"meshup/engine/yamldoc"
 	"meshup/presets/catalogue"
 	"meshup/presets/config"
+	"meshup/presets/ops/change"
 	"meshup/presets/spec"
 )
 
@@ -41,7 +36,6 @@ type Options struct {
 	Mirror       string
 	// Timeout bounds each component and each restarted workload. Zero takes the default.
 	Timeout time.Duration
-	Pace    restart.Pace
 	// Simulated says that the cluster is the sandbox. It changes only what headers say.
 	Simulated bool
 
@@ -53,14 +47,18 @@ type Options struct {
 // Session is one run of meshup. It is safe for concurrent use, and making one does no I/O.
 type Session struct {
 	Options
-	source *source.Source
+	driver *change.Driver
 }
 
 // New returns a session.
 func New(options Options) *Session {
-	options.File, options.LeaseLength = cmp.Or(options.File, DefaultFile), cmp.Or(options.LeaseLength, lock.DefaultLength)
-	options.LogDir = cmp.Or(options.LogDir, os.Getenv("MESHUP_LOG_DIR"))
-	return &Session{Options: options, source: source.New(source.Options{Mirror: options.Mirror, CacheDir: options.CacheDir})}
+	options.File = cmp.Or(options.File, DefaultFile)
+	return &Session{Options: options, driver: &change.Driver{
+		Source:      source.New(source.Options{Mirror: options.Mirror, CacheDir: options.CacheDir}),
+		Timeout:     options.Timeout,
+		LeaseLength: cmp.Or(options.LeaseLength, lock.DefaultLength),
+		LogDir:      cmp.Or(options.LogDir, os.Getenv("MESHUP_LOG_DIR")),
+	}}
 }
 
 // LoadIfPresent reads the config file and checks its form. It returns nil when there is none.
@@ -79,23 +77,15 @@ func (s *Session) LoadIfPresent() (*config.Config, error) {
 func (s *Session) Load() (*config.Config, error) {
 	loaded, err := s.LoadIfPresent()
 	if loaded == nil && err == nil {
-		return nil, problem.Problem{Object: s.File, Cause: "does not exist", Next: "run `meshup init` to write it, `meshup import` to get it from a cluster, or name another with -f"}
+		return nil, s.missingFile()
 	}
 	return loaded, err
 }
 
-// Cluster is what a header shows.
-type Cluster struct {
-	Context string `json:"context"`
-	// Kubernetes is the version as people say it, such as 1.34.
-	Kubernetes string `json:"kubernetes"`
-	// Nodes is 0 when they cannot be listed.
-	Nodes    int    `json:"nodes,omitempty"`
-	Platform string `json:"platform,omitempty"`
-}
-
-func describe(world spec.World) Cluster {
-	return Cluster{text.Line(world.Cluster.Context), text.Line(world.Facts.Minor()), len(world.Facts.Nodes), world.Facts.Platform}
+func (s *Session) missingFile() error {
+	return problem.Problem{
+		Object: s.File, Cause: "does not exist", Next: "run `meshup init` to write it, `meshup import` to get it from a cluster, or name another with -f",
+	}
 }
 
 // connection applies a config's pin. cfg may be nil.
@@ -106,7 +96,10 @@ func (s *Session) connection(cfg *config.Config) (kube.Connection, error) {
 	}
 	pinned, _ := cfg.Doc.Text(path)
 	refuse := func(cause string) error {
-		return problem.Problem{At: cfg.Doc.At(path), Object: "context", Cause: fmt.Sprintf("this file is for %q, %s", pinned, cause), Next: "use that cluster, or change the key if the file is meant for this one"}
+		return problem.Problem{
+			At: cfg.Doc.At(path), Object: "context", Cause: fmt.Sprintf("this file is for %q, %s", pinned, cause),
+			Next: "use that cluster, or change the key if the file is meant for this one",
+		}
 	}
 	all, _, err := conn.Contexts()
 	switch {
@@ -132,7 +125,7 @@ func (s *Session) connect(ctx context.Context, cfg *config.Config) (world spec.W
 	if world.Cluster, err = kube.Connect(ctx, conn); err != nil {
 		return world, err
 	}
-	return survey(ctx, world.Cluster)
+	return change.ReadWorld(ctx, world.Cluster)
 }
 
 // connectTo connects to a kubeconfig context or, for "", to the one that the flags and the config file name.
@@ -149,21 +142,6 @@ func (s *Session) connectTo(ctx context.Context, kubeContext string) (_ spec.Wor
 	return s.connect(ctx, pin)
 }
 
-func survey(ctx context.Context, cluster *kube.Cluster) (spec.World, error) {
-	world := spec.World{Cluster: cluster, Store: helm.NewStore(cluster)}
-	var group errgroup.Group
-	group.Go(func() (err error) {
-		world.Facts, err = cluster.Facts(ctx)
-		return err
-	})
-	group.Go(func() (err error) {
-		world.Inventory, err = record.ReadInventory(ctx, cluster)
-		return err
-	})
-	err := group.Wait()
-	return world, err
-}
-
 // Versions asks the repositories which versions they have, by catalogue key. A
 // repository that does not answer is left out, and the tested versions stand in for it.
 func (s *Session) Versions(ctx context.Context, listings ...string) map[string][]string {
@@ -173,7 +151,7 @@ func (s *Session) Versions(ctx context.Context, listings ...string) map[string][
 	for _, key := range listings {
 		all.Go(func() {
 			listing := catalogue.All()[key]
-			if listed, err := s.source.Versions(ctx, listing.Repo, listing.Chart); err == nil {
+			if listed, err := s.driver.Source.Versions(ctx, listing.Repo, listing.Chart); err == nil {
 				mu.Lock()
 				defer mu.Unlock()
 				versions[key] = listed

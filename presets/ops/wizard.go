@@ -9,6 +9,7 @@ import (
 	"meshup/engine/problem"
 	"meshup/presets"
 	"meshup/presets/config"
+	"meshup/presets/ops/change"
 	"meshup/presets/ops/interview"
 )
 
@@ -69,7 +70,7 @@ func (s *Session) Look(ctx context.Context, kubeContext string) (*Look, error) {
 	if err != nil {
 		return nil, err
 	}
-	look := &Look{Cluster: describe(world), Facts: world.Facts, Serves: world.Serves, Managed: len(world.Inventory.Installed()) > 0}
+	look := &Look{Cluster: change.Describe(world), Facts: world.Facts, Serves: world.Serves, Managed: len(world.Inventory.Installed()) > 0}
 	for _, definition := range presets.All {
 		if definition.Mesh != nil {
 			// Without the right to list, the wizard is still of use.

@@ -24,8 +24,11 @@ type World struct {
 	Store     *helm.Store
 	Facts     kube.Facts
 	Inventory *record.Inventory
-	// Accepted names the checks that the user has chosen to go on past.
-	Accepted []problem.Check
+	// Phase is what the config is being built for, and Flags are the user's choices for it. Both are zero when only rendering.
+	Phase PhaseID
+	Flags Flags
+	// WayBack is true while getting away from a failure, which no check that could be accepted may hold up.
+	WayBack bool
 }
 
 // Files reads the files that a config names, by their path as it writes them.
@@ -77,7 +80,7 @@ func (e *Env) Warn(path, cause, next string) {
 
 // Fail reports an error, if there is one, and says whether there was. A problem of an accepted check becomes a warning.
 func (e *Env) Fail(err error) bool {
-	e.Problems = append(e.Problems, problem.From(err).Accept(e.Accepted)...)
+	e.Problems = append(e.Problems, e.Flags.Overrule(problem.From(err), e.WayBack)...)
 	return err != nil
 }
 

@@ -4,12 +4,13 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"meshup/engine/object"
+	"meshup/engine/proxy"
 	"meshup/engine/record"
+	"meshup/engine/restart"
 	"meshup/engine/text"
 	"meshup/engine/watch"
 )
@@ -22,6 +23,8 @@ type Mesh interface {
 	Selector() string
 	// Observe reads the mesh from watches, with no right to Secrets. It returns nil when the cluster does not run it.
 	Observe(live *Live) Proxies
+	// Procedure lays out what a command does to the mesh, or says why it cannot.
+	Procedure(Snapshot) (Procedure, error)
 }
 
 // Live is a running cluster as its watches show it.
@@ -37,21 +40,26 @@ type Live struct {
 	Blind bool
 }
 
-// Proxies is a mesh at one moment. A proxy is named by what a restart would
-// change: its revision or version. "" is no proxy.
+// Proxies is a mesh at one moment.
 type Proxies interface {
-	// Running names the proxy in a pod.
-	Running(pod *corev1.Pod) string
-	// Wanted names the proxy that a new pod with this metadata would get.
-	Wanted(namespace *corev1.Namespace, pod *metav1.ObjectMeta, hostNetwork bool) string
+	// Running reads the proxy in a pod.
+	Running(pod *corev1.Pod) proxy.Proxy
+	// Wanted works out the proxy that a new pod from this template would get.
+	Wanted(namespace *corev1.Namespace, pod *corev1.PodTemplateSpec) proxy.Proxy
 	// Follows says what a namespace's own labels ask for, such as a tag, or "".
 	Follows(namespace *corev1.Namespace) string
-	// Gateway reports whether pods with this metadata carry traffic into the mesh. They restart last.
-	Gateway(pod *metav1.ObjectMeta) bool
+	// Traits says what pods from this template are to the mesh.
+	Traits(namespace *corev1.Namespace, pod *corev1.PodTemplateSpec) restart.Traits
 	// ControlPlanes lists the revisions or versions that are installed.
 	ControlPlanes() []ControlPlane
 	// Certificates lists those of the mesh's certificates whose public half can be read.
 	Certificates() []Certificate
+}
+
+// Rotatable is the Proxies of a mesh whose certificates meshup rotates.
+type Rotatable interface {
+	// Trust needs the right to watch the Secrets that hold them.
+	Trust() Trust
 }
 
 // ControlPlane is one installed revision or version of a mesh.
@@ -63,8 +71,13 @@ type ControlPlane struct {
 	Tags    []string `json:"tags,omitempty"`
 	// Workloads are the Deployments that it consists of.
 	Workloads []object.Ref `json:"-"`
-	// Serves reports whether a proxy of that name belongs to it.
-	Serves func(proxy string) bool `json:"-"`
+	// Fault says why it cannot serve, or is "". The census fills it in.
+	Fault string `json:"-"`
+}
+
+// Serves reports whether a proxy belongs to the control plane. In a mesh without revisions, every proxy does.
+func (c ControlPlane) Serves(p proxy.Proxy) bool {
+	return p.InPod() && (p.Revision == "" || p.Revision == c.Name)
 }
 
 // Certificate is one certificate's lifetime.

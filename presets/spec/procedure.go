@@ -1,65 +1,75 @@
 package spec
 
 import (
+	"slices"
+
 	"meshup/engine/problem"
-	"meshup/engine/record"
-	"meshup/engine/restart"
 	"meshup/engine/yamldoc"
 )
 
-// Procedure is a day-two step, such as a promotion or a certificate rotation.
+// Procedure is what a command does: its phases, in order. A mesh writes one from a Snapshot, and writes nothing else.
+// Every phase may be repeated, so a run that was killed is finished by the same command.
 type Procedure struct {
-	// Command is how the user asks for it, without arguments, such as "canary promote".
-	Command string
-	// Owner is the key of its mesh. Only that mesh's components, and the installed ones tied to them, are planned.
-	Owner string
-	// Overrides is true for the way back, which may run while another step's record stands.
-	Overrides bool
-	// Next says what to do now. It is a pure function: it writes nothing, and may
-	// be called again until the watches have caught up. It must cope with any
-	// state that a killed run can leave.
-	Next func(Snapshot) (*Phase, error)
+	Title  string
+	Phases []Phase
+	// Args, From and To go in the cluster's record of the step, from which it is taken up again.
+	Args     []string
+	From, To string
+	// TakesFromFile lists the keys of the user's file that the step is about. All else comes from the config that was last applied.
+	TakesFromFile []string
+	// WayBack marks a procedure that gets away from a failure. What is already broken never holds it up.
+	WayBack bool
+	// Undo is the way back from a failure, or "".
+	Undo Command
+	// Problems are shown with the plan, and Notes after a success.
+	Problems problem.List
+	Notes    []string
 }
 
-// Snapshot is what a procedure decides from.
-type Snapshot struct {
-	// Doc is the user's file if there is one, else Applied.
-	Doc *yamldoc.Doc
-	// Applied is the config that the cluster keeps. It is nil if there is none.
-	Applied *yamldoc.Doc
-	// Live has the inventory, with the step under way if there is one.
-	Live *Live
-	// Proxies is nil when the cluster does not run the mesh.
-	Proxies Proxies
-}
-
-// Phase is one round of "edit the config, plan, apply, restart".
+// Phase is one round of "edit the config, plan, apply, restart, observe".
 type Phase struct {
+	PhaseID
 	Title string
-	// Doc is the config to apply and to store.
-	Doc *yamldoc.Doc
-	// Step has its Phase, From and To filled in. It is stored before the first write, presets
-	// find it in Env.Inventory while the phase is planned, and it is cleared after the last phase.
-	Step record.Step
-	// Harmless phases clear that record even when they fail, as nothing is left half done.
-	Harmless       bool
+	// Edit changes the config, in the cluster and in the user's file. It is nil for a phase that leaves it as it is.
+	Edit Edit
+	// Writes are the components that it may write. Removes names those that it takes away, if the config no longer has them.
+	Writes  Scope
+	Removes []string
+	// Restarts are the workloads that it moves to their new proxy, once the components are in place.
+	Restarts Selection
+	// End is what must be seen in the cluster before the next phase begins, or the command says Done.
+	End End
+
 	AllowDowngrade bool
-	// Hold names components to leave as they are in this phase.
-	Hold []string
-	// Prune picks, among the mesh's components that the config no longer has, those to remove. Optional.
-	Prune func(record.Entry) bool
-	// Restart picks, among workloads with a stale proxy, those to restart once the plan is applied. Optional.
-	Restart func(restart.Workload) bool
-	// RestartLater picks those that later phases will restart, for the preview. Optional.
-	RestartLater func(restart.Workload) bool
-	// KeepGoing restarts every batch, and goes on to the next phase, even if one is unhealthy.
+	// KeepGoing restarts every batch, and goes on to the next phase, even if a workload is unhealthy.
 	KeepGoing bool
-	Warnings  problem.List
-	// Later describes the phases to come, a line each, and Then makes the next of them. They run unasked.
-	Later []string
-	Then  func(Snapshot) (*Phase, error)
-	// Undo is offered when the phase fails. Optional.
-	Undo *Procedure
-	// Notes are shown when it has succeeded.
-	Notes []string
+	// FreesOnFailure clears the step's record even when the phase fails, since it leaves nothing half done.
+	FreesOnFailure bool
+	// NeedsLastPhase marks a phase that cannot be planned until the one before has run. It must need no chart that an earlier one does not.
+	NeedsLastPhase bool
+}
+
+// PhaseID tells the presets which phase they are building for. Name also goes in the cluster's record.
+type PhaseID struct {
+	Command Command
+	Name    string
+}
+
+// Edit is a change to a config, as plain data. Applying it twice is the same as applying it once.
+type Edit interface {
+	Apply(*yamldoc.Doc) (*yamldoc.Doc, error)
+}
+
+// Scope is a set of components. The zero value is empty.
+type Scope struct {
+	// Everything is the whole config, and Mesh the mesh's own components. AddOns are the installed add-ons that need the mesh.
+	Everything, Mesh, AddOns bool
+	// Named are further components of the mesh, and Except those to leave out.
+	Named, Except []string
+}
+
+// Includes reports whether a component is in the scope.
+func (s Scope) Includes(name string, ofMesh, tiedAddOn bool) bool {
+	included := s.Everything || s.Mesh && ofMesh || s.AddOns && tiedAddOn || slices.Contains(s.Named, name)
+	return included && !slices.Contains(s.Except, name)
 }

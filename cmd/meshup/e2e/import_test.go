@@ -130,7 +130,7 @@ func TestFullImportOfAnIstioWithoutRevisionsThenACanary(t *testing.T) {
 	assert.Equal(t, "docker.io/istio/pilot:1.30.3", object.Containers(u.Get(opstest.Deployment("istio-system", "istiod-1-30-3")))[0]["image"])
 	u.Do(ops.CanaryPromote(ops.Flags{}))
 	assert.NotContains(t, revisions(), "default")
-	u.Do(ops.CanaryRollback())
+	u.Do(ops.CanaryRollback(ops.Flags{}))
 	assert.NotContains(t, revisions(), "1-30-3")
 	u.Do(ops.CanaryPromote(ops.Flags{}))
 	u.Do(ops.CanaryRetire())

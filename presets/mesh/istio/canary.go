@@ -1,155 +1,109 @@
 package istio
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/Masterminds/semver/v3"
-	corev1 "k8s.io/api/core/v1"
-
-	"meshup/engine/object"
 	"meshup/engine/problem"
-	"meshup/engine/record"
-	"meshup/engine/restart"
-	"meshup/engine/versions"
 	"meshup/presets/spec"
 )
 
-// The canary's commands.
-const (
-	commandStart    = "canary start"
-	commandShift    = "canary shift"
-	commandPromote  = "canary promote"
-	commandRollback = "canary rollback"
-	commandRetire   = "canary retire"
-)
+// canary is a snapshot as the canary's steps read it. Each step has a file of its own.
+type canary struct {
+	spec.Snapshot
+	*Settings
+	// layout is the revisions and the shifts as they were last applied.
+	layout layout
+}
 
-// Start installs a version as the canary, with the stable revision's own settings. No workload is touched.
-func Start(version string, allowDowngrade bool) spec.Procedure {
-	version = strings.TrimPrefix(version, "v")
-	return procedure(commandStart, func(s *stage) (*spec.Phase, error) {
-		stable, _ := s.WithRole(Stable)
-		canary, started := s.WithRole(Canary)
-		if _, err := semver.StrictNewVersion(version); err != nil {
-			return nil, refusal(fmt.Sprintf("%q is not a full version", version), "write all three numbers, such as "+fullVersion(version))
+// Procedure implements spec.Mesh.
+func (mesh) Procedure(snapshot spec.Snapshot) (spec.Procedure, error) {
+	if snapshot.Command.Rotates() {
+		return spec.Procedure{}, problem.Problem{
+			Object: string(snapshot.Command), Cause: "is for Linkerd, and this cluster runs Istio", Next: "`meshup certs` says how to renew Istio's",
 		}
-		if old, promoted := s.WithRole(OldStable); promoted {
-			return nil, refusal("the last upgrade is not finished: "+old.Name+" is still old-stable", "run `meshup canary retire` first")
-		}
-		_, taken := s.named(NameFor(version))
-		switch {
-		case started && (canary.Version != version || s.resumed == nil && s.canaryFault(canary) == nil):
-			return nil, refusal(canary.Name+" is already the canary", "promote it, or abandon it with `meshup canary retire`")
-		case started: // a start that was killed, or that failed, is taken up again
-		case version == stable.Version || taken:
-			return nil, refusal(version+" is already installed", "name another version")
-		case !versions.AtLeast(version, stable.Version) && !allowDowngrade:
-			return nil, refusal(fmt.Sprintf("%s is older than the stable %s", version, stable.Version), "name a later version, or pass --allow-downgrade")
-		case minorsBetween(stable.Version, version) > s.widestHop():
-			return nil, refusal(fmt.Sprintf("Istio does not support going from %s to %s in one upgrade", stable.Version, version),
-				"go "+hops(stable.Version, version, s.widestHop())+", finishing each upgrade before the next")
-		default:
-			s.addLike(stable, version)
-		}
-		return &spec.Phase{
-			Title: fmt.Sprintf("Start a canary: %s beside %s", version, stable.Version), Harmless: true,
-			Step:  record.Step{Args: []string{version}, From: stable.Name, To: NameFor(version)},
-			Notes: []string{"Try it on a namespace with `meshup canary shift NAMESPACE`."},
-		}, nil
-	})
+	}
+	c, err := readCanary(snapshot)
+	if err != nil {
+		return spec.Procedure{}, err
+	}
+	switch snapshot.Command {
+	case spec.CanaryStart:
+		return c.start(snapshot.Args[0])
+	case spec.CanaryShift:
+		return c.shift(snapshot.Args)
+	case spec.CanaryPromote:
+		return c.promote()
+	case spec.CanaryRollback:
+		return c.rollback()
+	}
+	return c.retire()
+}
+
+func readCanary(snapshot spec.Snapshot) (canary, error) {
+	c := canary{Snapshot: snapshot, Settings: Read(snapshot.Config)}
+	if _, serving := snapshot.Inventory.Entry(tagName(c.Tags.Stable)); !serving {
+		return c, refusal("meshup has not finished installing Istio here", "run `meshup apply` first, after `meshup import` if something else installed it")
+	}
+	if _, hasZtunnel := snapshot.Inventory.Entry(ztunnelName); c.Mode == "" && hasZtunnel {
+		c.Mode = ambient
+	}
+	c.layout = layoutOf(snapshot.Config, snapshot.Inventory)
+	return c, nil
+}
+
+func refusal(cause, next string) problem.Problem {
+	return problem.Problem{Object: "canary", Cause: cause, Next: next}
 }
 
 var errNoCanary = refusal("there is no canary revision", "start one with `meshup canary start VERSION`")
 
-// Shift has namespaces follow the canary tag, and restarts their workloads.
-func Shift(namespaces []string) spec.Procedure {
-	return procedure(commandShift, func(s *stage) (*spec.Phase, error) {
-		stable, _ := s.WithRole(Stable)
-		canary, started := s.WithRole(Canary)
-		if !started {
-			return nil, errNoCanary
-		}
-		if err := s.canaryFault(canary); err != nil {
-			return nil, err
-		}
-		wanted := slices.Clone(namespaces)
-		if s.resumed != nil {
-			wanted = append(wanted, s.resumed.Args...)
-		}
-		wanted = slices.Compact(slices.Sorted(slices.Values(wanted)))
-		if problems := s.unshiftable(wanted); len(problems) > 0 {
-			return nil, problems
-		}
-		for _, name := range wanted {
-			if !slices.Contains(s.Shifted, name) {
-				s.Shifted = append(s.Shifted, name)
-				s.set("shifted", s.Shifted)
-			}
-		}
-		return &spec.Phase{
-			Title: fmt.Sprintf("Shift %s to %s", strings.Join(wanted, ", "), canary.Version),
-			Step:  record.Step{Args: wanted, From: stable.Name, To: canary.Name},
-			Restart: func(w restart.Workload) bool {
-				return w.To == canary.Name && w.From != "" && slices.Contains(wanted, w.Namespace)
-			},
-			Undo:  new(Rollback()),
-			Notes: []string{"When it has proved itself, run `meshup canary promote`; `meshup canary rollback` goes back."},
-		}, nil
-	})
+// unfit says why pods must not be sent to the canary, or nil.
+func (c canary) unfit(candidate slot) error {
+	again := "run `meshup canary start " + candidate.Version + "` again"
+	plane, runs := c.ControlPlane(candidate.Name)
+	switch {
+	case !runs:
+		return refusal("revision "+candidate.Name+" is not installed", again)
+	case plane.Fault != "":
+		fault := refusal("revision "+candidate.Name+" is unhealthy", "fix it and run `meshup apply`, or abandon it with `meshup canary retire`")
+		fault.Evidence = []string{plane.Fault}
+		return fault
+	case !slices.Contains(plane.Tags, c.Tags.Canary):
+		return refusal("tag "+c.Tags.Canary+" does not point to "+candidate.Name+" yet", again)
+	}
+	return nil
 }
 
-func (s *stage) unshiftable(names []string) (problems problem.List) {
-	for _, name := range names {
-		switch namespace := spec.WatchedOne[*corev1.Namespace](s.Live, object.Namespace(name)); {
-		case namespace == nil:
-			problems = append(problems, problem.Problem{Object: "Namespace " + name, Cause: "does not exist", Next: "`meshup status` lists the meshed namespaces"})
-		case s.hasGateway() && name == s.gatewayNamespace():
-			problems = append(problems, problem.Problem{
-				Object: "Namespace " + name, Cause: "holds the gateway, which moves last, at promote", Next: "to move it sooner, set `istio.gateway.role: canary` and apply",
-			})
-		case s.Proxies.Follows(namespace) == "":
-			problems = append(problems, problem.Problem{
-				Object: "Namespace " + name, Cause: "is not in the mesh, so there is nothing to shift", Next: "add it to istio.inject and run `meshup apply`, or leave it out",
-			})
+// serving is the promise that a revision runs, with a tag.
+func serving(revision slot, tag string) []spec.Serving {
+	return []spec.Serving{{Name: revision.Name, Version: revision.Version, Tags: []string{tag}}}
+}
+
+// unshifted is the promise that every shifted namespace has left the canary's tag.
+func (c canary) unshifted() map[string]string {
+	left := map[string]string{}
+	for _, name := range c.layout.Shifted {
+		left[name] = c.Tags.Canary
+	}
+	for _, o := range recallOriginals(spec.Recall(c.Inventory, spec.Istio)) {
+		switch {
+		case o.Ref.Kind != "Namespace":
+		case o.Revision == c.Tags.Canary: // its owner had put it there
+			delete(left, o.Ref.Name)
+		default:
+			left[o.Ref.Name] = c.Tags.Canary
 		}
 	}
-	return problems
+	return left
 }
 
-// Retire removes the old stable revision, or else an abandoned canary, with its tag.
-func Retire() spec.Procedure {
-	return procedure(commandRetire, func(s *stage) (*spec.Phase, error) {
-		r, found := s.WithRole(OldStable)
-		if !found {
-			r, found = s.WithRole(Canary)
-		}
-		step := record.Step{From: r.Name, Phase: r.Role}
-		switch {
-		case s.resumed != nil:
-			step = *s.resumed
-			r, found = s.named(step.From)
-		case !found:
-			return nil, refusal("there is no old-stable or canary revision to retire", "`meshup status` lists the revisions")
-		case r.Role == Canary && len(s.Shifted) > 0:
-			return nil, problem.Problem{Object: istiodName(r.Name), Cause: "is still in use", Evidence: []string{"shifted: " + strings.Join(s.Shifted, ", ")}, Next: "run `meshup canary rollback` first"}
-		case s.hasGateway() && s.gatewayRole() == r.Role:
-			return nil, problem.Problem{Object: istiodName(r.Name), Cause: "is still in use", Evidence: []string{"the gateway has the role " + r.Role}, Next: "remove istio.gateway.role and run `meshup apply`"}
-		}
-		if found {
-			s.remove(r.path())
-		}
-		return &spec.Phase{
-			Title: "Retire revision " + step.From, Step: step,
-			Prune: func(e record.Entry) bool { return e.Name == istiodName(step.From) || isTag(e) },
-		}, nil
-	})
-}
-
-func isTag(e record.Entry) bool { return strings.HasPrefix(e.Name, tagName("")) }
-
-// retiring reports whether the plan is for the retirement of a role's revision, whose tag goes with it or not at all.
-func retiring(env *spec.Env, role string) bool {
-	step := env.Inventory.Step
-	return step != nil && step.Command == commandRetire && step.Phase == role
+// gatewayPhases moves each gateway in a phase of its own, since a new chart version rolls its pods at once.
+// The last restarts the gateways that no chart of meshup's has moved.
+func (c canary) gatewayPhases(command spec.Command, moving spec.Selection) (phases []spec.Phase) {
+	id := spec.PhaseID{Command: command, Name: "gateways"}
+	for _, name := range c.gatewayNames() {
+		phases = append(phases, spec.Phase{PhaseID: id, Title: "Move the gateway " + name, Writes: spec.Scope{Named: []string{name}}, AllowDowngrade: true})
+	}
+	moving.Applications, moving.Gateways = false, true
+	return append(phases, spec.Phase{PhaseID: id, Title: "Restart any other gateway, one at a time", Restarts: moving})
 }

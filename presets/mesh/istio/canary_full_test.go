@@ -20,12 +20,11 @@ import (
 	"meshup/engine/diff"
 	"meshup/engine/event"
 	"meshup/engine/object"
+	"meshup/engine/restart"
 	"meshup/engine/sandbox"
 	"meshup/presets/ops"
 	"meshup/presets/ops/opstest"
 )
-
-var none ops.Flags
 
 // Three ways to join the mesh, each with a workload.
 var (
@@ -33,15 +32,6 @@ var (
 	enabled = opstest.Namespace("enabled", "istio-injection: enabled") + opstest.App("enabled", "b", "app:1", "")
 	pinned  = opstest.Namespace("pinned", "istio.io/rev: 1-29-6") + opstest.App("pinned", "c", "app:1", "")
 )
-
-func installed(t *testing.T, config, workloads string) *opstest.User {
-	t.Helper()
-	u := newUser(t)
-	u.Do(u.Config(config))
-	u.Create(workloads)
-	opstest.Eventually(t, "the workloads", func() bool { return len(u.Status().Rollouts) == 0 })
-	return u
-}
 
 // layout says, for each namespace, how it is labelled and what its pods run.
 func layout(u *opstest.User, namespaces ...string) string {
@@ -91,11 +81,11 @@ func TestFullCanaryHasNoGapAndKeepsWhatLabelsMean(t *testing.T) {
 	require.Equal(t, shiftedPod, u.List("v1", "Pod", "enabled", "")[0].GetUID(), "what is on the right proxy is not restarted")
 	require.Nil(t, u.Get(webhooks(diff.MutatingWebhooks, "istio-revision-tag-prod-canary")))
 	events := u.Events()[before:]
-	require.Less(t,
-		slices.IndexFunc(events, func(e event.Event) bool { return e.Component == "tagged/deploy/a" && e.State == event.Done }),
-		slices.IndexFunc(events, func(e event.Event) bool { return e.Component == "istio-ingressgateway" }), "gateways go last")
+	application := slices.IndexFunc(events, func(e event.Event) bool { return e.Component == "tagged/deploy/a" && e.State == event.Done })
+	require.NotEqual(t, -1, application, "the application was never restarted")
+	require.Less(t, application, slices.IndexFunc(events, func(e event.Event) bool { return e.Component == "istio-ingressgateway" }), "gateways go last")
 
-	step(ops.CanaryRollback(), "prod-stable:1-29-6 enabled:1-29-6 1-29-6:1-29-6 :1-29-6", "istiod-1-29-6")
+	step(ops.CanaryRollback(none), "prod-stable:1-29-6 enabled:1-29-6 1-29-6:1-29-6 :1-29-6", "istiod-1-29-6")
 	require.Equal(t, "1.30.3", u.Plan(u.Again()).Plan.Step("istio-base").Version, "the CRDs stay at the newer version")
 
 	// Now the pinned namespace is not shifted, so it stays where its owner put it.
@@ -103,7 +93,7 @@ func TestFullCanaryHasNoGapAndKeepsWhatLabelsMean(t *testing.T) {
 	require.Regexp(t, `istiod-1-29-6: is still in use\n  \| Namespace pinned names 1-29-6\n  \| Pod pinned/c-\S+ runs on it`, u.Refusal(ops.CanaryRetire()))
 	u.Patch(object.Namespace("pinned"), `{"metadata": {"labels": {"istio.io/rev": "prod-stable"}}}`)
 	require.Contains(t, u.Status().Findings.Report(), "stale proxies: 1-29-6, where new pods get 1-30-3\n  | pinned/deploy/c")
-	u.Do(ops.Restart(nil))
+	u.Do(ops.Restart(nil, none))
 	step(ops.CanaryRetire(), "prod-stable:1-30-3 enabled:1-30-3 prod-stable:1-30-3 :1-30-3", "istiod-1-30-3")
 
 	t.Logf("%d pods were injected", stop())
@@ -137,7 +127,7 @@ func TestFullCanaryInAmbientModeWithNoFile(t *testing.T) {
 	step(ops.CanaryShift([]string{"shop", "tagged"}, none), "1.29.6", "prod-canary")
 	require.Contains(t, u.Plan(ops.CanaryPromote(none)).Plan.AllProblems().Report(), "each node's mesh connections drop")
 	step(ops.CanaryPromote(none), "1.30.3", "")
-	step(ops.CanaryRollback(), "1.29.6", "")
+	step(ops.CanaryRollback(none), "1.29.6", "")
 	step(ops.CanaryPromote(none), "1.30.3", "")
 	step(ops.CanaryRetire(), "1.30.3", "")
 	require.Equal(t, "prod-stable:1-30-3", layout(u, "tagged"))
@@ -149,9 +139,7 @@ func TestFullCanaryInAmbientModeWithNoFile(t *testing.T) {
 
 func TestFullAWorkloadThatCrashesOnTheCanaryStopsItsBatch(t *testing.T) {
 	t.Parallel()
-	as := func(kind, name, spec string) string {
-		return strings.Replace(strings.Replace(opstest.App("shop", name, "app:1", ""), "Deployment", kind, 1), "spec:\n", "spec:\n  "+spec+"\n", 1)
-	}
+	as := func(kind, name, spec string) string { return workload(kind, "shop", name, spec) }
 	u := installed(t, minimal, opstest.Namespace("shop", "istio-injection: enabled")+
 		as("DaemonSet", "agent", "minReadySeconds: 0")+as("Deployment", "fine", "replicas: 2")+as("StatefulSet", "fragile", "serviceName: x")+as("StatefulSet", "later", "serviceName: x")+
 		as("StatefulSet", "manual", "updateStrategy: {type: OnDelete}")+as("Deployment", "paused", "replicas: 1")+
@@ -162,23 +150,25 @@ func TestFullAWorkloadThatCrashesOnTheCanaryStopsItsBatch(t *testing.T) {
 	u.Sandbox.Inject(sandbox.Fault{Kind: sandbox.CrashLoop, Message: "cannot reach the database", Match: func(pod *corev1.Pod) bool {
 		return pod.Labels["app"] == "fragile" && pod.Annotations["istio.io/rev"] == "1-30-3"
 	}})
-	u.Options.Pace.BatchSize, u.Options.Pace.Soak = 1, 200*time.Millisecond
+	careful := ops.Flags{AllowDowntime: true, Pace: restart.Pace{BatchSize: 1, Soak: 200 * time.Millisecond}}
 
 	t.Log("a canary that is unhealthy takes no traffic")
 	u.Do(ops.CanaryStart("1.30.3", none))
 	heal := u.Sandbox.Inject(sandbox.Fault{Kind: sandbox.CrashLoop, Match: func(pod *corev1.Pod) bool { return strings.HasPrefix(pod.Name, "istiod-1-30-3") }})
-	opstest.Eventually(t, "the canary to fail", func() bool { return !u.Status().Healthy })
+	opstest.Eventually(t, "the canary to fail", func() bool {
+		return object.Map(u.Get(opstest.Deployment("istio-system", "istiod-1-30-3")).Object, "status")["availableReplicas"] == nil
+	})
 	require.Contains(t, u.Refusal(ops.CanaryPromote(none)), "revision 1-30-3 is unhealthy")
 	require.Contains(t, u.Refusal(ops.CanaryShift([]string{"shop"}, none)), "revision 1-30-3 is unhealthy")
 	heal()
 	opstest.Eventually(t, "the canary to recover", func() bool { picture := u.Status(); return picture.Healthy && len(picture.Rollouts) == 0 })
 
-	shift := ops.CanaryShift([]string{"shop"}, none)
+	shift := ops.CanaryShift([]string{"shop"}, careful)
 	for range 2 { // running it again must not get past the workload that failed
 		result := u.Fail(shift)
 		require.Regexp(t, `(?s)^failed: container app keeps crashing.*\| cannot reach the database`, opstest.Outcome(t, result, "shop/sts/fragile"))
 		require.Contains(t, opstest.Outcome(t, result, "shop/sts/later"), "blocked")
-		require.Equal(t, "canary rollback", result.Undo.Command)
+		require.Equal(t, "canary rollback", result.Undo.String())
 		var left []string
 		for _, w := range result.LeftAlone {
 			left = append(left, w.Row())
@@ -193,10 +183,10 @@ func TestFullAWorkloadThatCrashesOnTheCanaryStopsItsBatch(t *testing.T) {
 	u.Sandbox.Inject(sandbox.Fault{Kind: sandbox.CrashLoop, Match: func(pod *corev1.Pod) bool { return strings.HasPrefix(pod.Name, "istiod-1-30-3") }})
 	t.Log("and with a workload that is broken on any proxy")
 	heal = u.Sandbox.Inject(sandbox.Fault{Kind: sandbox.CrashLoop, Match: opstest.PodsOf("fine")})
-	require.Contains(t, opstest.Outcome(t, u.Fail(ops.CanaryRollback()), "shop/deploy/fine"), "failed")
+	require.Contains(t, opstest.Outcome(t, u.Fail(ops.CanaryRollback(careful)), "shop/deploy/fine"), "failed")
 	require.Nil(t, u.Status().Step)
 	heal()
-	u.Do(ops.CanaryRollback())
+	u.Do(ops.CanaryRollback(none))
 	require.Equal(t, "enabled:1-29-6", layout(u, "shop"))
 	u.Do(ops.CanaryRetire())
 	u.RequireSettled()
@@ -240,12 +230,13 @@ func TestFullAGatewayThatRollsAtOnceIsNamedFirst(t *testing.T) {
 	require.NoError(t, err)
 	u.Create(string(bundle) + "\n---\n{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {namespace: default, name: public}, spec: {gatewayClassName: istio, listeners: [{name: http, port: 80, protocol: HTTP}]}}")
 	u.Do(u.Config("istio: {revisions: [{version: 1.28.10, role: stable}, {version: 1.29.6, role: canary}]}"))
+	opstest.Eventually(t, "the gateway", func() bool { return proxiesOf(u, "default", "") != "" })
 	before, err := os.ReadFile(u.Options.File)
 	require.NoError(t, err)
 
 	u.Sandbox.ResetRequests()
 	_, err = u.Session().Do(t.Context(), ops.CanaryPromote(none), func(change *ops.Change) (bool, error) {
-		require.Contains(t, change.Plan.AllProblems().Report(), "warning: Gateway default/public: follows the tag default, so it rolls at once")
+		require.Contains(t, change.Plan.AllProblems().Report(), "warning: Deployment default/public-istio: rolls as soon as its tag moves")
 		require.Contains(t, change.Plan.AllProblems().Report(), "under istiod 1.28.10 its old pods lose their routes")
 		return false, nil
 	}, func(event.Event) {})
@@ -300,7 +291,7 @@ func TestFullAnySequenceOfStepsAndKillsLeavesEveryTagLive(t *testing.T) {
 				t.Logf("%s, killed: %t", intent.Command, killed)
 				requireTagsLive()
 				if step := u.Status().Step; killed && step != nil && random.IntN(4) == 0 && intent.Command != "canary retire" {
-					intent = ops.CanaryRollback()
+					intent = ops.CanaryRollback(none)
 					t.Log("rolled back instead of resumed")
 				}
 				if killed {
@@ -324,12 +315,12 @@ func legalStep(u *opstest.User, random *rand.Rand) ops.Intent {
 	var steps []ops.Intent
 	switch {
 	case roles.OldStable.Revision != "":
-		steps = []ops.Intent{ops.CanaryRollback(), ops.CanaryRetire()}
+		steps = []ops.Intent{ops.CanaryRollback(none), ops.CanaryRetire()}
 	case roles.Canary.Revision == "":
 		other := map[string]string{"1.29.6": "1.30.3", "1.30.3": "1.29.6"}[roles.Stable.Version]
 		steps = []ops.Intent{ops.CanaryStart(other, ops.Flags{AllowDowngrade: true})}
 	case strings.Contains(string(config), "shifted"):
-		steps = []ops.Intent{ops.CanaryPromote(none), ops.CanaryRollback()}
+		steps = []ops.Intent{ops.CanaryPromote(none), ops.CanaryRollback(none)}
 	default:
 		steps = []ops.Intent{ops.CanaryShift([]string{"tagged"}, none), ops.CanaryShift([]string{"enabled"}, none), ops.CanaryPromote(none), ops.CanaryRetire()}
 	}
@@ -359,7 +350,7 @@ func TestFullStepsOnAClusterThatIsNotAllWell(t *testing.T) {
 	colleague := opstest.NewUserWithCharts(t, u.Sandbox)
 	colleague.Do(ops.CanaryStart("1.30.3", none))
 	require.Contains(t, colleague.Do(ops.CanaryShift([]string{"tagged"}, none)).Summary(), "left alone: tagged/deploy/broken, since it was failing before")
-	colleague.Do(ops.CanaryRollback())
+	colleague.Do(ops.CanaryRollback(none))
 
 	t.Log("what begins to use a revision after the preview keeps it")
 	retire := colleague.Plan(ops.CanaryRetire())

@@ -46,6 +46,7 @@ func (s *Settings) Offer(ctx context.Context, env *spec.Env) {
 		env.Prefetch(ctx, object.Namespace(s.gatewayNamespace()))
 	}
 	s.checkSkew(env)
+	s.checkJumps(ctx, env)
 	s.checkOtherMeshes(ctx, env)
 	stable, _ := s.WithRole(Stable)
 	env.Offers.Mesh = &spec.MeshOffer{
@@ -94,7 +95,9 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 	if s.hasGateway() {
 		components = append(components, s.gateway(ctx, env, base.Version)...)
 	}
-	return append(components, s.namespaces(ctx, env)...)
+	marks := s.namespaces(ctx, env)
+	s.checkDiscovery(ctx, env, istiods, marks)
+	return after(s.gatewayLabels(ctx, env), append(components, marks...))
 }
 
 func (s *Settings) validatorIsLive(env *spec.Env) bool {

@@ -1,11 +1,9 @@
 package istio
 
 import (
-	"slices"
+	"cmp"
 	"strconv"
 
-	"meshup/engine/object"
-	"meshup/engine/values"
 	"meshup/engine/yamldoc"
 	"meshup/presets/spec"
 )
@@ -17,28 +15,34 @@ type editor struct {
 }
 
 func (e *editor) set(path string, value any) {
-	if e.err == nil {
-		e.doc, e.err = e.doc.Set(yamldoc.P(spec.Istio+"."+path), value)
-	}
+	e.keep(e.doc.Set(yamldoc.P(spec.Istio+"."+path), value))
 }
 
 func (e *editor) remove(path string) {
-	if e.err == nil {
-		e.doc, e.err = e.doc.Delete(yamldoc.P(spec.Istio + "." + path))
-	}
+	e.keep(e.doc.Delete(yamldoc.P(spec.Istio + "." + path)))
 }
 
-// add appends a revision. A lone one was stable without saying so, and now has to.
-func (e *editor) add(r Revision) {
+// keep takes an edit, unless this one or an earlier one failed. The document is never nil.
+func (e *editor) keep(edited *yamldoc.Doc, err error) {
+	if e.err == nil && err == nil {
+		e.doc = edited
+	}
+	e.err = cmp.Or(e.err, err)
+}
+
+// add appends a revision, and returns its path. A lone one was stable without saying so, and now has to.
+func (e *editor) add(r Revision) string {
 	s := Read(e.doc)
 	if active := s.Active(); len(active) == 1 {
 		e.set(active[0].path()+".role", active[0].Role)
 	}
+	path := "revisions." + strconv.Itoa(len(s.Revisions))
 	if len(s.Revisions) == 0 {
 		e.set("revisions", []Revision{r})
-		return
+	} else {
+		e.set(path, r)
 	}
-	e.set("revisions."+strconv.Itoa(len(s.Revisions)), r)
+	return path
 }
 
 // setVersion gives a role a version, adding its revision if need be. "" removes it.
@@ -56,23 +60,16 @@ func setVersion(doc *yamldoc.Doc, role, version string) (*yamldoc.Doc, error) {
 	return e.doc, e.err
 }
 
-// addLike appends a canary that has another revision's settings, so that the version is all that differs.
-func (e *editor) addLike(model Revision, version string) {
-	settings := e.doc.Sub(yamldoc.P(spec.Istio + "." + model.path()))
-	path := "revisions." + strconv.Itoa(len(Read(e.doc).Revisions))
-	e.add(Revision{Role: Canary, Chart: spec.Chart{Version: version}})
-	for _, key := range settings.Keys(nil) {
-		if !slices.Contains([]string{"name", "role", "tags", "version", "releaseName", "chart", "enabled"}, key) {
-			e.set(path+"."+key, settings.Sub(yamldoc.Path{key}))
-		}
+// releaseGateways has every gateway follow the stable tag.
+func (e *editor) releaseGateways() {
+	s := Read(e.doc)
+	if !s.hasGateway() {
+		return
 	}
-	for _, key := range tagKeys {
-		if values.Get(model.Values, key) == model.Version {
-			e.remove(path + ".values." + key)
-		}
+	if s.Gateway.Role != "" && s.Gateway.Role != Stable {
+		e.remove("gateway.role")
 	}
-	// An import pins the chart's default hub only to spare running pods. For 1.30 that registry has closed.
-	if hub, pinned := object.Map(model.Values, "global")["hub"]; pinned && hub == nil {
-		e.remove(path + ".values.global.hub")
+	if pinned, _ := s.Gateway.Values["revision"].(string); pinned != "" && pinned != defaultName {
+		e.remove("gateway.values.revision")
 	}
 }

@@ -23,7 +23,10 @@ func findings(live *spec.Live) problem.List {
 	if len(p.istiods)+len(p.tags) == 0 {
 		return nil
 	}
-	return slices.Concat(p.danglingTags(), p.danglingLabels(), p.danglingValidator(), p.doubleInjection(), p.agentSkew(), p.idlePolicies())
+	return slices.Concat(
+		p.danglingTags(), p.danglingLabels(), p.danglingValidator(), p.doubleInjection(), p.agentSkew(),
+		p.undiscoveredNamespaces(), p.contestedGateways(), p.idlePolicies(),
+	)
 }
 
 func (p *proxies) danglingTags() (problems problem.List) {

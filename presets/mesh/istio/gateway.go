@@ -30,6 +30,28 @@ func (s *Settings) gatewayNamespace() string {
 
 func (s *Settings) gatewayRole() string { return cmp.Or(s.Gateway.Role, Stable) }
 
+// gatewayNames lists the gateways' components.
+func (s *Settings) gatewayNames() []string {
+	if !s.hasGateway() {
+		return nil
+	}
+	return []string{GatewayName}
+}
+
+func (s *Settings) gatewayNamespaces() []string {
+	if !s.hasGateway() {
+		return nil
+	}
+	return []string{s.gatewayNamespace()}
+}
+
+func (s *Settings) gatewayRoles() []string {
+	if !s.hasGateway() {
+		return nil
+	}
+	return []string{s.gatewayRole()}
+}
+
 func (s *Settings) placeGateway(ctx context.Context, env *spec.Env) spec.Placed {
 	r, _ := s.WithRole(s.gatewayRole())
 	release := s.release(GatewayName, "istio-gateway", r.Version, spec.Block{Path: "gateway", Chart: &s.Gateway.Chart})

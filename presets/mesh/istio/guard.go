@@ -28,7 +28,7 @@ func guard(ctx context.Context, removal spec.Removal) (problems problem.List) {
 		tag, isTag := strings.CutPrefix(entry.Name, tagName(""))
 		switch {
 		case isTag:
-			users = g.namersOf(ctx, tag)
+			users = g.referrersOf(ctx, tag)
 		case entry.Chart == "istiod":
 			users = g.usersOfRevision(ctx, revisionOf(entry))
 		case entry.Name == ztunnelName:
@@ -113,8 +113,8 @@ func (g *guardian) leaving(o object.Object) bool {
 	})
 }
 
-func (g *guardian) namersOf(ctx context.Context, name string) (users []string) {
-	found, err := findNamers(ctx, g.Cluster, name)
+func (g *guardian) referrersOf(ctx context.Context, name string) (users []string) {
+	found, err := findReferrers(ctx, g.Cluster, name)
 	g.err = cmp.Or(g.err, err)
 	for _, o := range slices.DeleteFunc(found, g.leaving) {
 		users = append(users, fmt.Sprintf("%s names %s", object.RefOf(o), name))
@@ -165,12 +165,8 @@ func (g *guardian) usersOfRevision(ctx context.Context, revision string) []strin
 		superseded = superseded || name == revision && !g.Goes(tagName(name))
 	}
 	if !superseded {
-		users = append(users, g.namersOf(ctx, revision)...)
+		users = append(users, g.referrersOf(ctx, revision)...)
 	}
-	running := &proxies{}
-	mayRun := func(pod kube.Metadata) bool {
-		named := pod.Annotations[revLabel]
-		return named == revision || named == "" && pod.Annotations[statusAnnotation] != ""
-	}
-	return append(users, g.pods(ctx, mayRun, func(pod *corev1.Pod) bool { return running.Running(pod) == revision })...)
+	mayRun := func(pod kube.Metadata) bool { return injectedBy(pod.Annotations) == revision }
+	return append(users, g.pods(ctx, mayRun, func(pod *corev1.Pod) bool { return proxyIn(&pod.Spec) != nil })...)
 }

@@ -67,7 +67,7 @@ func (m *importer) warnOfNewDefault(ctx context.Context) {
 	warning := problem.Problem{
 		Warning: true, Object: "tag default", Cause: "is new here, so the next pods of these get a proxy", Next: "take their injection labels off first, if that is not meant",
 	}
-	for _, o := range namers(ctx, m.Env, defaultName) {
+	for _, o := range referrers(ctx, m.Env, defaultName) {
 		warning.Evidence = append(warning.Evidence, object.RefOf(o).String())
 	}
 	if warning.Evidence = problem.Some(warning.Evidence); len(warning.Evidence) > 0 {

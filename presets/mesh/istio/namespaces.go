@@ -10,7 +10,6 @@ import (
 
 	"meshup/engine/component"
 	"meshup/engine/object"
-	"meshup/presets/kit/gatewayapi"
 	"meshup/presets/spec"
 )
 
@@ -26,6 +25,18 @@ type original struct {
 	Revision  string     `json:"revision,omitempty"`
 	// Repinned is the revision that a promotion moved a direct pin to.
 	Repinned string `json:"repinned,omitempty"`
+}
+
+// recallOriginals reads them from what the preset remembered, by their objects' keys.
+func recallOriginals(recalled map[string]string) map[string]original {
+	originals := map[string]original{}
+	for key, value := range recalled {
+		var o original
+		if strings.HasPrefix(key, originalPrefix) && json.Unmarshal([]byte(value), &o) == nil {
+			originals[o.Ref.Key()] = o
+		}
+	}
+	return originals
 }
 
 // namespaces puts namespaces in the mesh, points the shifted ones at the canary
@@ -44,13 +55,7 @@ func (s *Settings) namespaces(ctx context.Context, env *spec.Env) []component.Co
 		c.Namespaces = append(c.Namespaces, s.injected(ctx, env, i, marked))
 	}
 
-	originals := map[string]original{}
-	for key, value := range env.Recall() {
-		var o original
-		if strings.HasPrefix(key, originalPrefix) && json.Unmarshal([]byte(value), &o) == nil {
-			originals[o.Ref.Key()] = o
-		}
-	}
+	originals := recallOriginals(env.Recall())
 	for i, name := range s.Shifted {
 		for _, live := range s.followers(ctx, env, i, name) {
 			ref := object.RefOf(live)
@@ -103,13 +108,12 @@ func (s *Settings) followers(ctx context.Context, env *spec.Env, index int, name
 		}
 		return nil
 	}
-	switch injection := object.Label(live, injectionLabel); {
+	injection := object.Label(live, injectionLabel)
+	switch {
 	case injection == "enabled", injection == "" && object.Label(live, revLabel) != "":
-		return []object.Object{live}
+		return append(s.gatewaysToShift(ctx, env, name), live)
 	case object.Label(live, dataplaneLabel) == ambient || s.Mode == ambient && slices.Contains(s.Inject, name):
-		return slices.DeleteFunc(env.Find(ctx, gatewayapi.Group+"/v1", "Gateway", name, ""), func(gateway object.Object) bool {
-			return object.Text(gateway.Object, "spec", "gatewayClassName") != "istio-waypoint"
-		})
+		return slices.DeleteFunc(istioGateways(ctx, env, name), func(gateway object.Object) bool { return classOf(gateway) != "istio-waypoint" })
 	case injection == "" && slices.Contains(s.Inject, name):
 		object.SetLabel(live, revLabel, s.Tags.Stable)
 		return []object.Object{live}
@@ -135,6 +139,9 @@ func (s *Settings) restore(ctx context.Context, env *spec.Env, o original) []com
 		o.Repinned, wanted = stable.Name, stable.Name
 	} else if o.Repinned == stable.Name {
 		return nil // the old revision is retired, and the pin stays where it was moved
+	}
+	if o.Ref.Kind == "Gateway" && followsDefault(wanted) && s.mayShareDefault(env) {
+		wanted = s.Tags.Stable
 	}
 	remember(env, o)
 	return []component.Relabel{relabel(o.Ref, o.Injection, wanted)}

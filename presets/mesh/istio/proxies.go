@@ -2,7 +2,6 @@ package istio
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -11,11 +10,12 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/cert"
 
 	"meshup/engine/diff"
 	"meshup/engine/object"
+	"meshup/engine/proxy"
+	"meshup/engine/restart"
 	"meshup/engine/versions"
 	"meshup/engine/watch"
 	"meshup/presets/spec"
@@ -41,6 +41,8 @@ type proxies struct {
 	tags, versions map[string]string
 	istiods        map[string]*appsv1.Deployment
 	injectors      []*admissionv1.MutatingWebhookConfiguration
+	// injections holds the settings of each revision's injector.
+	injections map[string]injection
 	// everywhere is true when the default revision also injects namespaces that have no label.
 	everywhere bool
 }
@@ -56,33 +58,60 @@ func (mesh) Observe(live *spec.Live) spec.Proxies {
 }
 
 func observe(live *spec.Live) *proxies {
-	p := &proxies{live: live, tags: map[string]string{}, versions: map[string]string{}, istiods: map[string]*appsv1.Deployment{}}
+	p := &proxies{
+		live: live, tags: map[string]string{}, versions: map[string]string{},
+		istiods: map[string]*appsv1.Deployment{}, injections: map[string]injection{},
+	}
 	for _, d := range spec.Watched[*appsv1.Deployment](live, watch.Deployments, "") {
 		if d.Labels["app"] == "istiod" {
-			revision := cmp.Or(d.Labels[revLabel], defaultName)
-			p.istiods[revision], p.versions[revision] = d, imageVersion(d.Spec.Template.Spec.Containers[0].Image)
+			p.readIstiod(d)
 		}
 	}
 	for _, injector := range spec.Watched[*admissionv1.MutatingWebhookConfiguration](live, mutatingWebhooks, "") {
-		if injector.Labels[revLabel] == "" {
-			continue
+		if injector.Labels[revLabel] != "" {
+			p.readInjector(injector)
 		}
-		p.injectors = append(p.injectors, injector)
-		if tag := injector.Labels[tagLabel]; tag != "" {
-			p.tags[tag] = injector.Labels[revLabel]
-		}
-		p.everywhere = p.everywhere || slices.ContainsFunc(injector.Webhooks, func(w admissionv1.MutatingWebhook) bool {
-			return strings.HasPrefix(w.Name, "auto.")
-		})
 	}
 	for _, o := range live.Planned {
-		if tag := object.Label(o, tagLabel); tag != "" && o.GetKind() == diff.MutatingWebhooks {
-			p.tags[tag] = object.Label(o, revLabel)
-		} else if o.GetKind() == "Deployment" && object.Label(o, "app") == "istiod" {
-			p.versions[cmp.Or(object.Label(o, revLabel), defaultName)] = imageVersion(object.Text(object.Containers(o)[0], "image"))
-		}
+		p.readPlanned(o)
 	}
 	return p
+}
+
+func (p *proxies) readIstiod(d *appsv1.Deployment) {
+	revision := cmp.Or(d.Labels[revLabel], defaultName)
+	p.istiods[revision] = d
+	p.versions[revision] = imageVersion(d.Spec.Template.Spec.Containers[0].Image)
+
+	ref := object.ConfigMap(d.Namespace, suffixed(ownInjector, revision))
+	if config := spec.WatchedOne[*corev1.ConfigMap](p.live, ref); config != nil {
+		p.injections[revision] = watch.Parsed(p.live.Hub, ref, config, func(c *corev1.ConfigMap) injection {
+			return parseInjection(c.Data["config"], c.Data["values"])
+		})
+	}
+}
+
+func (p *proxies) readInjector(injector *admissionv1.MutatingWebhookConfiguration) {
+	p.injectors = append(p.injectors, injector)
+	if tag := injector.Labels[tagLabel]; tag != "" {
+		p.tags[tag] = injector.Labels[revLabel]
+	}
+	for _, hook := range injector.Webhooks {
+		p.everywhere = p.everywhere || strings.HasPrefix(hook.Name, "auto.")
+	}
+}
+
+// readPlanned puts an object that is about to be written in place of the live one.
+func (p *proxies) readPlanned(o object.Object) {
+	revision := cmp.Or(object.Label(o, revLabel), defaultName)
+	switch {
+	case o.GetKind() == diff.MutatingWebhooks && object.Label(o, tagLabel) != "":
+		p.tags[object.Label(o, tagLabel)] = revision
+	case o.GetKind() == "Deployment" && object.Label(o, "app") == "istiod":
+		p.versions[revision] = imageVersion(object.Text(object.Containers(o)[0], "image"))
+	case o.GetKind() == "ConfigMap" && o.GetName() == suffixed(ownInjector, revision):
+		p.injections[revision] = parseInjection(object.Text(o.Object, "data", "config"), object.Text(o.Object, "data", "values"))
+	}
 }
 
 // imageVersion reads a version from an image's tag, without a variant such as -distroless.
@@ -103,31 +132,27 @@ func (p *proxies) resolve(name string) string {
 	return ""
 }
 
-// asked returns the tag or revision that a pod asks for, by the order of Istio's own rules.
-func (p *proxies) asked(namespace *corev1.Namespace, pod *metav1.ObjectMeta, hostNetwork bool) string {
+// asked returns the tag or revision whose webhook is called for a pod, by the order of Istio's own selectors.
+func (p *proxies) asked(namespace *corev1.Namespace, pod *corev1.PodTemplateSpec) string {
 	inject, labelled := pod.Labels[injectLabel]
-	if !labelled {
-		inject = pod.Annotations[injectLabel]
-	}
 	_, namespaceDecides := namespace.Labels[injectionLabel]
 	switch {
-	case pod.Labels[managedLabel] != "":
-		return ""
-	case hostNetwork, inject == "false", slices.Contains(neverInjected, namespace.Name):
+	case pod.Spec.HostNetwork, slices.Contains(neverInjected, namespace.Name):
 		return ""
 	case namespaceDecides || namespace.Labels[revLabel] != "":
 		return p.Follows(namespace)
 	case pod.Labels[revLabel] != "":
 		return pod.Labels[revLabel]
-	case labelled && inject == "true", p.everywhere && !labelled:
+	case inject == "true", p.everywhere && !labelled:
 		return defaultName
 	}
 	return ""
 }
 
 func (p *proxies) Follows(namespace *corev1.Namespace) string {
-	switch injection, set := namespace.Labels[injectionLabel]; {
-	case injection == "enabled":
+	label, set := namespace.Labels[injectionLabel]
+	switch {
+	case label == "enabled":
 		return defaultName
 	case set:
 		return ""
@@ -137,55 +162,69 @@ func (p *proxies) Follows(namespace *corev1.Namespace) string {
 	return namespace.Labels[revLabel]
 }
 
-func (p *proxies) Wanted(namespace *corev1.Namespace, pod *metav1.ObjectMeta, hostNetwork bool) string {
+func (p *proxies) Wanted(namespace *corev1.Namespace, pod *corev1.PodTemplateSpec) proxy.Proxy {
 	if pod.Labels[managedLabel] != "" {
-		return pod.Annotations[revLabel] // istiod writes the revision into the template
+		return p.wantedByGateway(namespace, pod)
 	}
-	return p.resolve(p.asked(namespace, pod, hostNetwork))
+	revision := p.resolve(p.asked(namespace, pod))
+	settings := p.injections[revision]
+	if revision != "" && settings.injects(pod) && settings.addsProxy(pod) {
+		return p.sidecar(revision, settings.imageFor(pod))
+	}
+	// A template that `istioctl kube-inject` wrote brings its proxy with it.
+	if own := p.Running(&corev1.Pod{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}); own.InPod() {
+		return own
+	}
+	if asksForAmbient(namespace.Labels, pod) {
+		return proxy.Proxy{Kind: proxy.Ambient}
+	}
+	return proxy.Proxy{}
 }
 
-// Running reads the annotation: the label of the same name is only the request.
-func (p *proxies) Running(pod *corev1.Pod) string {
-	if pod.Labels[managedLabel] != "" {
-		return pod.Annotations[revLabel]
-	}
-	status, injected := pod.Annotations[statusAnnotation]
-	isProxy := func(c corev1.Container) bool { return c.Name == proxyContainer }
-	containers := pod.Spec.Containers
-	if !slices.ContainsFunc(containers, isProxy) {
-		containers = pod.Spec.InitContainers
-	}
-	i := slices.IndexFunc(containers, isProxy)
-	if !injected || i < 0 {
-		return ""
-	}
-	revision := pod.Annotations[revLabel]
-	if revision == "" {
-		var parsed struct{ Revision string }
-		_ = json.Unmarshal([]byte(status), &parsed) // old injectors wrote no revision
-		revision = cmp.Or(parsed.Revision, defaultName)
-	}
-	// After an upgrade in place, the revision is the same and only the image tells.
-	_, pinned := pod.Annotations["sidecar.istio.io/proxyImage"]
-	if version, current := imageVersion(containers[i].Image), p.versions[revision]; !pinned && current != "" && version != "" && version != current && !versions.AtLeast(version, current) {
-		return revision + "@" + version
-	}
-	return revision
+func asksForAmbient(namespaceLabels map[string]string, pod *corev1.PodTemplateSpec) bool {
+	mode := cmp.Or(pod.Labels[dataplaneLabel], namespaceLabels[dataplaneLabel])
+	return mode == ambient && !pod.Spec.HostNetwork
 }
 
-func (p *proxies) Gateway(pod *metav1.ObjectMeta) bool {
-	return strings.Contains(pod.Annotations["inject.istio.io/templates"], "gateway")
+// sidecar describes a revision's proxy with an image, or for "" with the revision's own.
+func (p *proxies) sidecar(revision, image string) proxy.Proxy {
+	own := p.versions[revision]
+	sidecar := proxy.Proxy{Kind: proxy.Sidecar, Revision: revision, Version: own}
+	if image != "" {
+		sidecar.Version = imageVersion(image)
+		sidecar.Mismatched = own != "" && sidecar.Version != "" && versions.Compare(sidecar.Version, own) != 0
+	}
+	return sidecar
+}
+
+func (p *proxies) Running(pod *corev1.Pod) proxy.Proxy {
+	_, injected := pod.Annotations[statusAnnotation]
+	container := proxyIn(&pod.Spec)
+	switch {
+	case container != nil && (injected || pod.Labels[managedLabel] != ""):
+		return p.sidecar(cmp.Or(injectedBy(pod.Annotations), defaultName), container.Image)
+	case pod.Annotations["ambient.istio.io/redirection"] == "enabled":
+		return proxy.Proxy{Kind: proxy.Ambient}
+	}
+	return proxy.Proxy{}
+}
+
+func (p *proxies) Traits(namespace *corev1.Namespace, pod *corev1.PodTemplateSpec) restart.Traits {
+	if pod.Labels[managedLabel] != "" {
+		follows := p.gatewayFollows(namespace, pod)
+		_, isTag := p.tags[follows]
+		return restart.Traits{Gateway: true, RollsItself: true, ByTag: isTag || follows == defaultName}
+	}
+	return restart.Traits{Gateway: strings.Contains(pod.Annotations[templatesAnnotation], "gateway")}
 }
 
 func (p *proxies) ControlPlanes() []spec.ControlPlane {
 	recalled, defaults := spec.Recall(p.live.Inventory, spec.Istio), NewSettings().Tags
 	var planes []spec.ControlPlane
-	for _, revision := range slices.Sorted(maps.Keys(p.istiods)) {
-		d := p.istiods[revision]
-		plane := spec.ControlPlane{
-			Name: revision, Version: p.versions[revision],
-			Workloads: []object.Ref{{APIVersion: "apps/v1", Kind: "Deployment", Namespace: d.Namespace, Name: d.Name}},
-			Serves:    func(proxy string) bool { return proxy == revision || strings.HasPrefix(proxy, revision+"@") },
+	for _, revision := range slices.Sorted(maps.Keys(p.versions)) {
+		plane := spec.ControlPlane{Name: revision, Version: p.versions[revision]}
+		if d := p.istiods[revision]; d != nil { // one that is only planned has none yet
+			plane.Workloads = []object.Ref{{APIVersion: "apps/v1", Kind: "Deployment", Namespace: d.Namespace, Name: d.Name}}
 		}
 		for _, tag := range slices.Backward(slices.Sorted(maps.Keys(p.tags))) {
 			if p.tags[tag] == revision {

@@ -30,13 +30,13 @@ func TestARestartWaitsUntilNewPodsWouldGetTheirProxy(t *testing.T) {
 	heal := u.Sandbox.Inject(sandbox.Fault{Kind: sandbox.LateWebhook})
 	u.AwaitDenial("shop", "failed calling webhook")
 	u.Options.Timeout = 5 * time.Second
-	assert.Regexp(t, `StatefulSet shop/db: was not restarted, since webhook "\S+": does not answer yet`, opstest.Outcome(t, u.Fail(ops.Restart(nil)), "shop/sts/db"))
+	assert.Regexp(t, `StatefulSet shop/db: was not restarted, since webhook "\S+": does not answer yet`, opstest.Outcome(t, u.Fail(ops.Restart(nil, ops.Flags{AllowDowntime: true})), "shop/sts/db"))
 	u.Options.Timeout = time.Minute
 
 	t.Log("one that is passed by, as it is until admission has caught up with a label or a tag")
 	tag := webhooks(diff.MutatingWebhooks, "istio-revision-tag-prod-stable")
 	u.Patch(tag, `[{"op": "replace", "path": "/webhooks/0/failurePolicy", "value": "Ignore"}]`)
-	assert.Contains(t, opstest.Outcome(t, u.Fail(ops.Restart(nil)), "shop/sts/db"), "was not restarted, since its new pods would get no proxy, not 1-29-6")
+	assert.Contains(t, opstest.Outcome(t, u.Fail(ops.Restart(nil, ops.Flags{AllowDowntime: true})), "shop/sts/db"), "was not restarted, since its new pods would get no proxy, not 1-29-6")
 	require.Equal(t, before, u.Get(pod).GetUID())
 
 	t.Log("and one that comes right meanwhile")
@@ -49,6 +49,6 @@ func TestARestartWaitsUntilNewPodsWouldGetTheirProxy(t *testing.T) {
 		}
 		return 0
 	})
-	u.Do(ops.Restart(nil))
+	u.Do(ops.Restart(nil, ops.Flags{AllowDowntime: true}))
 	assert.Equal(t, "1-29-6", object.Annotation(u.Get(pod), "istio.io/rev"))
 }

@@ -39,14 +39,23 @@ func (s *Settings) tags(ctx context.Context, env *spec.Env, istiods map[string]c
 	for _, role := range []string{Canary, OldStable} {
 		tag := s.Tags.Of(role)
 		r, ok := s.WithRole(role)
-		if _, installed := env.Inventory.Entry(tagName(tag)); !ok && installed && !retiring(env, role) && len(namers(ctx, env, tag)) > 0 {
-			r, ok = stable, true // a tag outlives its role while something names it, or those pods would start unmeshed
+		if !ok && outlivesRole(ctx, env, tag, role) {
+			r, ok = stable, true
 		}
 		if ok {
 			add(tag, r).Release.Rewindable = true
 		}
 	}
 	return tags
+}
+
+// outlivesRole keeps a tag while something names it, or those pods would start unmeshed. In a retirement it goes with its revision, or not at all.
+func outlivesRole(ctx context.Context, env *spec.Env, tag, role string) bool {
+	_, installed := env.Inventory.Entry(tagName(tag))
+	if !installed || env.Phase == (spec.PhaseID{Command: spec.CanaryRetire, Name: role}) {
+		return false
+	}
+	return len(referrers(ctx, env, tag)) > 0
 }
 
 // ownInjector is the name of a revision's own webhook, before its suffix.

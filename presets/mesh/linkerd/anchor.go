@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"meshup/engine/pki"
+	"meshup/presets/spec"
 )
 
 // During a rotation the anchor's Secret holds the next one too, so that taking it up is one write.
@@ -32,10 +33,10 @@ func (t *trust) useOwnAnchor(ctx context.Context) {
 		return
 	}
 	request := pki.Request{Role: pki.Intermediate, CommonName: "identity.linkerd.cluster.local", Lifetime: t.issuerLifetime(t.mode)}
-	replace := t.phase(commandIssuer) != "" || !signs(signer.Cert, t.issuer)
+	replace := t.phase(spec.RotateIssuer) != "" || !signs(signer.Cert, t.issuer)
 	if t.expired(t.issuer) && t.rotation == "" {
 		t.env.Warn("identity", "the issuer has expired, and a proxy whose certificate ran out with it may not get a new one unaided",
-			"restart any pod that goes on failing, or run `meshup "+commandAnchor+"`, which restarts them all")
+			"restart any pod that goes on failing, or run `meshup certs rotate anchor`, which restarts them all")
 	}
 	if t.mode == byCertManager {
 		t.requestIssuer(ctx, request, signer, replace)
@@ -47,11 +48,11 @@ func (t *trust) useOwnAnchor(ctx context.Context) {
 func (t *trust) requestIssuer(ctx context.Context, request pki.Request, signer *pki.Pair, replace bool) {
 	if t.now.Add(request.Lifetime).After(signer.Cert.NotAfter) {
 		report := t.env.Warn
-		if t.phase(commandIssuer) != "" {
+		if t.phase(spec.RotateIssuer) != "" {
 			report = t.env.Refuse
 		}
 		report("identity.issuerValidity", anchorEnds(signer)+", and cert-manager's next issuer would outlive it",
-			"run `meshup "+commandAnchor+"`, or shorten issuerValidity")
+			"run `meshup certs rotate anchor`, or shorten issuerValidity")
 	}
 	t.authority(anchorSecret)
 	t.request(ctx, t.issuerStore, anchorSecret, request, replace)
@@ -66,7 +67,7 @@ func (t *trust) signIssuer(request pki.Request, signer *pki.Pair, replace bool) 
 			return
 		}
 		if issuer.Cert.NotAfter.Equal(signer.Cert.NotAfter) && t.published != "" && t.rotation == "" {
-			t.env.Warn("identity", anchorEnds(signer)+", so the new issuer ends then too", "run `meshup "+commandAnchor+"` before that")
+			t.env.Warn("identity", anchorEnds(signer)+", so the new issuer ends then too", "run `meshup certs rotate anchor` before that")
 		}
 	}
 	t.useIssuer(issuer, signer.Cert)
@@ -81,7 +82,7 @@ func (t *trust) refuseIfLinked(ctx context.Context) {
 	next := "bring your own files: apply a bundle of both anchors on every cluster, rotate each, then remove the old one"
 	switch {
 	case t.rotation == phaseReplace && t.expired(t.issuer) && !lapsed(nil, t.roots, t.now):
-		next = "replace only the expired issuer: run `meshup " + commandIssuer + "`, or name your own files under linkerd.identity"
+		next = "replace only the expired issuer: run `meshup certs rotate issuer`, or name your own files under linkerd.identity"
 	case t.rotation != phaseTrust:
 		return
 	}
@@ -151,10 +152,10 @@ func (t *trust) inUse(anchor *pki.Pair) *pki.Pair {
 
 func (t *trust) cannotSign() {
 	const cause = "the trust anchor has expired, or its key is not in Secret " + anchorSecret + ", so the issuer cannot be renewed"
-	const next = "run `meshup " + commandAnchor + "`, which moves the mesh to a new one"
+	const next = "run `meshup certs rotate anchor`, which moves the mesh to a new one"
 	switch {
 	case t.rotation != "":
-	case t.phase(commandIssuer) != "", t.mode == byCertManager:
+	case t.phase(spec.RotateIssuer) != "", t.mode == byCertManager:
 		t.env.Refuse("identity", cause, next)
 	default:
 		t.env.Warn("identity", cause, next)

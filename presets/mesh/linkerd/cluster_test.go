@@ -96,7 +96,8 @@ func TestWhichProxyAPodShouldRun(t *testing.T) {
 		"never asked about":   {namespace: shieldedOn},
 		"unmarked":            {},
 	} {
-		assert.Equal(t, c.want, p.Wanted(&corev1.Namespace{ObjectMeta: c.namespace}, &c.pod, c.host), name)
+		pod := &corev1.PodTemplateSpec{ObjectMeta: c.pod, Spec: corev1.PodSpec{HostNetwork: c.host}}
+		assert.Equal(t, c.want, p.Wanted(&corev1.Namespace{ObjectMeta: c.namespace}, pod).Name(), name)
 	}
 }
 

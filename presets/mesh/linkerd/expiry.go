@@ -47,15 +47,15 @@ func anchorCertificates(roots []*x509.Certificate) (certificates []spec.Certific
 		if len(roots) > 1 {
 			name += " " + pki.Fingerprint(root)
 		}
-		certificates = append(certificates, spec.Certificate{Name: name, NotAfter: root.NotAfter, Renew: "run `meshup " + commandAnchor + "`"})
+		certificates = append(certificates, spec.Certificate{Name: name, NotAfter: root.NotAfter, Renew: "run `meshup certs rotate anchor`"})
 	}
 	return certificates
 }
 
 func certificateIn(secret string, notAfter time.Time, renewed bool) spec.Certificate {
-	c := spec.Certificate{Name: "webhook " + strings.TrimSuffix(secret, "-k8s-tls"), NotAfter: notAfter, Renew: "run `meshup " + commandWebhooks + "`"}
+	c := spec.Certificate{Name: "webhook " + strings.TrimSuffix(secret, "-k8s-tls"), NotAfter: notAfter, Renew: "run `meshup certs rotate webhooks`"}
 	if secret == issuerSecret {
-		c.Name, c.Renew = issuerName, "run `meshup "+commandIssuer+"`"
+		c.Name, c.Renew = issuerName, "run `meshup certs rotate issuer`"
 	}
 	if renewed {
 		c.RenewedBy = byCertManager
@@ -86,7 +86,7 @@ func (p *proxies) Certificates() []spec.Certificate {
 	}
 	for i, c := range certificates {
 		if c.Name == issuerName && (facts["managedBy"] == "" || facts["managedBy"] == byOthers) {
-			certificates[i].Renew = "renew it where it was issued; `meshup " + commandAnchor + "` hands an imported mesh's identity to meshup"
+			certificates[i].Renew = "renew it where it was issued; `meshup certs rotate anchor` hands an imported mesh's identity to meshup"
 		}
 	}
 	return certificates
@@ -97,7 +97,7 @@ func (p *proxies) othersIssuer() []spec.Certificate {
 	found, synced := p.live.Hub.Get(object.Secret(p.namespace, issuerSecret))
 	p.live.Behind = p.live.Behind || !synced
 	secret, _ := found.(*corev1.Secret)
-	issuer := issuerIn(secret)
+	issuer := pairInSecret(secret)
 	if issuer == nil {
 		return nil
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"meshup/engine/pki"
+	"meshup/presets/spec"
 )
 
 const (
@@ -33,11 +34,11 @@ func (t *trust) useFiles() {
 	switch {
 	case moves && t.rotation == "" && !lapsed(t.issuer, t.roots, t.now):
 		t.env.Refuse(issuerCertPath, "is signed by another trust anchor than the issuer in use, so running proxies would reject it",
-			"run `meshup "+commandAnchor+"`, which moves the mesh to these files without an outage")
+			"run `meshup certs rotate anchor`, which moves the mesh to these files without an outage")
 	case !moves && t.rotation == phaseTrust:
 		t.env.Refuse(anchorPath, "the issuer in these files is under the trust anchor in use", "put the new anchor and its issuer in the files first")
-	case t.phase(commandIssuer) != "" && t.issuer != nil && t.issuer.Cert.Equal(issuer.Cert):
-		t.env.Warn(issuerCertPath, "is the issuer in use, so nothing changes", "put the new issuer in the files first")
+	case t.phase(spec.RotateIssuer) != "" && t.issuer != nil && t.issuer.Cert.Equal(issuer.Cert):
+		t.refuseSameIssuer()
 	}
 	if t.publish(roots, lead); t.rotation == phaseTrust {
 		t.keepIssuerAsItIs()
@@ -120,4 +121,11 @@ func (t *trust) checkIssuer(issuer *pki.Pair, root *x509.Certificate) bool {
 		t.env.Refuse(issuerCertPath, "is not valid: "+err.Error(), "issue a new one")
 	}
 	return false
+}
+
+// refuseSameIssuer stops a rotation that would change nothing. One that was cut short may have put the new issuer in place already.
+func (t *trust) refuseSameIssuer() {
+	if t.env.Inventory.Step == nil {
+		t.env.Refuse(issuerCertPath, "is the issuer in use, so nothing would change", "put the new issuer in the files first")
+	}
 }

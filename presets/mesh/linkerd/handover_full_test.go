@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"meshup/engine/pki"
-	"meshup/presets/mesh/linkerd"
 	"meshup/presets/ops"
 )
 
@@ -22,7 +21,7 @@ func TestFullOwnFilesTakeOverFromCertManager(t *testing.T) {
 	anchor := issue(t, pki.Root, 400*day, nil)
 	issuer := issue(t, pki.Intermediate, 100*day, anchor)
 	u.Config("linkerd: {identity: " + files(t, u.Dir, anchor.CertPEM, issuer.CertPEM, issuer.KeyPEM) + "}" + addon)
-	u.Do(ops.Perform(linkerd.RotateAnchor(), ops.Flags{}))
+	u.Do(ops.RotateAnchor(ops.Flags{}))
 
 	assert.Empty(t, u.List("cert-manager.io/v1", "Certificate", "linkerd", ""))
 	assert.True(t, issuer.Cert.Equal(certIn(t, u.Get(issuerRef))))

@@ -8,6 +8,7 @@ import (
 
 	"meshup/engine/object"
 	"meshup/engine/pki"
+	"meshup/presets/spec"
 )
 
 const (
@@ -66,7 +67,7 @@ func (k *keeper) keepIdentity(ctx context.Context) {
 }
 
 func (k *keeper) readTrust(ctx context.Context) *trust {
-	t := &trust{keeper: k, anchorStore: k.read(ctx, anchorSecret), issuerStore: k.read(ctx, issuerSecret), rotation: k.phase(commandAnchor)}
+	t := &trust{keeper: k, anchorStore: k.read(ctx, anchorSecret), issuerStore: k.read(ctx, issuerSecret), rotation: k.phase(spec.RotateAnchor)}
 	// The release's own text, since the control plane restarts for any change to it, even of white space.
 	t.published, _ = k.installedValue(anchorsValue).(string)
 	if t.published == "" || k.installedValue(externalCAValue) == true {
@@ -137,9 +138,9 @@ func (t *trust) anchorIsRetired() bool {
 
 // leaveAsInstalled gives the chart what it had, so that nothing restarts.
 func (t *trust) leaveAsInstalled() {
-	if t.rotation+t.phase(commandIssuer) != "" {
+	if t.rotation+t.phase(spec.RotateIssuer) != "" {
 		t.env.Refuse("identity", "meshup did not issue this mesh's certificates, and does not hold the trust anchor's key",
-			"name your new files under linkerd.identity; or, with managedBy and the identity values left out, have `meshup certs rotate anchor` take it over")
+			"name your new files under linkerd.identity; or, apply the file with managedBy and the identity values left out, and have `meshup certs rotate anchor` take it over")
 		return
 	}
 	if t.installedValue(externalCAValue) == true {
@@ -207,7 +208,7 @@ func (t *trust) publish(wanted []*x509.Certificate, lead *x509.Certificate) {
 		t.own.Set(anchorsValue, encode(wanted))
 	}
 	if (t.rotation == phaseRenew || t.rotation == phaseDrop) && !signs(lead, t.issuer) {
-		t.env.Refuse("identity", "the issuer in use is not yet signed by the new trust anchor", "run `meshup "+commandAnchor+"` again")
+		t.env.Refuse("identity", "the issuer in use is not yet signed by the new trust anchor", "run `meshup certs rotate anchor` again")
 	}
 }
 

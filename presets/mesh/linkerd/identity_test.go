@@ -12,7 +12,6 @@ import (
 	"meshup/engine/kube"
 	"meshup/engine/object"
 	"meshup/engine/pki"
-	"meshup/engine/record"
 	"meshup/presets/addontest/fakecluster"
 	"meshup/presets/spec"
 )
@@ -56,11 +55,11 @@ func (i installation) linked() installation {
 }
 
 // settle plans the identity in a phase of a rotation, or with command "" for an apply.
-func (i installation) settle(t *testing.T, command, phase string) *keeper {
+func (i installation) settle(t *testing.T, command spec.Command, phase string) *keeper {
 	t.Helper()
 	s, env := offer(t, "ha: false", kube.Facts{})
 	k := s.keeper(t.Context(), env, s.plane)
-	k.installed, env.Cluster, env.Inventory.Step = i.values, fakecluster.With(i.objects...), &record.Step{Command: command, Phase: phase}
+	k.installed, env.Cluster, env.Phase = i.values, fakecluster.With(i.objects...), spec.PhaseID{Command: command, Name: phase}
 	k.keepIdentity(t.Context())
 	return k
 }
@@ -81,12 +80,12 @@ func TestLinkedClustersKeepTheirAnchor(t *testing.T) {
 	healthy := installedByMeshup(anchor, certificate(t, pki.Intermediate, pki.Year, anchor))
 	expired := installedByMeshup(anchor, certificate(t, pki.Intermediate, -time.Hour, anchor))
 
-	assert.NoError(t, healthy.settle(t, commandAnchor, phaseTrust).env.Problems.Err())
-	refusal := healthy.linked().settle(t, commandAnchor, phaseTrust).env.Problems.Err()
+	assert.NoError(t, healthy.settle(t, spec.RotateAnchor, phaseTrust).env.Problems.Err())
+	refusal := healthy.linked().settle(t, spec.RotateAnchor, phaseTrust).env.Problems.Err()
 	assert.ErrorContains(t, refusal, "linked clusters (east) would not trust a new anchor")
 	assert.ErrorContains(t, refusal, "bring your own files")
-	assert.ErrorContains(t, expired.linked().settle(t, commandAnchor, phaseReplace).env.Problems.Err(), "run `meshup certs rotate issuer`")
-	assert.NoError(t, expired.linked().settle(t, commandIssuer, phaseRenew).env.Problems.Err())
+	assert.ErrorContains(t, expired.linked().settle(t, spec.RotateAnchor, phaseReplace).env.Problems.Err(), "run `meshup certs rotate issuer`")
+	assert.NoError(t, expired.linked().settle(t, spec.RotateIssuer, phaseRenew).env.Problems.Err())
 	assert.NoError(t, healthy.linked().settle(t, "", "").env.Problems.Err())
 }
 
@@ -113,15 +112,16 @@ func TestAnIssuerAtItsEndCanAlwaysBeReplaced(t *testing.T) {
 	expired, expiring := certificate(t, pki.Intermediate, -time.Hour, anchor), certificate(t, pki.Intermediate, time.Hour, anchor)
 	for name, c := range map[string]struct {
 		installation
-		command, phase string
-		keepsAnchor    bool
+		command     spec.Command
+		phase       string
+		keepsAnchor bool
 	}{
 		"by an apply":                       {installedByMeshup(anchor, expired), "", "", true},
-		"by rotating it":                    {installedByMeshup(anchor, expired), commandIssuer, phaseRenew, true},
-		"while an anchor rotation waits":    {installedByMeshup(anchor, expiring), commandAnchor, phaseTrust, true},
-		"as an anchor rotation begins":      {installedByMeshup(anchor, expired), commandAnchor, phaseTrust, true},
-		"with its anchor":                   {installedByMeshup(anchor, expired), commandAnchor, phaseReplace, false},
-		"with an anchor whose key is apart": {installedByHelm(anchor, expired, expired), commandAnchor, phaseReplace, false},
+		"by rotating it":                    {installedByMeshup(anchor, expired), spec.RotateIssuer, phaseRenew, true},
+		"while an anchor rotation waits":    {installedByMeshup(anchor, expiring), spec.RotateAnchor, phaseTrust, true},
+		"as an anchor rotation begins":      {installedByMeshup(anchor, expired), spec.RotateAnchor, phaseTrust, true},
+		"with its anchor":                   {installedByMeshup(anchor, expired), spec.RotateAnchor, phaseReplace, false},
+		"with an anchor whose key is apart": {installedByHelm(anchor, expired, expired), spec.RotateAnchor, phaseReplace, false},
 	} {
 		k := c.settle(t, c.command, c.phase)
 		require.NoError(t, k.env.Problems.Err(), name)
@@ -137,7 +137,7 @@ func TestAKilledReplacementKeepsItsNewAnchor(t *testing.T) {
 	old, next := certificate(t, pki.Root, pki.Year, nil), certificate(t, pki.Root, pki.Year, nil)
 	killed := installedByMeshup(next, certificate(t, pki.Intermediate, -time.Hour, old))
 	killed.values.Set(anchorsValue, string(old.CertPEM))
-	assert.Equal(t, []*x509.Certificate{next.Cert}, published(killed.settle(t, commandAnchor, phaseReplace)))
+	assert.Equal(t, []*x509.Certificate{next.Cert}, published(killed.settle(t, spec.RotateAnchor, phaseReplace)))
 }
 
 func TestWhenAnIdentityHasLapsed(t *testing.T) {

@@ -124,7 +124,7 @@ func TestFullUpgradeUninstallAndReinstall(t *testing.T) {
 	runShop(t, u)
 	published := roots(u, "linkerd")
 	require.Contains(t, u.Refusal(config("2026.6.3", "shop")), "go 2025.9.4 → 2025.10.7 → 2026.6.3")
-	require.Contains(t, u.Refusal(ops.RotateIssuer()), "a rotation does not upgrade")
+	require.Equal(t, "2025.9.4", u.Plan(ops.RotateIssuer()).Plan.Step("linkerd-control-plane").Version, "a rotation does not upgrade")
 
 	u.Sandbox.ResetRequests()
 	result := u.Do(config("2025.10.7", "shop"))
@@ -144,7 +144,7 @@ func TestFullUpgradeUninstallAndReinstall(t *testing.T) {
 
 	require.Contains(t, u.Refusal(ops.Uninstall(nil, ops.Flags{})), "still needed by 2 meshed pods")
 	u.Do(config("2025.10.7", ""))
-	u.Do(ops.Restart([]string{"shop"}))
+	u.Do(ops.Restart([]string{"shop"}, ops.Flags{}))
 	u.Do(ops.Uninstall(nil, ops.Flags{}))
 	require.Nil(t, u.Get(opstest.Deployment("linkerd", "linkerd-identity")))
 	u.Do(u.Config("linkerd: {version: 2025.10.7}"))
@@ -282,5 +282,5 @@ func TestFullLeavesOthersIdentityAlone(t *testing.T) {
 	require.Equal(t, before, templates(u), "nothing restarts")
 	require.Equal(t, untouched, versions())
 	u.RequireSettled()
-	require.Contains(t, u.Refusal(ops.RotateAnchor()), "something else writes")
+	require.Contains(t, u.Refusal(ops.RotateAnchor(ops.Flags{})), "something else writes")
 }

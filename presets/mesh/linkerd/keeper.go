@@ -62,10 +62,10 @@ func (k *keeper) build(placed spec.Placed, needs ...string) component.Component 
 // installedValue returns the release's own value at a dotted key, or nil.
 func (k *keeper) installedValue(key string) any { return values.Get(k.installed, key) }
 
-// phase returns the phase of a rotation, while that rotation is being planned.
-func (k *keeper) phase(command string) string {
-	if step := k.env.Inventory.Step; step != nil && step.Command == command {
-		return step.Phase
+// phase names the phase of a rotation that is being built for, or is "".
+func (k *keeper) phase(rotation spec.Command) string {
+	if k.env.Phase.Command == rotation {
+		return k.env.Phase.Name
 	}
 	return ""
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +14,8 @@ import (
 
 	"meshup/engine/image"
 	"meshup/engine/object"
+	"meshup/engine/proxy"
+	"meshup/engine/restart"
 	"meshup/engine/watch"
 	"meshup/presets/spec"
 )
@@ -21,8 +24,7 @@ const (
 	proxyContainer = "linkerd-proxy"
 	rootsVariable  = "LINKERD2_PROXY_IDENTITY_TRUST_ANCHORS"
 	pinAnnotation  = "config.linkerd.io/proxy-version"
-	// oldRoots ends the name of a proxy that was given other trust roots than a new one would be.
-	oldRoots = " with old roots"
+	createdBy      = "linkerd.io/created-by"
 )
 
 type mesh struct{}
@@ -36,6 +38,8 @@ type proxies struct {
 	// version and roots are what the injector gives a new pod.
 	version string
 	roots   []*x509.Certificate
+	// rootsWritten is when something other than the chart last wrote the roots. It is zero while they are the chart's.
+	rootsWritten time.Time
 	// current remembers which bundles are those roots: thousands of pods share a few.
 	current sync.Map
 }
@@ -62,7 +66,7 @@ func observe(live *spec.Live) *proxies {
 	}
 	ref := object.ConfigMap(p.namespace, rootsMap)
 	if published := spec.WatchedOne[*corev1.ConfigMap](live, ref); published != nil {
-		p.roots = parseRoots(published.Data[rootsKey])
+		p.roots, p.rootsWritten = parseRoots(published.Data[rootsKey]), writtenByOthers(published)
 	}
 	for _, o := range live.Planned {
 		if object.RefOf(o) == ref {
@@ -72,6 +76,18 @@ func observe(live *spec.Live) *proxies {
 		}
 	}
 	return p
+}
+
+func writtenByOthers(roots *corev1.ConfigMap) (last time.Time) {
+	if roots.Annotations[createdBy] != "" {
+		return last
+	}
+	for _, write := range roots.ManagedFields {
+		if write.Time != nil && write.Time.After(last) {
+			last = write.Time.Time
+		}
+	}
+	return last
 }
 
 func injects(annotation string) bool { return annotation == "enabled" || annotation == "ingress" }
@@ -89,32 +105,61 @@ func shielded(namespace *corev1.Namespace) bool {
 	return namespace.Labels[webhooksLabel] == "disabled" || slices.Contains(neverInjected, namespace.Name)
 }
 
-func (p *proxies) Wanted(namespace *corev1.Namespace, pod *metav1.ObjectMeta, hostNetwork bool) string {
+func (p *proxies) Wanted(namespace *corev1.Namespace, pod *corev1.PodTemplateSpec) proxy.Proxy {
 	setting := func(key string) string { return cmp.Or(pod.Annotations[key], namespace.Annotations[key]) }
-	if hostNetwork || shielded(namespace) || pod.Labels[componentLabel] != "" || !injects(setting(injectAnnotation)) {
-		return ""
+	switch {
+	case pod.Labels[componentLabel] != "" && namespace.Name == p.namespace:
+		return p.planeProxy(&pod.ObjectMeta)
+	case pod.Labels[componentLabel] != "":
+		return proxy.Proxy{}
+	case proxyIn(&pod.Spec) != nil: // `linkerd inject --manual` wrote it, and the injector leaves it as it is
+		return p.Running(&corev1.Pod{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec})
+	case pod.Spec.HostNetwork, shielded(namespace), !injects(setting(injectAnnotation)):
+		return proxy.Proxy{}
 	}
-	return cmp.Or(setting(pinAnnotation), p.version)
+	return p.sidecar(cmp.Or(setting(pinAnnotation), p.version))
 }
 
-// Running leaves out the control plane's own proxies, which come from its chart and roll with it.
-func (p *proxies) Running(pod *corev1.Pod) string {
-	containers := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
-	i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == proxyContainer })
-	if i < 0 || p.isPlane(pod) {
-		return ""
+func (p *proxies) sidecar(version string) proxy.Proxy {
+	return proxy.Proxy{Kind: proxy.Sidecar, Version: version, Mismatched: version != p.version}
+}
+
+// planeProxy leaves out the control plane's own proxies while the chart holds the roots, since the chart then rolls them.
+func (p *proxies) planeProxy(pod *metav1.ObjectMeta) proxy.Proxy {
+	if p.rootsWritten.IsZero() || pod.Annotations[versionAnnotation] == "" {
+		return proxy.Proxy{}
 	}
-	version := pod.Annotations[versionAnnotation]
-	if version == "" {
-		image, _ := image.Parse(containers[i].Image) // one that cannot be read has no tag
-		version = cmp.Or(image.Tag, "unknown")
+	return proxy.Proxy{Kind: proxy.Sidecar, Version: pod.Annotations[versionAnnotation]}
+}
+
+func (p *proxies) Running(pod *corev1.Pod) proxy.Proxy {
+	container := proxyIn(&pod.Spec)
+	if container == nil {
+		return proxy.Proxy{}
 	}
-	for _, variable := range containers[i].Env {
-		if variable.Name == rootsVariable && !p.areCurrent(variable.Value) {
-			return version + oldRoots
+	if p.isPlane(pod) {
+		// These read the roots from the ConfigMap, and only as they start.
+		running := p.planeProxy(&pod.ObjectMeta)
+		running.OldRoots = running.InPod() && pod.CreationTimestamp.Time.Before(p.rootsWritten)
+		return running
+	}
+
+	parsed, _ := image.Parse(container.Image) // one that cannot be read has no tag
+	running := p.sidecar(cmp.Or(pod.Annotations[versionAnnotation], parsed.Tag))
+	for _, variable := range container.Env {
+		if variable.Name == rootsVariable {
+			running.OldRoots = !p.areCurrent(variable.Value)
 		}
 	}
-	return version
+	return running
+}
+
+func proxyIn(pod *corev1.PodSpec) *corev1.Container {
+	containers := slices.Concat(pod.InitContainers, pod.Containers)
+	if at := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == proxyContainer }); at >= 0 {
+		return &containers[at]
+	}
+	return nil
 }
 
 func (p *proxies) isPlane(pod *corev1.Pod) bool {
@@ -130,15 +175,15 @@ func (p *proxies) areCurrent(bundle string) bool {
 	return current == true
 }
 
-func (p *proxies) Gateway(pod *metav1.ObjectMeta) bool {
-	return pod.Annotations[injectAnnotation] == "ingress" || pod.Annotations["config.linkerd.io/enable-gateway"] == "true"
+func (p *proxies) Traits(namespace *corev1.Namespace, pod *corev1.PodTemplateSpec) restart.Traits {
+	return restart.Traits{
+		Gateway:      pod.Annotations[injectAnnotation] == "ingress" || pod.Annotations["config.linkerd.io/enable-gateway"] == "true",
+		ControlPlane: pod.Labels[componentLabel] != "" && namespace.Name == p.namespace,
+	}
 }
 
 func (p *proxies) ControlPlanes() []spec.ControlPlane {
-	plane := spec.ControlPlane{
-		Name: p.version, Version: chartVersion(p.version), Role: "stable",
-		Serves: func(proxy string) bool { return proxy != "" }, // there is no other to serve it
-	}
+	plane := spec.ControlPlane{Name: p.version, Version: chartVersion(p.version), Role: "stable"}
 	for _, d := range p.plane {
 		plane.Workloads = append(plane.Workloads, object.Ref{APIVersion: "apps/v1", Kind: "Deployment", Namespace: d.Namespace, Name: d.Name})
 	}

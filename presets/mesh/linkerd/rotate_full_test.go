@@ -115,7 +115,7 @@ func rotateAnchor(t *testing.T, u *opstest.User, namespace string, kills ...kill
 	old, err := pki.ParseBundle([]byte(roots(u, namespace)))
 	require.NoError(t, err)
 	defer watchTrust(t, u, namespace)()
-	finish(t, u, ops.RotateAnchor(), kills...)
+	finish(t, u, ops.RotateAnchor(ops.Flags{}), kills...)
 	bundle, err := pki.ParseBundle([]byte(roots(u, namespace)))
 	require.NoError(t, err)
 	require.Len(t, bundle, 1)
@@ -151,6 +151,13 @@ func TestFullRotationsSurviveKills(t *testing.T) {
 	u.Do(u.Config("linkerd: {inject: [shop], identity: {anchorValidity: 2400h, issuerValidity: 2400h}}"))
 	runShop(t, u)
 	rotateLeaves(t, u, "linkerd", kill{"renew", 1})
+
+	// A mistake elsewhere in the file neither stops a rotation nor turns it into nothing.
+	sound, err := os.ReadFile(u.Options.File)
+	require.NoError(t, err)
+	u.Config(string(sound) + "\nreleases: [{name: foo}]")
+	require.True(t, u.Plan(ops.RotateAnchor(ops.Flags{})).Plan.Step("linkerd-control-plane").Writes())
+	u.Config(string(sound))
 	rotateAnchor(t, u, "linkerd", kill{"trust", 4}, kill{"switch", 1}, kill{"renew", 9}, kill{"drop", 3})
 
 	// apply renews an issuer in the last third of its life, and no sooner.
@@ -171,14 +178,14 @@ func TestFullOwnFilesMoveOnlyByRotation(t *testing.T) {
 	}
 	u.Do(bring(issue(t, pki.Root, 400*day, nil)))
 	runShop(t, u)
-	require.Contains(t, u.Refusal(ops.RotateAnchor()), "put the new anchor and its issuer in the files first")
+	require.Contains(t, u.Refusal(ops.RotateAnchor(ops.Flags{})), "put the new anchor and its issuer in the files first")
 	require.Contains(t, u.Refusal(bring(issue(t, pki.Root, 400*day, nil))), "running proxies would reject it")
 
 	// A pod that nothing can restart holds the rotation before the issuer changes.
 	lone := object.Ref{APIVersion: "v1", Kind: "Pod", Namespace: "shop", Name: "lone"}
 	u.Create("{apiVersion: v1, kind: Pod, metadata: {name: lone, namespace: shop}, spec: {containers: [{name: app, image: \"app:1\"}]}}")
 	issuer := certIn(t, u.Get(issuerRef))
-	require.Contains(t, u.Fail(ops.RotateAnchor()).Summary(), "Pod shop/lone")
+	require.Contains(t, u.Fail(ops.RotateAnchor(ops.Flags{})).Summary(), "Pod shop/lone")
 	require.True(t, issuer.Equal(certIn(t, u.Get(issuerRef))))
 	require.Contains(t, u.Refusal(ops.RotateIssuer()), "finish it with `meshup certs rotate anchor`")
 	u.Delete(lone)
@@ -199,17 +206,17 @@ func TestFullAnExpiredIdentityIsReplacedOnlyWhenAsked(t *testing.T) {
 	require.True(t, expired.Cert.Equal(certIn(t, u.Get(anchorRef))))
 	require.Contains(t, u.Status().Findings.Report(), "expired on")
 
-	finish(t, u, ops.RotateAnchor(), kill{"replace", 1})
+	finish(t, u, ops.RotateAnchor(ops.Flags{}), kill{"replace", 1})
 	require.NoError(t, trusts(roots(u, "linkerd"), certIn(t, u.Get(issuerRef))))
 	require.Empty(t, u.Status().Findings)
 
 	// An issuer that expires while a rotation waits for a pod does not leave the user stuck.
 	anchor := pairIn(t, u.Get(anchorRef))
 	u.Create("{apiVersion: v1, kind: Pod, metadata: {name: lone, namespace: shop}, spec: {containers: [{name: app, image: \"app:1\"}]}}")
-	require.Contains(t, u.Fail(ops.RotateAnchor()).Summary(), "Pod shop/lone")
+	require.Contains(t, u.Fail(ops.RotateAnchor(ops.Flags{})).Summary(), "Pod shop/lone")
 	store(u, issuerRef, "tls.crt", "tls.key", issueAt(t, pki.Intermediate, day, anchor, time.Now().Add(-2*day)))
 	require.Contains(t, u.Refusal(ops.RotateIssuer()), "finish it with `meshup certs rotate anchor`")
-	finish(t, u, ops.RotateAnchor())
+	finish(t, u, ops.RotateAnchor(ops.Flags{}))
 	require.NoError(t, trusts(roots(u, "linkerd"), certIn(t, u.Get(issuerRef))))
 	require.Error(t, trusts(roots(u, "linkerd"), anchor.Cert))
 }

@@ -9,6 +9,7 @@ import (
 	"meshup/engine/object"
 	"meshup/engine/patch"
 	"meshup/engine/pki"
+	"meshup/presets/spec"
 )
 
 // webhookCA signs the webhooks' certificates in its namespace. It is no part of the mesh's
@@ -63,7 +64,7 @@ func (k *keeper) leaveToOthers(w webhook, secret stored) bool {
 			}
 		}
 	}
-	if others && k.phase(commandWebhooks) == phaseRenew {
+	if others && k.phase(spec.RotateWebhooks) == phaseRenew {
 		k.env.Warn("identity", "meshup does not issue "+secret.ref.String()+", so it stays as it is", "renew it where it comes from")
 	}
 	return others
@@ -83,7 +84,7 @@ func (k *keeper) keepWebhookCA(ctx context.Context) *pki.Pair {
 
 func (k *keeper) keepWebhook(ctx context.Context, w webhook, secret stored, ca *pki.Pair) {
 	request := pki.Request{CommonName: w.service, Hosts: pki.ServiceHosts(w.service, k.namespace)[:1], Lifetime: k.webhookLifetime()}
-	current, rotating := secret.tls(), k.phase(commandWebhooks) == phaseRenew
+	current, rotating := secret.tls(), k.phase(spec.RotateWebhooks) == phaseRenew
 	inherited := current != nil && current.Cert.CheckSignatureFrom(ca.Cert) != nil
 	k.own.Set(w.valuesKey+".externalSecret", true).Set(w.valuesKey+".caBundle", k.caBundle(w, ca, current, inherited))
 	if k.installedValue(w.valuesKey+".keyPEM") != nil {
@@ -113,7 +114,7 @@ func (k *keeper) keepWebhook(ctx context.Context, w webhook, secret stored, ca *
 // Only a rotation, which has seen them replaced, leaves the CA alone in it.
 func (k *keeper) caBundle(w webhook, ca, current *pki.Pair, inherited bool) string {
 	trusted := []*x509.Certificate{ca.Cert}
-	if k.phase(commandWebhooks) != phaseDrop {
+	if k.phase(spec.RotateWebhooks) != phaseDrop {
 		before, _ := k.installedValue(w.valuesKey + ".caBundle").(string)
 		trusted = union(trusted, parseRoots(before))
 	}

@@ -53,7 +53,7 @@ func (m *Monitor) Pods(refs ...object.Ref) (pods []Pod) {
 			Health: m.podHealth(pod), Status: string(pod.Status.Phase), Node: pod.Spec.NodeName, Created: pod.CreationTimestamp.Time,
 		}
 		if proxies != nil {
-			row.Proxy = text.Line(proxies.Running(pod))
+			row.Proxy = text.Line(proxies.Running(pod).Name())
 		}
 		for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 			row.Containers = append(row.Containers, Container{

@@ -10,6 +10,7 @@ import (
 
 	"meshup/engine/health"
 	"meshup/engine/problem"
+	"meshup/engine/proxy"
 	"meshup/engine/restart"
 	"meshup/engine/text"
 	"meshup/presets/census"
@@ -25,29 +26,18 @@ const (
 func (d *drawer) mesh(ctx context.Context, live *spec.Live, proxies spec.Proxies) {
 	counted := census.Take(live, proxies)
 	for _, namespace := range counted.Namespaces {
-		cleaned := census.Namespace{Name: namespace.Name, Follows: namespace.Follows, Proxies: map[string]int{}}
-		for proxy, n := range namespace.Proxies {
-			cleaned.Proxies[text.Line(proxy)] += n
+		if live.Blind {
+			namespace.Stale = 0
 		}
-		if !live.Blind {
-			cleaned.Stale = namespace.Stale
-		}
-		d.Namespaces = append(d.Namespaces, cleaned)
+		namespace.Follows, namespace.Proxies = text.Line(namespace.Follows), cleaned(namespace.Proxies)
+		d.Namespaces = append(d.Namespaces, namespace)
 	}
 	for _, plane := range proxies.ControlPlanes() {
-		d.controlPlane(plane, counted.Gateway)
+		d.controlPlane(plane, counted.Workloads)
 	}
-	for _, ref := range counted.Meshed {
-		if d.judged[ref.Key()] {
-			continue
-		}
-		status := health.Check(d.hub, health.Subject{Ref: ref})
-		d.Partial = d.Partial || status.Unknown
-		if d.noteRollout(status); status.Trouble != nil {
-			// The user's own workload: worth knowing, but no verdict on the mesh.
-			finding := d.explain(ctx, *status.Trouble)
-			finding.Warning = true
-			d.Findings = append(d.Findings, finding)
+	for _, w := range counted.Workloads {
+		if w.Rollable() && !d.judged[w.Key()] {
+			d.workload(ctx, w)
 		}
 	}
 	d.Certificates = proxies.Certificates()
@@ -57,11 +47,49 @@ func (d *drawer) mesh(ctx context.Context, live *spec.Live, proxies spec.Proxies
 	}
 	// A step under way restarts them itself, and `meshup restart` would be refused.
 	if !live.Behind && !live.Blind && d.Step == nil {
-		d.Findings = append(d.Findings, d.staleProxies(counted.Stale)...)
+		d.Findings = append(d.Findings, d.staleProxies(counted.Workloads)...)
+	}
+	d.Findings = append(d.Findings, pinnedProxies(counted.Workloads)...)
+}
+
+func cleaned(counts proxy.Counts) proxy.Counts {
+	clean := proxy.Counts{}
+	for running, pods := range counts {
+		running.Revision, running.Version = text.Line(running.Revision), text.Line(running.Version)
+		clean[running] += pods
+	}
+	return clean
+}
+
+// workload judges one of the user's own. Its trouble is worth knowing, but is no verdict on the mesh.
+func (d *drawer) workload(ctx context.Context, w restart.Workload) {
+	status := health.Check(d.hub, health.Subject{Ref: w.Ref})
+	d.Partial = d.Partial || status.Unknown
+	d.noteRollout(status)
+	if status.Trouble != nil {
+		finding := d.explain(ctx, *status.Trouble)
+		finding.Warning = true
+		d.Findings = append(d.Findings, finding)
 	}
 }
 
-func (d *drawer) controlPlane(observed spec.ControlPlane, gatewayProxy string) {
+func pinnedProxies(workloads []restart.Workload) problem.List {
+	var pinned []string
+	for _, w := range workloads {
+		if w.Pinned() && w.Pods > 0 {
+			pinned = append(pinned, w.Row()+": "+w.To.Version)
+		}
+	}
+	if len(pinned) == 0 {
+		return nil
+	}
+	return problem.List{{
+		Warning: true, Object: text.Count(len(pinned), "workload"), Cause: "pinned to another proxy than the control plane's, which no restart changes",
+		Evidence: problem.Some(pinned), Next: "remove the annotation, container or value that sets the proxy's image",
+	}}
+}
+
+func (d *drawer) controlPlane(observed spec.ControlPlane, workloads []restart.Workload) {
 	plane := ControlPlane{ControlPlane: observed}
 	plane.Name, plane.Version = d.line(plane.Name), d.line(plane.Version)
 	for _, namespace := range d.Namespaces {
@@ -72,7 +100,11 @@ func (d *drawer) controlPlane(observed spec.ControlPlane, gatewayProxy string) {
 	if role := map[string]*Revision{"stable": &d.Roles.Stable, "canary": &d.Roles.Canary, "old-stable": &d.Roles.OldStable}[plane.Role]; role != nil {
 		*role = revision
 	}
-	if plane.Serves(gatewayProxy) {
+	// Control planes come oldest first, so gateways that differ show the oldest.
+	servesGateway := func(w restart.Workload) bool {
+		return w.Gateway && w.Pods > 0 && slices.ContainsFunc(w.From, observed.Serves)
+	}
+	if d.Roles.Gateway == (Revision{}) && slices.ContainsFunc(workloads, servesGateway) {
 		d.Roles.Gateway = revision
 	}
 }
@@ -93,27 +125,28 @@ func expiry(certificate spec.Certificate, now time.Time) problem.List {
 }
 
 // staleProxies groups workloads by what is wrong with them. Those that are rolling are on their way already.
-func (d *drawer) staleProxies(stale []restart.Workload) (findings problem.List) {
+func (d *drawer) staleProxies(workloads []restart.Workload) (findings problem.List) {
 	rolling, groups := map[string]bool{}, map[string][]restart.Workload{}
 	for _, rollout := range d.Rollouts {
 		rolling[rollout.Key()] = true
 	}
-	for _, w := range stale {
-		if !rolling[w.Key()] && w.From != w.To {
+	for _, w := range workloads {
+		if w.Stale && !rolling[w.Key()] {
 			groups[w.Move()] = append(groups[w.Move()], w)
 		}
 	}
 	for _, move := range slices.Sorted(maps.Keys(groups)) {
 		group := groups[move]
 		finding := problem.Problem{Warning: true, Object: text.Count(len(group), "workload"), Next: "run `meshup restart`"}
-		switch from, to := group[0].From, group[0].To; {
-		case from == "":
+		from, to := group[0].From, group[0].To
+		switch {
+		case !from.InPod():
 			finding.Cause = "pods without a proxy in a meshed namespace; they started before it was labelled, or while the injector was down"
-		case to == "":
-			finding.Cause = "a proxy (" + from + ") that new pods would not get, so they lose it at their next restart"
+		case !to.InPod():
+			finding.Cause = "a proxy (" + from.String() + ") that new pods would not get, so they lose it at their next restart"
 			finding.Next = "if that is meant, take the proxies out now with `meshup restart NAMESPACE`; if not, label the namespace again"
 		default:
-			finding.Cause = "stale proxies: " + from + ", where new pods get " + to
+			finding.Cause = "stale proxies: " + from.String() + ", where new pods get " + to.String()
 		}
 		for _, w := range group {
 			finding.Evidence = append(finding.Evidence, strings.TrimSuffix(w.Row()+": "+w.Skip, ": "))

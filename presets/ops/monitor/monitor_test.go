@@ -51,13 +51,15 @@ func TestFindingsOfAMeshThatLooksWell(t *testing.T) {
 	u.Borrow(opstest.Namespace("well", "") + opstest.Namespace("shop", "istio.io/rev: prod-stable") + opstest.Namespace("left", "") +
 		opstest.ForeignRevision("well", "1.30.3", "prod-stable", rootFor(t, 30*day+time.Hour)) +
 		opstest.ForeignApp("shop", "current", "1.30.3", "sidecar") + opstest.ForeignApp("shop", "behind", "1.29.6", "sidecar") +
-		opstest.App("shop", "bare", "app:1", "") + opstest.ForeignApp("left", "leaving", "1.30.3", "sidecar"))
+		opstest.App("shop", "bare", "app:1", "") + `---
+{apiVersion: v1, kind: Pod, metadata: {namespace: left, name: leaving, annotations: {sidecar.istio.io/status: '{"revision": "1-30-3"}'}},
+  spec: {containers: [{name: istio-proxy, image: "proxyv2:1.30.3"}]}}`)
 	until := watch(t, u)
 	until(func(c *assert.CollectT, p *monitor.Picture) {
 		report := p.Findings.Report()
 		assert.Contains(c, report, "warning: 1 workload: stale proxies: 1-29-6, where new pods get 1-30-3\n  | shop/deploy/behind\n  next: run `meshup restart`")
 		assert.Regexp(c, "pods without a proxy in a meshed namespace.*\n  \\| shop/deploy/bare\n  next: run `meshup restart`", report)
-		assert.Regexp(c, `a proxy \(1-30-3\) that new pods would not get.*\n  \| left/deploy/leaving`, report)
+		assert.Regexp(c, `a proxy \(1-30-3\) that new pods would not get.*\n  \| left/pod/leaving`, report)
 		assert.Regexp(c, `warning: Istio root CA: expires in 30 days, on \S+\n  next: rotate the root`, report)
 		assert.NotContains(c, report, "current")
 		assert.True(c, p.Healthy, report)

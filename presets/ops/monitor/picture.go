@@ -9,6 +9,7 @@ import (
 	"meshup/engine/lock"
 	"meshup/engine/object"
 	"meshup/engine/problem"
+	"meshup/engine/proxy"
 	"meshup/engine/record"
 	"meshup/presets/census"
 	"meshup/presets/spec"
@@ -103,11 +104,11 @@ type ControlPlane struct {
 	Proxies int `json:"proxies"`
 }
 
-// Count sums the proxies, counted by name as in a namespace's Proxies, that belong to the control plane.
-func (p ControlPlane) Count(proxies map[string]int) (n int) {
-	for proxy, count := range proxies {
-		if p.Serves(proxy) {
-			n += count
+// Count sums the proxies that belong to the control plane.
+func (p ControlPlane) Count(proxies proxy.Counts) (n int) {
+	for running, pods := range proxies {
+		if p.Serves(running) {
+			n += pods
 		}
 	}
 	return n

@@ -93,3 +93,9 @@ func (u *User) Status() *monitor.Picture {
 	require.NoError(u.t, err)
 	return picture
 }
+
+// AwaitRest waits until no workload is rolling or failing.
+func (u *User) AwaitRest() {
+	u.t.Helper()
+	Eventually(u.t, "the workloads to come to rest", func() bool { return len(u.Status().Rollouts) == 0 })
+}

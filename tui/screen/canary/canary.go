@@ -169,7 +169,7 @@ func followsCanary(p *monitor.Picture, namespace census.Namespace) bool {
 func (s *Screen) propose(intent ops.Intent) tea.Cmd {
 	s.giveUp()
 	ctx, stop := context.WithCancel(s.env.Context)
-	s.planning, s.stopPlanning = intent.Command, stop
+	s.planning, s.stopPlanning = string(intent.Command), stop
 	return func() tea.Msg {
 		change, err := s.env.Session.Plan(ctx, intent, ops.Observer{})
 		if err == nil {

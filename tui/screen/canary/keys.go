@@ -91,7 +91,7 @@ func (s *Screen) intent(key string) *ops.Intent {
 	case key == "p":
 		return new(ops.CanaryPromote(ops.Flags{}))
 	case key == "b":
-		return new(ops.CanaryRollback())
+		return new(ops.CanaryRollback(ops.Flags{}))
 	case key == "x":
 		return new(ops.CanaryRetire())
 	}

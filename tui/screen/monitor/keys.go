@@ -52,7 +52,7 @@ func (s *Screen) act(key string) {
 	case key == "c":
 		s.env.Go(nav.OpenCanary{})
 	case key == "r":
-		s.env.Go(nav.OpenPreview{Intent: ops.Restart(namespacesOf(r))})
+		s.env.Go(nav.OpenPreview{Intent: ops.Restart(namespacesOf(r), ops.Flags{})})
 	case key == "u" && r.removable:
 		s.env.Go(nav.OpenPreview{Intent: ops.Uninstall([]string{r.name}, ops.Flags{})})
 	case key == "u":

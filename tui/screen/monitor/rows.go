@@ -119,8 +119,9 @@ func namespaceRow(namespace census.Namespace) row {
 	ref := object.Namespace(namespace.Name)
 	r := row{health: monitor.Healthy, name: "ns/" + text.Line(namespace.Name), detail: text.Line(namespace.Follows), refs: []object.Ref{ref}, inside: podsOf(ref)}
 	var parts []string
-	for _, proxy := range slices.Sorted(maps.Keys(namespace.Proxies)) {
-		parts = append(parts, fmt.Sprintf("%s on %s", text.Count(namespace.Proxies[proxy], "proxy"), proxy))
+	proxies := namespace.Proxies.ByName()
+	for _, name := range slices.Sorted(maps.Keys(proxies)) {
+		parts = append(parts, fmt.Sprintf("%s on %s", text.Count(proxies[name], "proxy"), name))
 	}
 	if namespace.Stale > 0 {
 		r.health, parts = outdated, slices.Insert(parts, 0, text.Count(namespace.Stale, "pod")+" to restart")

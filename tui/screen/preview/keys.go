@@ -2,6 +2,7 @@ package preview
 
 import (
 	"slices"
+	"strconv"
 
 	tea "github.com/charmbracelet/bubbletea"
 
@@ -29,6 +30,8 @@ func (s *Screen) key(key tea.KeyMsg) tea.Cmd {
 		s.moveTab(1)
 	case "shift+tab", "left", "h":
 		s.moveTab(-1)
+	case "1", "2", "3", "4", "5", "6", "7", "8", "9":
+		return s.choose(int(name[0] - '0'))
 	case "c":
 		s.crds = !s.crds
 	case "z":
@@ -75,6 +78,9 @@ func (s *Screen) keys() (keys []frame.Key) {
 	offer(blocked, frame.Key{Name: "r", Does: "plan again"})
 	offer(planned && !blocked && s.hasOverview(), frame.Key{Name: "y", Does: "confirm", HelpOnly: planned && !s.change.Writes()})
 	offer(planned && !blocked && !s.hasOverview(), frame.Key{Name: "a", Does: "apply", More: "apply this plan; also y"})
+	for i, choice := range s.choices() {
+		offer(true, frame.Key{Name: strconv.Itoa(i + 1), Does: choice.Flag, More: "plan again with " + choice.Flag})
+	}
 	offer(len(s.tabs()) > 1, frame.Key{Name: "tab", Does: "view", More: "next view; also ← →"})
 	offer(true, frame.Key{Name: "/", Does: "search"})
 	offer(!s.hasOverview() && s.editable != nil, frame.Key{Name: "e", Does: "edit", More: "edit the values in $EDITOR, and plan again"})

@@ -137,22 +137,23 @@ func overviewPage(change *ops.Change, problems problem.List) lines {
 	if len(writes) > 0 {
 		page = section(page, say(textview.Heading, "Writes"), writes)
 	}
-	for i, batch := range change.Restarts {
-		page = section(page, say(textview.Heading, "Restarts, batch %d of %d", i+1, len(change.Restarts)))
+	batches := change.Restarts()
+	for i, batch := range batches {
+		page = section(page, say(textview.Heading, "Restarts, batch %d of %d", i+1, len(batches)))
 		for _, w := range batch {
-			page = append(page, textview.Line{Text: "  " + text.Line(w.Row()), Note: text.Line(w.Move() + ", " + text.Count(w.Pods, "pod"))})
+			page = append(page, textview.Line{Text: "  " + text.Line(w.Row()), Note: text.Line(w.Describe())})
 		}
 	}
-	if len(change.Later) > 0 {
+	if later := change.Later(); len(later) > 0 {
 		page = section(page, say(textview.Heading, "Later phases, which follow without asking again"))
-		for _, phase := range change.Later {
+		for _, phase := range later {
 			page = append(page, say(textview.Plain, "  → %s", phase)...)
 		}
 	}
-	if len(change.LeftAlone) > 0 {
-		page = section(page, say(textview.Heading, "Left alone"))
-		for _, w := range change.LeftAlone {
-			page = append(page, say(textview.Warn, "  %s: %s", w.Row(), w.Skip)...)
+	if exceptions := change.Exceptions().Lines(); len(exceptions) > 0 {
+		page = section(page, say(textview.Heading, "Exceptions"))
+		for _, line := range exceptions {
+			page = append(page, say(textview.Warn, "  %s", line)...)
 		}
 	}
 	return orElse(page, "Nothing to write, and nothing to restart.")

@@ -19,9 +19,6 @@ import (
 	"meshup/tui/widget/theme"
 )
 
-// maxUnaskedReplans is how often a confirmed intent is planned again before the user is asked after all.
-const maxUnaskedReplans = 5
-
 // Screen is the preview.
 type Screen struct {
 	env  nav.Env
@@ -133,7 +130,7 @@ func (s *Screen) planned(change *ops.Change, err error) {
 	s.env.Exit.Err = err
 	s.lookFirst(err != nil)
 	switch {
-	case !s.open.Confirmed || s.open.Stale >= maxUnaskedReplans:
+	case !s.open.Confirmed || s.open.Stale >= ops.MaxReplans:
 	case err != nil:
 		s.env.Go(nav.Quit{})
 	default:
@@ -220,4 +217,23 @@ func (s *Screen) edit() tea.Cmd {
 		s.open.Intent, s.edited, s.steered = intent, intent.Config, true
 		return tea.Batch(s.plan(), s.turnPage())
 	})
+}
+
+// choices are the flags that would overrule what is refused or left alone. The keys 1 to 9 pick them.
+func (s *Screen) choices() []ops.Choice {
+	choices := s.open.Intent.Choices(s.problems, nil)
+	if s.change != nil {
+		choices = s.change.Choices()
+	}
+	return choices[:min(len(choices), 9)]
+}
+
+// choose plans again with a flag set. The new plan is shown, and asked about, like any other.
+func (s *Screen) choose(number int) tea.Cmd {
+	choices := s.choices()
+	if number > len(choices) {
+		return nil
+	}
+	s.open.Intent, s.open.Confirmed = choices[number-1].Intent, false
+	return s.plan()
 }

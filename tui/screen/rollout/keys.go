@@ -7,7 +7,6 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"meshup/engine/event"
-	"meshup/engine/plan"
 	"meshup/presets/ops"
 	"meshup/tui/widget/edit"
 	"meshup/tui/widget/frame"
@@ -89,8 +88,8 @@ func (s *Screen) afterwards(key string) tea.Cmd {
 		s.env.Go(nav.OpenMonitor{})
 	case key == "r" && failed:
 		s.preview(nav.OpenPreview{Intent: s.change.Intent, Retry: true})
-	case key == "b" && s.wayBack() != nil:
-		s.preview(nav.OpenPreview{Intent: *s.wayBack()})
+	case key == "b" && s.result.Undo != nil:
+		s.preview(nav.OpenPreview{Intent: *s.result.Undo})
 	case key == "o" && !failed && s.result.Offer != nil:
 		s.preview(nav.OpenPreview{Intent: *s.result.Offer})
 	case key == "e" && failed && s.change.Intent.Config != nil:
@@ -110,23 +109,6 @@ func (s *Screen) afterwards(key string) tea.Cmd {
 func (s *Screen) preview(next nav.OpenPreview) {
 	next.Shortcuts = s.from.Shortcuts
 	s.env.Go(next)
-}
-
-// wayBack undoes a step, or the upgrades that failed. A first install has nothing to go back to.
-func (s *Screen) wayBack() *ops.Intent {
-	if s.result.Undo != nil || s.change.Intent.Config == nil || s.change.Intent.Flags.RollbackOnFailure {
-		return s.result.Undo
-	}
-	var names []string
-	for _, outcome := range s.result.Outcomes {
-		if step := s.change.Plan.Step(outcome.Name); outcome.State == event.Failed && step != nil && step.Action != plan.Remove && step.Revise && step.Deployed != nil {
-			names = append(names, outcome.Name)
-		}
-	}
-	if len(names) == 0 {
-		return nil
-	}
-	return new(ops.RollBack(names))
 }
 
 func (s *Screen) keys() (keys []frame.Key) {
@@ -161,9 +143,9 @@ func (s *Screen) endKeys() (keys []frame.Key) {
 			keys = append(keys, frame.Key{Name: "e", Does: "edit values"})
 		}
 	} else if s.result.Offer != nil {
-		keys = append(keys, frame.Key{Name: "o", Does: s.result.Offer.Command})
+		keys = append(keys, frame.Key{Name: "o", Does: s.result.Offer.String()})
 	}
-	if s.wayBack() != nil {
+	if s.result.Undo != nil {
 		keys = append(keys, frame.Key{Name: "b", Does: "roll back"})
 	}
 	return append(keys,

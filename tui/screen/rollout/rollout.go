@@ -126,10 +126,7 @@ func (s *Screen) finish() tea.Cmd {
 	if s.notice, s.message = "", ""; len(s.result.Problems) > 0 || s.row().State == event.Failed {
 		s.tab = problemTab
 	}
-	switch {
-	case s.result.Undo != nil && s.change.Intent.Flags.RollbackOnFailure && !s.result.Interrupted:
-		s.env.Go(nav.OpenPreview{Intent: *s.result.Undo, Confirmed: true})
-	case s.from.Confirmed:
+	if s.from.Confirmed {
 		s.env.Go(nav.Quit{})
 	}
 	return nil

@@ -130,7 +130,7 @@ func (s *Screen) footnote(width int) string {
 	case s.result.Interrupted:
 		return theme.Warn.Render("! What finished is in place. r carries on from here.")
 	case s.result.OK() && s.result.Offer != nil:
-		return theme.Title.Render("Next: o shows what `meshup " + s.result.Offer.Command + "` would do")
+		return theme.Title.Render("Next: o shows what `meshup " + s.result.Offer.String() + "` would do")
 	case !s.result.OK() && s.result.LogFile != "":
 		return theme.Dim.Render("Log: " + text.Line(s.result.LogFile))
 	}

@@ -28,6 +28,7 @@ func registerIstiod(c *cluster.Cluster) {
 	i := istiod{c, c.Program("istiod", func(pod *corev1.Pod) bool { return pod.Labels["app"] == "istiod" })}
 	c.Loop(i.patchWebhooks, i.program, c.Mutators, c.Validators)
 	c.Loop(i.publishRoot, i.program, c.Namespaces)
+	registerGatewayDeployer(i)
 }
 
 // patchWebhooks gives the CA to the webhooks of each ready revision, and makes its validators fail closed.

@@ -119,7 +119,7 @@ func (b *backend) admit(ctx context.Context, path string, body []byte) (any, err
 	var err error
 	switch {
 	case b.pod.Labels["app"] == "istiod" && strings.HasPrefix(path, "/inject"):
-		injected, err = injectIstio(b.pod, pod)
+		injected, err = injectIstio(b.cluster, b.pod, pod)
 	case b.pod.Labels["linkerd.io/control-plane-component"] == "proxy-injector":
 		injected, err = injectLinkerd(ctx, b.cluster, b.pod.Namespace, pod)
 	}

@@ -36,13 +36,21 @@ type istioSidecarStatus struct {
 const InjectedTwice = "sandbox.meshup.io/injected-twice"
 
 // injectIstio gives pod the proxy of one istiod.
-func injectIstio(istiod, pod *corev1.Pod) (bool, error) {
+func injectIstio(c *cluster.Cluster, istiod, pod *corev1.Pod) (bool, error) {
 	optedOut := cmp.Or(pod.Labels[istioInject], pod.Annotations[istioInject]) == "false"
 	if optedOut || pod.Spec.HostNetwork || slices.Contains(istioIgnoredNamespaces, pod.Namespace) {
 		return false, nil
 	}
+	injector, err := injectorOf(c, istiod)
+	if err != nil || injector != nil && (!injector.requires(pod) || !injector.rendersProxy(pod)) {
+		return false, err
+	}
 	pilot := cluster.ParseImage(istiod.Spec.Containers[0].Image)
-	image := cmp.Or(pod.Annotations["sidecar.istio.io/proxyImage"], path.Join(pilot.Hub, "proxyv2")+":"+cmp.Or(pilot.Tag, "latest"))
+	image := path.Join(pilot.Hub, "proxyv2") + ":" + cmp.Or(pilot.Tag, "latest")
+	if injector != nil {
+		image = injector.proxyImage()
+	}
+	image = cmp.Or(pod.Annotations["sidecar.istio.io/proxyImage"], image)
 	status := istioSidecarStatus{Revision: cmp.Or(istiod.Labels[istioRev], "default"), Containers: []string{istioProxy}}
 
 	isProxy := func(c corev1.Container) bool { return c.Name == istioProxy }

@@ -26,14 +26,14 @@ var (
 	templatedKinds = []servedKind{{"apps/v1", "Deployment"}, {"apps/v1", "StatefulSet"}, {"apps/v1", "DaemonSet"}, {"batch/v1", "CronJob"}}
 )
 
-func namers(ctx context.Context, env *spec.Env, name string) []object.Object {
-	found, err := findNamers(ctx, env.Reader(), name)
+func referrers(ctx context.Context, env *spec.Env, name string) []object.Object {
+	found, err := findReferrers(ctx, env.Reader(), name)
 	env.Fail(err)
 	return found
 }
 
-// findNamers lists what names a tag or a revision in a label.
-func findNamers(ctx context.Context, cluster kube.Reader, name string) ([]object.Object, error) {
+// findReferrers lists what names a tag or a revision in a label.
+func findReferrers(ctx context.Context, cluster kube.Reader, name string) ([]object.Object, error) {
 	kinds := slices.Concat(labelledKinds, templatedKinds)
 	found := make([][]object.Object, len(kinds))
 	var group errgroup.Group

@@ -1,4 +1,4 @@
-package ops
+package change
 
 import "meshup/engine/yamldoc"
 
@@ -6,14 +6,14 @@ import "meshup/engine/yamldoc"
 // It returns false for a component that takes none.
 func (c *Change) Values(name string) (string, bool) {
 	step := c.Plan.Step(name)
-	if c.Intent.Config == nil || step == nil || step.Block == nil {
+	if !c.Intent.Applies() || step == nil || step.Block == nil {
 		return "", false
 	}
 	path := step.Block.Child("values")
-	if len(c.config.Doc.Keys(path)) == 0 {
+	if len(c.Intent.Config.Doc.Keys(path)) == 0 {
 		return "", true
 	}
-	return string(c.config.Doc.Sub(path).Bytes()), true
+	return string(c.Intent.Config.Doc.Sub(path).Bytes()), true
 }
 
 // WithValues returns the intent with a component's values replaced by what an editor saved.
@@ -26,12 +26,14 @@ func (c *Change) WithValues(name string, edited []byte) (Intent, error) {
 	if _, err := values.Values(nil); err != nil {
 		return c.Intent, err
 	}
-	doc, err := c.config.Doc.Delete(path)
+	doc, err := c.Intent.Config.Doc.Delete(path)
 	if len(values.Keys(nil)) > 0 {
-		doc, err = c.config.Doc.Set(path, values)
+		doc, err = c.Intent.Config.Doc.Set(path, values)
 	}
 	if err != nil {
 		return c.Intent, err
 	}
-	return Apply(c.config.With(doc), c.Intent.Flags), nil
+	intent := c.Intent
+	intent.Config = intent.Config.With(doc)
+	return intent, nil
 }

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"meshup/engine/sandbox/sandboxtest"
+	"meshup/presets/ops/opstest"
+)
+
+// offline runs a command line that needs no cluster.
+func offline(t *testing.T, out *os.File, line string) (code int, stderr string) {
+	t.Helper()
+	var errOut bytes.Buffer
+	return run(t.Context(), strings.Fields(line), streams{in: strings.NewReader(""), out: out, err: &errOut}), errOut.String()
+}
+
+func TestOutputThatIsCutShortIsAnError(t *testing.T) {
+	t.Chdir(t.TempDir())
+	t.Setenv("MESHUP_MIRROR", sandboxtest.Mirror(t))
+	opstest.Write(t, ".", "meshup.yaml", opstest.Header+"istio: {revisions: [{version: 1.29.6}]}")
+	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = full.Close() })
+
+	for _, line := range []string{"render", "schema", "mirror charts", "version -o json"} {
+		code, stderr := offline(t, full, line)
+		assert.Equal(t, 1, code, line)
+		assert.Contains(t, stderr, "standard output: is not complete", line)
+	}
+}
+
+func TestASecondFileIsRefused(t *testing.T) {
+	code, stderr := offline(t, os.Stdout, "render -f base.yaml -f prod.yaml")
+	assert.Equal(t, 1, code)
+	assert.Contains(t, stderr, "only one file can be named")
+}
+
+func TestAMirrorHasWhatPromotingTheCanaryNeeds(t *testing.T) {
+	t.Chdir(t.TempDir())
+	t.Setenv("MESHUP_MIRROR", sandboxtest.Mirror(t))
+	opstest.Write(t, ".", "meshup.yaml", opstest.Header+"istio: {revisions: [{version: 1.29.6, role: stable}, {version: 1.30.3, role: canary}], gateway: {}, cni: {}}")
+	images, err := os.Create("images.txt")
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = images.Close() })
+
+	code, stderr := offline(t, images, "mirror charts")
+	require.Zero(t, code, stderr)
+	for _, archive := range []string{"gateway-1.29.6.tgz", "gateway-1.30.3.tgz", "cni-1.30.3.tgz"} {
+		assert.FileExists(t, filepath.Join("charts/blob.istio.io/istio-release/charts", archive))
+	}
+}

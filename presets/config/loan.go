@@ -1,0 +1,81 @@
+package config
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+
+	"meshup/engine/yamldoc"
+)
+
+// loan lets a config from the cluster reach this machine's files, but only those that the user's own file names too.
+type loan struct {
+	file *Config
+	// found are the paths that it may look up, such as a chart's folder. read are those whose content it may read.
+	found, read []string
+}
+
+// Beside returns the cluster's copy for a step that is taken with a file at hand. The given keys, and the files that they name, are the file's.
+func (c *Config) Beside(file *Config, keys []string) (*Config, error) {
+	beside := c.With(c.Doc)
+	beside.Inlined = maps.Clone(c.Inlined)
+	beside.loan = loan{file: file, found: scalars(file.Doc, nil)}
+
+	for _, key := range keys {
+		path := yamldoc.P(key)
+		if !file.Doc.Has(path[:1]) {
+			continue
+		}
+		var err error
+		switch {
+		case sameAt(file.Doc, c.Doc, path):
+		case file.Doc.Has(path):
+			beside.Doc, err = beside.Doc.Set(path, file.Doc.Sub(path))
+		default:
+			beside.Doc, err = beside.Doc.Delete(path)
+		}
+		if err != nil {
+			return nil, err
+		}
+		beside.loan.read = append(beside.loan.read, scalars(file.Doc, path)...)
+		for _, name := range scalars(c.Doc, path) {
+			delete(beside.Inlined, name)
+		}
+	}
+	return beside, nil
+}
+
+// Differences names the top-level keys at which two configs say different things. A context's name is each machine's own.
+func (c *Config) Differences(other *Config) (keys []string) {
+	all := slices.Concat(c.Doc.Keys(nil), other.Doc.Keys(nil))
+	for _, key := range slices.Compact(slices.Sorted(slices.Values(all))) {
+		if key != "context" && !sameAt(c.Doc, other.Doc, yamldoc.Path{key}) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+func sameAt(a, b *yamldoc.Doc, path yamldoc.Path) bool {
+	return reflect.DeepEqual(leaves(a, path), leaves(b, path))
+}
+
+// leaves returns the scalars at or under a path, by their own paths.
+func leaves(doc *yamldoc.Doc, at yamldoc.Path) map[string]string {
+	found := map[string]string{}
+	if !doc.Has(at) && len(at) > 0 {
+		return found
+	}
+	keys := doc.Keys(at)
+	if len(keys) == 0 {
+		found[at.String()], _ = doc.Text(at)
+	}
+	for _, key := range keys {
+		maps.Copy(found, leaves(doc, at.Child(key)))
+	}
+	return found
+}
+
+func scalars(doc *yamldoc.Doc, at yamldoc.Path) []string {
+	return slices.Collect(maps.Values(leaves(doc, at)))
+}

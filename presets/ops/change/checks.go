@@ -1,0 +1,93 @@
+package change
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"meshup/engine/lock"
+	"meshup/engine/object"
+	"meshup/engine/plan"
+	"meshup/engine/preflight"
+	"meshup/engine/problem"
+	"meshup/engine/record"
+	"meshup/presets"
+	"meshup/presets/spec"
+)
+
+// blockedByStep refuses everything but the step that stands, and the way back from it.
+func blockedByStep(intent Intent, now state) problem.List {
+	step := now.Inventory.Step
+	if step == nil {
+		return nil
+	}
+	standing := spec.Command(step.Command)
+	if intent.Command == standing || intent.Command == spec.CanaryRollback && !standing.Rotates() {
+		return nil
+	}
+
+	next := fmt.Sprintf("finish it with `meshup %s`", step.Resume())
+	if standing.UndoneByRollback() {
+		next += ", or undo it with `meshup canary rollback`"
+	}
+	return problem.List{{
+		Object: "cluster " + now.Cluster.Context, Next: next,
+		Cause: fmt.Sprintf("`%s` is under way, begun by %s at %s", step.Command, step.By, step.Started.Local().Format(time.DateTime)),
+	}}
+}
+
+// guard asks each preset what forbids the removal of its components.
+func (p *Phase) guard(ctx context.Context) (problems problem.List) {
+	goes := func(name string) bool {
+		step := p.Plan.Step(name)
+		return step != nil && step.Action == plan.Remove
+	}
+	for _, definition := range presets.All {
+		going := slices.DeleteFunc(slices.Clone(p.from.Inventory.Components), func(e record.Entry) bool {
+			return e.Owner != definition.Key || !goes(e.Name)
+		})
+		if definition.Guard == nil || len(going) == 0 {
+			continue
+		}
+		problems = append(problems, definition.Guard(ctx, spec.Removal{
+			Cluster: p.from.Cluster, Inventory: p.from.Inventory, Going: going, Goes: goes,
+			Deletes: p.Plan.Deletes, Staying: p.request.Components, DeleteData: p.request.DeleteData,
+		})...)
+	}
+	return problems
+}
+
+// otherWrites lists what is written besides the plan: the lock, the records and the restarts.
+func (c *Change) otherWrites(ctx context.Context) []preflight.Access {
+	if !c.Writes() {
+		return nil
+	}
+	writes := []preflight.Access{
+		{Ref: lock.Ref, Verbs: []string{"get", "create", "update"}},
+		{Ref: record.InventoryRef, Verbs: []string{"create", "patch"}},
+		{Ref: record.ConfigRef, Verbs: []string{"create", "patch"}},
+	}
+	home := object.Namespace(record.Namespace)
+	if found, err := c.Phases[0].from.Cluster.Get(ctx, home); found == nil && err == nil {
+		writes = append(writes, preflight.Access{Ref: home, Verbs: []string{"create"}})
+	}
+	for _, w := range slices.Concat(c.Restarts()...) {
+		writes = append(writes, preflight.Access{Ref: w.Ref, Verbs: []string{"patch"}})
+	}
+	return writes
+}
+
+// orphans warns of what an apply leaves installed although it has left the file.
+func (c *Change) orphans() (problems problem.List) {
+	if !c.Intent.Applies() {
+		return nil
+	}
+	for _, entry := range c.Plan.Orphans {
+		problems = append(problems, problem.Problem{
+			Warning: true, Object: entry.Name, Cause: "is installed but no longer in the file, and stays as it is",
+			Next: "remove it with `meshup apply --prune`, or put it back",
+		})
+	}
+	return problems
+}

@@ -1,0 +1,63 @@
+package change
+
+import (
+	"slices"
+	"strings"
+
+	"meshup/engine/problem"
+	"meshup/engine/restart"
+	"meshup/presets/config"
+	"meshup/presets/spec"
+)
+
+// Intent is something that the user wants done. It is plain data.
+type Intent struct {
+	Command spec.Command `json:"command"`
+	// Args are the command's own: a version, namespaces or components.
+	Args  []string   `json:"args,omitempty"`
+	Flags spec.Flags `json:"flags,omitzero"`
+	// Config is the one that an apply is for. Screens may edit it before it is saved.
+	Config *config.Config `json:"-"`
+}
+
+// Applies reports whether the intent is to make the cluster match a config.
+func (i Intent) Applies() bool { return i.Command == spec.Apply }
+
+// String is the command line, after "meshup" and without flags.
+func (i Intent) String() string {
+	return strings.Join(append([]string{string(i.Command)}, i.Args...), " ")
+}
+
+// Choice is a flag with which the user may overrule a safe default.
+type Choice struct {
+	// Flag is as the command line takes it, such as "--accept discovery".
+	Flag string
+	// Intent is the one that was refused, with the flag set.
+	Intent Intent
+}
+
+// Choices lists the flags that would get an intent past these problems, or have these workloads restarted too.
+func (i Intent) Choices(problems problem.List, leftAlone []restart.Workload) (choices []Choice) {
+	offer := func(flag problem.Flag, set func(*spec.Flags)) {
+		chosen := i
+		set(&chosen.Flags)
+		choices = append(choices, Choice{Flag: string(flag), Intent: chosen})
+	}
+	asked := func(flag problem.Flag) bool {
+		return slices.ContainsFunc(problems.Errors(), func(p problem.Problem) bool { return p.Flag == flag })
+	}
+
+	for _, check := range problems.Checks() {
+		offer(problem.Flag("--accept "+check), func(f *spec.Flags) { f.Accept = append(slices.Clone(f.Accept), check) })
+	}
+	if asked(problem.SkipCanary) {
+		offer(problem.SkipCanary, func(f *spec.Flags) { f.SkipCanary = true })
+	}
+	if asked(problem.AllowDowngrade) {
+		offer(problem.AllowDowngrade, func(f *spec.Flags) { f.AllowDowngrade = true })
+	}
+	if slices.ContainsFunc(leftAlone, func(w restart.Workload) bool { return w.Downtime != "" }) {
+		offer(problem.AllowDowntime, func(f *spec.Flags) { f.AllowDowntime = true })
+	}
+	return choices
+}

@@ -1,0 +1,99 @@
+package change
+
+import (
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"meshup/engine/kube"
+	"meshup/engine/plan"
+	"meshup/engine/preflight"
+	"meshup/engine/problem"
+	"meshup/engine/text"
+	"meshup/presets/config"
+)
+
+// Plan works out what an intent would do, and writes nothing. file is the user's config file, or nil.
+// The error is for what leaves no plan to show: a bad config, or a step that is refused.
+func (d *Driver) Plan(ctx context.Context, cluster *kube.Cluster, intent Intent, file *config.Config, observer Observer) (*Change, error) {
+	ctx, stopWatching := context.WithCancel(ctx)
+	defer stopWatching()
+	hub := hubFor(ctx, cluster, intent.Command)
+
+	now, err := readState(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	if observer.Connected != nil {
+		observer.Connected(Describe(now.World))
+	}
+
+	// An apply is still planned while a step stands, so that the user can see what it would do afterwards.
+	blocked := blockedByStep(intent, now)
+	if len(blocked) > 0 && !intent.Applies() {
+		return nil, blocked
+	}
+
+	j, err := draft(ctx, intent, file, now, hub)
+	if err != nil {
+		return nil, err
+	}
+	phases, err := d.planPhases(ctx, j, now, observer)
+	if err != nil {
+		return nil, append(blocked, problem.From(err)...)
+	}
+	foreseen, err := j.foresee(ctx, hub, phases)
+	if err != nil {
+		return nil, err
+	}
+
+	c := &Change{Intent: intent, Title: j.procedure.Title, Cluster: Describe(now.World), Phases: phases, Plan: overview(phases, j.masker), job: j}
+	guarded := phases[0].guard(ctx)
+	feasible := preflight.Check(ctx, cluster, now.Facts, c.Plan, c.otherWrites(ctx))
+	c.Plan.Problems = j.accept(slices.Concat(blocked, j.checkFile(), j.procedure.Problems, c.Plan.Problems, foreseen, guarded, feasible, c.orphans()))
+	return c, context.Cause(ctx)
+}
+
+// planPhases fetches, renders and compares every phase against the cluster as it is now, so that none can fail on a chart halfway through.
+func (d *Driver) planPhases(ctx context.Context, j job, now state, observer Observer) ([]*Phase, error) {
+	phases := make([]*Phase, len(j.procedure.Phases))
+	var group errgroup.Group
+	for i, written := range j.procedure.Phases {
+		if written.NeedsLastPhase {
+			phases[i] = &Phase{Phase: written, Plan: &plan.Plan{Masker: j.masker}}
+			continue
+		}
+		var listener Observer
+		if i == 0 {
+			listener = observer
+		}
+		group.Go(func() (err error) {
+			phases[i], err = d.planPhase(ctx, j, now, i, listener)
+			return err
+		})
+	}
+	return phases, group.Wait()
+}
+
+// overview merges the phases' plans. One that only repeats a component gives just its problems.
+func overview(phases []*Phase, masker *text.Masker) *plan.Plan {
+	merged := *phases[0].Plan
+	merged.Masker, merged.Steps, merged.Problems = masker, nil, nil
+	for _, phase := range phases {
+		merged.Problems = append(merged.Problems, phase.Plan.Problems...)
+		for _, step := range phase.Plan.Steps {
+			at := slices.IndexFunc(merged.Steps, func(shown *plan.Step) bool { return shown.Name == step.Name })
+			if at < 0 {
+				merged.Steps = append(merged.Steps, step)
+				continue
+			}
+			hidden := step
+			if step.Writes() && !merged.Steps[at].Writes() {
+				hidden, merged.Steps[at] = merged.Steps[at], step
+			}
+			merged.Problems = append(merged.Problems, hidden.Problems...)
+		}
+	}
+	return &merged
+}

@@ -1,0 +1,143 @@
+package change
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"meshup/engine/object"
+	"meshup/engine/problem"
+	"meshup/engine/restart"
+	"meshup/engine/text"
+	"meshup/engine/watch"
+	"meshup/presets/spec"
+)
+
+// Exceptions are the workloads that a change does not bring to the current proxy.
+type Exceptions struct {
+	// LeftAlone are not restarted. Each says why in its Skip.
+	LeftAlone []restart.Workload `json:"leftAlone,omitempty"`
+	// Pinned keep their proxy's image, restarted or not.
+	Pinned []restart.Workload `json:"pinned,omitempty"`
+}
+
+func (e *Exceptions) add(more Exceptions) {
+	e.LeftAlone, e.Pinned = merge(e.LeftAlone, more.LeftAlone), merge(e.Pinned, more.Pinned)
+}
+
+// merge keeps one entry a workload, the latest.
+func merge(workloads, more []restart.Workload) []restart.Workload {
+	kept := slices.DeleteFunc(slices.Clone(workloads), func(w restart.Workload) bool { return has(more, w.Ref) })
+	return append(kept, more...)
+}
+
+func has(workloads []restart.Workload, ref object.Ref) bool {
+	return slices.ContainsFunc(workloads, func(w restart.Workload) bool { return w.Ref == ref })
+}
+
+// Lines says, a line each, what stays behind and why.
+func (e Exceptions) Lines() (lines []string) {
+	for _, w := range e.LeftAlone {
+		lines = append(lines, text.Line(fmt.Sprintf("left alone: %s, since %s", w.Row(), w.Skip)))
+	}
+	for _, w := range e.Pinned {
+		lines = append(lines, text.Line(fmt.Sprintf("pinned: %s stays on the proxy %s, since its image is set by hand", w.Row(), w.To.Version)))
+	}
+	return lines
+}
+
+func (e Exceptions) counts() (counts []string) {
+	if len(e.LeftAlone) > 0 {
+		counts = append(counts, fmt.Sprintf("%d left alone", len(e.LeftAlone)))
+	}
+	if len(e.Pinned) > 0 {
+		counts = append(counts, fmt.Sprintf("%d pinned to another proxy", len(e.Pinned)))
+	}
+	return counts
+}
+
+// foresee looks at the cluster as each phase would leave it, and lists the phase's restarts.
+// It returns what is known, before any write, to fall short of a phase's end.
+func (j job) foresee(ctx context.Context, hub *watch.Hub, phases []*Phase) (problems problem.List, err error) {
+	if j.mesh.Mesh == nil {
+		return nil, nil
+	}
+	live := spec.Live{Hub: hub, Inventory: phases[0].from.Inventory}
+	var earlier []restart.Workload
+	for _, phase := range phases {
+		if phase.NeedsLastPhase && phase != phases[0] {
+			break
+		}
+		live.Planned = append(live.Planned, phase.written()...)
+		observed, err := j.observe(ctx, live)
+		if err != nil {
+			return nil, err
+		}
+		problems = append(problems, phase.End.WrongImages(observed)...)
+
+		remaining := slices.DeleteFunc(observed.Workloads, func(w restart.Workload) bool { return has(earlier, w.Ref) })
+		chosen, exceptions, err := j.choose(ctx, live, phase, remaining)
+		if err != nil {
+			return nil, err
+		}
+		phase.Batches, phase.Exceptions = j.Flags.Batches(chosen), exceptions
+		earlier = append(earlier, chosen...)
+	}
+	return problems, nil
+}
+
+// choose picks the workloads that a phase restarts or judges, and sets aside those that it must leave alone.
+func (j job) choose(ctx context.Context, from spec.Live, phase *Phase, workloads []restart.Workload) (chosen []restart.Workload, exceptions Exceptions, err error) {
+	var rolledByPlan []object.Ref
+	for _, step := range phase.Plan.Steps {
+		rolledByPlan = append(rolledByPlan, step.Restarts()...)
+	}
+
+	err = Look(ctx, from, func(live *spec.Live) {
+		chosen, exceptions = nil, Exceptions{}
+		for _, w := range workloads {
+			if w.Pinned() && phase.Restarts.Covers(w) {
+				exceptions.Pinned = append(exceptions.Pinned, w)
+			}
+			switch {
+			case slices.Contains(rolledByPlan, w.Ref) && w.Skip == "":
+				w.Underway = true
+				chosen = append(chosen, w)
+			case phase.Restarts.Picks(w):
+				if w = j.weigh(live, phase, w); w.Skip == "" {
+					chosen = append(chosen, w)
+				} else if w.Stale {
+					exceptions.LeftAlone = append(exceptions.LeftAlone, w)
+				}
+			}
+		}
+	})
+	return chosen, exceptions, err
+}
+
+// weigh returns a workload with the reason, if there is one, for which it is left alone.
+func (j job) weigh(live *spec.Live, phase *Phase, w restart.Workload) restart.Workload {
+	switch {
+	case w.Skip != "":
+		return w
+	case w.RollsItself:
+	case slices.Contains(j.Flags.LeaveOut, w.Row()):
+		w.Skip = "you left it out"
+		return w
+	case w.Underway && (!w.Stale || !phase.KeepGoing):
+		return w // it is rolling already, and is only to be judged
+	case w.Failure != "" && j.isStep() && !phase.KeepGoing:
+		// It would fail its batch on every run, and hold the step for as long as its owner takes.
+		w.Skip = "it was failing before this step: mend it, then run `meshup restart`"
+		return w
+	}
+
+	weighed, synced := j.policy(phase).Weigh(live.Hub, w)
+	live.Behind = live.Behind || !synced
+	live.Blind = live.Blind || live.Hub.Forbidden(object.Ref{APIVersion: "policy/v1", Kind: watch.Budgets.Kind, Namespace: w.Namespace})
+	return weighed
+}
+
+func (j job) policy(phase *Phase) restart.Policy {
+	return restart.Policy{AllowDowntime: j.Flags.AllowDowntime, WayBack: phase.KeepGoing}
+}

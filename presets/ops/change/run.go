@@ -1,0 +1,261 @@
+package change
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"reflect"
+	"sync/atomic"
+	"time"
+
+	"meshup/engine/event"
+	"meshup/engine/lock"
+	"meshup/engine/problem"
+	"meshup/engine/record"
+	"meshup/engine/runlog"
+	"meshup/engine/text"
+	"meshup/engine/watch"
+	"meshup/presets/config"
+	"meshup/presets/spec"
+)
+
+// ErrStale says that the cluster moved after the preview, and nothing was written. Plan the intent again, and ask again.
+var ErrStale = errors.New("the cluster changed after the plan was made")
+
+// MaxReplans is how often an intent is planned again, unasked, for a cluster that keeps moving.
+const MaxReplans = 5
+
+// Run carries out a change. emit gets one event at a time, and none after Run returns; rows that the preview
+// did not have may appear. The error is ErrStale, or the problems that block the change. All else is in the result.
+func (d *Driver) Run(ctx context.Context, c *Change, emit event.Sink) (*Result, error) {
+	if err := c.Err(); err != nil {
+		return nil, err
+	}
+	log := runlog.Open(d.LogDir, fmt.Sprintf("meshup %s on %s\n%s", c.Intent, c.Cluster.Context, c.Summary()), emit)
+	r := d.newRun(c, log.Emit)
+
+	held, release, err := r.lock(ctx)
+	if errors.Is(err, ErrStale) {
+		log.Discard()
+		return nil, err
+	}
+	if err == nil {
+		r.conclude(ctx, r.carryOut(held))
+		r.goBackIfAsked(ctx, held)
+		release()
+	} else {
+		r.conclude(ctx, err)
+	}
+
+	r.result.LogFile = log.Close(r.result.Summary())
+	return r.result, nil
+}
+
+// run is one change being carried out.
+type run struct {
+	*Driver
+	job    job
+	first  *Phase
+	hub    *watch.Hub
+	emit   event.Sink
+	began  time.Time
+	result *Result
+}
+
+func (d *Driver) newRun(c *Change, emit event.Sink) *run {
+	return &run{Driver: d, job: c.job, first: c.Phases[0], emit: emit, began: time.Now(), result: &Result{Command: c.Intent.Command, Cluster: c.Cluster}}
+}
+
+func (r *run) notice(format string, args ...any) {
+	r.emit(event.Event{Time: time.Now(), Type: event.Notice, Message: text.Line(fmt.Sprintf(format, args...))})
+}
+
+var runs atomic.Int64
+
+// identity names this process in the lock and the records.
+func identity() string {
+	name := "someone"
+	if current, err := user.Current(); err == nil {
+		name = current.Username
+	}
+	host, _ := os.Hostname() // a holder without one is still told apart by its process
+	return fmt.Sprintf("%s@%s, pid %d", name, host, os.Getpid())
+}
+
+// lock takes the lock, unless there is nothing to write, and makes sure that the plan still holds.
+func (r *run) lock(ctx context.Context) (held context.Context, release func(), err error) {
+	if len(r.job.procedure.Phases) == 1 && r.first.idle() {
+		return ctx, func() {}, nil
+	}
+	cluster := r.first.from.Cluster
+	if err := record.EnsureNamespace(ctx, cluster); err != nil {
+		return nil, nil, err
+	}
+	held, release, err = lock.Acquire(ctx, cluster, lock.Claim{
+		Who: fmt.Sprintf("%s, run %d", identity(), runs.Add(1)), Doing: string(r.job.Command), Length: r.LeaseLength,
+		Waiting: func(holder lock.Holder) { r.notice("waiting for the lock, held by %s", holder) },
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := r.checkFresh(held); err != nil {
+		release()
+		return nil, nil, err
+	}
+	return held, release, nil
+}
+
+// checkFresh returns ErrStale if the records, the objects or what guards a removal have changed since the plan.
+func (r *run) checkFresh(ctx context.Context) error {
+	planned := r.first.from
+	inventory, err := record.ReadInventory(ctx, planned.Cluster)
+	if err != nil {
+		return err
+	}
+	if !reflect.DeepEqual(inventory, planned.Inventory) {
+		return ErrStale
+	}
+	if r.job.isStep() { // it starts from the stored config
+		stored, err := record.ReadConfig(ctx, planned.Cluster)
+		if err != nil {
+			return err
+		}
+		if !sameConfig(stored, planned.stored) {
+			return ErrStale
+		}
+	}
+
+	moved, err := r.first.planner.Stale(ctx, r.first.Plan)
+	if err != nil {
+		return err
+	}
+	if moved || r.job.accept(r.first.guard(ctx)).Err() != nil {
+		return ErrStale
+	}
+	return nil
+}
+
+// carryOut runs the phases in order. Each after the first is planned again when its turn comes, from the cluster as the last one left it.
+func (r *run) carryOut(ctx context.Context) (err error) {
+	ctx, stopWatching := context.WithCancel(ctx)
+	defer stopWatching()
+	r.hub = hubFor(ctx, r.first.from.Cluster, r.job.Command)
+
+	phase := r.first
+	for i := range r.job.procedure.Phases {
+		if i > 0 {
+			r.notice("%s", r.job.procedure.Phases[i].Title)
+			phase, err = r.replan(ctx, i)
+		}
+		if err != nil {
+			r.stopShort(nil)
+			return causeOf(ctx, err)
+		}
+		passed, err := r.runPhase(ctx, phase)
+		if !passed || err != nil {
+			r.stopShort(phase)
+			return causeOf(ctx, err)
+		}
+	}
+
+	if r.result.OK() {
+		r.result.Notes = append(r.result.Notes, r.job.procedure.Notes...)
+	}
+	r.offerRestart(ctx)
+	return nil
+}
+
+// causeOf prefers the loss of the lock to whatever error it led to.
+func causeOf(ctx context.Context, err error) error {
+	if errors.Is(context.Cause(ctx), lock.ErrLost) {
+		return lock.ErrLost
+	}
+	return err
+}
+
+func (r *run) replan(ctx context.Context, index int) (*Phase, error) {
+	now, err := readState(ctx, r.first.from.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	phase, err := r.planPhase(ctx, r.job, now, index, Observer{})
+	if err != nil {
+		return nil, err
+	}
+	if _, err := r.job.foresee(ctx, r.hub, []*Phase{phase}); err != nil {
+		return nil, err
+	}
+	return phase, append(phase.Plan.AllProblems(), r.job.accept(phase.guard(ctx))...).Err()
+}
+
+// stopShort puts in the result the ways on from a phase that failed. phase is nil for one that could not be planned.
+func (r *run) stopShort(phase *Phase) {
+	freed := phase != nil && phase.FreesOnFailure
+	if r.job.isStep() && !freed {
+		r.result.Resume = r.job.record.Resume()
+	}
+
+	if undo := r.job.procedure.Undo; undo != "" && !freed {
+		flags := spec.Flags{AllowDowntime: r.job.Flags.AllowDowntime}
+		flags.BatchSize = r.job.Flags.BatchSize
+		r.result.Undo = &Intent{Command: undo, Flags: flags}
+	}
+	if r.job.Applies() && !r.job.Flags.RollbackOnFailure {
+		r.result.Undo = failedUpgrades(r.first, r.result.Outcomes)
+	}
+}
+
+// failedUpgrades is the intent to return the releases whose upgrade failed to their last good revision, or nil if there are none.
+func failedUpgrades(phase *Phase, outcomes []event.Outcome) *Intent {
+	var names []string
+	for _, outcome := range outcomes {
+		if step := phase.Plan.Step(outcome.Name); outcome.State == event.Failed && step != nil && step.CanGoBack() {
+			names = append(names, outcome.Name)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return &Intent{Command: spec.RollBack, Args: names}
+}
+
+func (r *run) conclude(ctx context.Context, err error) {
+	r.result.Took = time.Since(r.began)
+	r.result.Interrupted = errors.Is(context.Cause(ctx), context.Canceled)
+	if !r.result.Interrupted {
+		r.result.Problems = append(r.result.Problems, problem.From(err)...).Map(r.job.masker.Safe)
+	}
+}
+
+// goBackIfAsked undoes a step that failed, under the same lock, so that nobody can get in between.
+func (r *run) goBackIfAsked(ctx, held context.Context) {
+	undo := r.result.Undo
+	if undo == nil || !r.job.Flags.RollbackOnFailure || held.Err() != nil {
+		return
+	}
+	r.notice("%s failed; going back", r.job.Command)
+
+	file, _ := r.reloadFile() // a file that cannot be read must not block the way back
+	c, err := r.Plan(held, r.first.from.Cluster, *undo, file, Observer{})
+	if err == nil {
+		err = c.Err()
+	}
+	if err != nil {
+		r.result.WayBack = &Result{Command: undo.Command, Cluster: r.result.Cluster, Problems: problem.From(Clean(ctx, err))}
+		return
+	}
+
+	c.job.record.Undoing = r.job.record.Resume()
+	back := r.newRun(c, r.emit)
+	back.conclude(ctx, back.carryOut(held))
+	r.result.WayBack, r.result.Undo, r.result.Resume = back.result, nil, ""
+}
+
+func (r *run) reloadFile() (*config.Config, error) {
+	if r.job.file == nil {
+		return nil, nil
+	}
+	return config.Load(r.job.file.Path)
+}

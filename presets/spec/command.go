@@ -1,0 +1,69 @@
+package spec
+
+import (
+	"meshup/engine/problem"
+	"meshup/engine/restart"
+)
+
+// Command is a kind of change. Its text is what the user types, and what the cluster's records hold.
+type Command string
+
+// The commands.
+const (
+	Apply     Command = "apply"
+	Uninstall Command = "uninstall"
+	// RollBack returns releases whose upgrade failed to their last good revision.
+	RollBack Command = "roll back"
+	Restart  Command = "restart"
+
+	CanaryStart    Command = "canary start"
+	CanaryShift    Command = "canary shift"
+	CanaryPromote  Command = "canary promote"
+	CanaryRollback Command = "canary rollback"
+	CanaryRetire   Command = "canary retire"
+
+	RotateWebhooks Command = "certs rotate webhooks"
+	RotateIssuer   Command = "certs rotate issuer"
+	RotateAnchor   Command = "certs rotate anchor"
+)
+
+// MovesProxies reports whether the command restarts workloads, and so has to know every pod.
+func (c Command) MovesProxies() bool {
+	switch c {
+	case Restart, CanaryShift, CanaryPromote, CanaryRollback, RotateAnchor:
+		return true
+	}
+	return false
+}
+
+// Rotates reports whether the command replaces certificates.
+func (c Command) Rotates() bool { return c == RotateWebhooks || c == RotateIssuer || c == RotateAnchor }
+
+// UndoneByRollback reports whether CanaryRollback is a way out of the command, while its record stands.
+func (c Command) UndoneByRollback() bool {
+	return c == CanaryStart || c == CanaryShift || c == CanaryPromote
+}
+
+// Flags are the user's choices for one change. The zero value is the safe default.
+type Flags struct {
+	Prune             bool `json:"prune,omitempty"`
+	DeleteData        bool `json:"deleteData,omitempty"`
+	AllowDowngrade    bool `json:"allowDowngrade,omitempty"`
+	AllowDowntime     bool `json:"allowDowntime,omitempty"`
+	SkipCanary        bool `json:"skipCanary,omitempty"`
+	RollbackOnFailure bool `json:"rollbackOnFailure,omitempty"`
+	// Accept names the checks to go on past.
+	Accept []problem.Check `json:"accept,omitempty"`
+
+	restart.Pace
+	// LeaveOut names workloads that are not to be restarted, as in shop/deploy/cart.
+	LeaveOut []string `json:"leaveOut,omitempty"`
+}
+
+// Overrule turns into warnings the checks that the user has accepted or, on the way back, all that could be.
+func (f Flags) Overrule(problems problem.List, wayBack bool) problem.List {
+	if wayBack {
+		return problems.Accept(problems.Checks())
+	}
+	return problems.Accept(f.Accept)
+}
