@@ -359,6 +359,7 @@ func TestFullStepsOnAClusterThatIsNotAllWell(t *testing.T) {
 	require.ErrorIs(t, err, ops.ErrStale)
 
 	t.Log("and a sidecar that relies on the node agent keeps that")
-	u.Create("{apiVersion: v1, kind: Pod, metadata: {namespace: default, name: relies}, spec: {initContainers: [{name: istio-validation, image: app}], containers: [{name: app, image: app}]}}")
+	u.Create("{apiVersion: v1, kind: Pod, metadata: {namespace: default, name: relies, annotations: {sidecar.istio.io/status: '{}'}}," +
+		" spec: {initContainers: [{name: istio-validation, image: app}], containers: [{name: app, image: app}]}}")
 	require.Contains(t, u.Refusal(ops.Uninstall([]string{"istio-cni"}, none)), "istio-cni: is still in use\n  | Pod default/relies runs on it")
 }
