@@ -32,6 +32,9 @@ const connectTimeout = 5 * time.Second
 // Connection holds kubectl's connection flags.
 type Connection struct {
 	Kubeconfig, Context, Server, Token, CertificateAuthority string
+	// As and AsGroups are whom to impersonate.
+	As       string
+	AsGroups []string
 	// NoPrompt keeps a credential plugin from reading the terminal.
 	NoPrompt bool
 }
@@ -58,6 +61,7 @@ func (c Connection) loader() clientcmd.ClientConfig {
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: c.Context}
 	overrides.ClusterInfo.Server, overrides.ClusterInfo.CertificateAuthority = c.Server, c.CertificateAuthority
 	overrides.AuthInfo.Token = c.Token
+	overrides.AuthInfo.Impersonate, overrides.AuthInfo.ImpersonateGroups = c.As, c.AsGroups
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 }
 

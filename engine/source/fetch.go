@@ -1,9 +1,11 @@
 package source
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"io"
 	"io/fs"
@@ -30,12 +32,37 @@ func (s *Source) remote(ctx context.Context, home *url.URL, others ...string) (*
 		if err != nil {
 			return nil, err
 		}
+		if s.caFile != "" {
+			if access.TLS, err = alsoTrusting(access.TLS, s.caFile); err != nil {
+				return nil, err
+			}
+		}
 		if home.User != nil {
 			access.Username = home.User.Username()
 			access.Password, _ = home.User.Password()
 		}
 		return &remote{newClient(access.TLS, s.patience, home.Scheme == "oci"), home, access}, nil
 	})
+}
+
+// alsoTrusting adds the CAs in a file to those that config, which may be nil, trusts.
+func alsoTrusting(config *tls.Config, caFile string) (*tls.Config, error) {
+	config = cmp.Or(config, &tls.Config{})
+	refusal := problem.Problem{Object: "--ca-file " + caFile, Next: "name a file that holds the CA's certificate in PEM"}
+
+	certificates, err := os.ReadFile(caFile)
+	if err == nil && config.RootCAs == nil {
+		config.RootCAs, err = x509.SystemCertPool()
+	}
+	if err != nil {
+		refusal.Cause = err.Error()
+		return nil, refusal
+	}
+	if !config.RootCAs.AppendCertsFromPEM(bytes.TrimPrefix(certificates, []byte("\uFEFF"))) {
+		refusal.Cause = "holds no PEM certificate"
+		return nil, refusal
+	}
+	return config, nil
 }
 
 // read returns what target holds, by way of the mirror if there is one. home is
@@ -134,7 +161,7 @@ func (s *Source) explain(target *url.URL, err error) error {
 	case status != 0:
 		p.Next = "try again later, or use another mirror or repository"
 	case untrusted:
-		p.Next = "trust its CA with `helm repo add NAME URL --ca-file FILE`, or with SSL_CERT_FILE"
+		p.Next = "trust its CA with --ca-file FILE"
 	}
 	return p
 }

@@ -31,7 +31,10 @@ func (s *Source) indexReleases(ctx context.Context, repo *url.URL, name string) 
 		}
 		var idx index
 		if yaml.Unmarshal(data, &idx) != nil || idx.Entries == nil {
-			return index{}, problem.Problem{Object: s.where(address), Cause: "not the index of a chart repository", Next: "check the repository's URL and any proxy on the way"}
+			return index{}, problem.Problem{
+				Object: s.where(address), Cause: "not the index of a chart repository",
+				Next: "check the repository's URL and any proxy on the way",
+			}
 		}
 		return idx, nil
 	})
@@ -42,7 +45,10 @@ func (s *Source) indexReleases(ctx context.Context, repo *url.URL, name string) 
 		return releases, nil
 	}
 	names := slices.Sorted(maps.Keys(idx.Entries))
-	p := problem.Problem{Object: "chart " + name, Cause: s.where(repo) + " has no chart of that name", Next: cmp.Or(s.mirror.advice(), "check the repository's URL")}
+	p := problem.Problem{
+		Object: "chart " + name, Cause: s.where(repo) + " has no chart of that name",
+		Next: cmp.Or(s.mirror.advice(), "check the repository's URL"),
+	}
 	if nearest := problem.Nearest(name, names); nearest != "" && nearest != name {
 		p.Next = fmt.Sprintf("did you mean %q?", nearest)
 	} else if len(names) > 0 {
@@ -51,36 +57,39 @@ func (s *Source) indexReleases(ctx context.Context, repo *url.URL, name string) 
 	return nil, p
 }
 
-func (s *Source) indexDownload(ctx context.Context, repo *url.URL, name, version string) (string, []byte, error) {
+func (s *Source) indexDownload(ctx context.Context, repo *url.URL, name, version string) (archive, error) {
 	releases, err := s.indexReleases(ctx, repo, name)
 	if err != nil {
-		return "", nil, err
+		return archive{}, err
 	}
 	i := slices.IndexFunc(releases, func(r release) bool { return bare(r.Version) == bare(version) })
 	if i < 0 {
-		return "", nil, s.unknownVersion(repo, name, version, releases)
+		return archive{}, s.unknownVersion(repo, name, version, releases)
 	}
-	r := releases[i]
-	var data []byte
-	switch target := r.address(repo); {
+
+	listed := releases[i]
+	var a archive
+	switch target := listed.address(repo); {
 	case target == nil:
-		return "", nil, s.damaged(repo, name, version, "the index gives no usable URL for it")
-	case target.Scheme == "oci" && !r.isRelative():
+		err = s.damaged(repo, name, version, "the index gives no usable URL for it")
+	case target.Scheme == "oci" && !listed.isRelative():
 		// The index points into a registry, as oci://HOST/PATH/NAME:TAG.
 		folder, last := path.Split(target.Path)
 		chart, tag, _ := strings.Cut(last, ":")
 		target.Path = strings.TrimRight(folder, "/")
-		_, data, err = s.download(ctx, target, chart, cmp.Or(versionOfTag(tag), r.Version))
+		a, err = s.download(ctx, target, chart, cmp.Or(versionOfTag(tag), listed.Version))
 	default:
-		data, err = s.read(ctx, repo, target)
+		a.data, err = s.read(ctx, repo, target)
 	}
 	if err != nil {
-		return "", nil, err
+		return archive{}, err
 	}
-	if r.Digest != "" && !strings.EqualFold(strings.TrimPrefix(r.Digest, "sha256:"), digest(data)) {
-		return "", nil, s.damaged(repo, name, version, "the archive does not match the digest in the index")
+
+	a.version = listed.Version
+	if listed.Digest != "" && !strings.EqualFold(strings.TrimPrefix(listed.Digest, "sha256:"), digest(a.data)) {
+		a.mismatch = s.damaged(repo, name, version, "the archive does not match the digest in the index")
 	}
-	return r.Version, data, nil
+	return a, nil
 }
 
 func (r release) isRelative() bool { return !strings.Contains(r.URLs[0], "://") }

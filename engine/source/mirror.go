@@ -70,7 +70,7 @@ func (s *Source) SaveMirror(ctx context.Context, dir string, charts []Ref, files
 			if f := i - len(charts); f >= 0 {
 				manifests[f], failures[i] = s.File(ctx, files[f])
 			} else if charts[i].Path == "" {
-				archives[i], failures[i] = s.archive(ctx, charts[i])
+				archives[i], failures[i] = s.verifiedArchive(ctx, charts[i])
 			}
 			return failures[i]
 		})

@@ -35,7 +35,10 @@ func (s *Source) inRegistry(ctx context.Context, repo *url.URL, name string, use
 	}
 	store, err := orasremote.NewRepository(repo.Host + path.Join("/", repo.Path, name))
 	if err != nil {
-		return problem.Problem{Object: display(repo.JoinPath(name)), Cause: "not a valid OCI repository name", Next: "use lower-case letters, digits and dashes, with the version apart"}
+		return problem.Problem{
+			Object: display(repo.JoinPath(name)), Cause: "not a valid OCI repository name",
+			Next: "use lower-case letters, digits and dashes, with the version apart",
+		}
 	}
 	client := &auth.Client{Client: r.client, Cache: auth.NewCache(), Credential: helm.RegistryCredential}
 	client.SetUserAgent("meshup")

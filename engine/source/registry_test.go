@@ -2,11 +2,13 @@ package source
 
 import (
 	"encoding/base64"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"log"
 	"net/http"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/registry"
@@ -72,4 +74,20 @@ func TestRegistryLogins(t *testing.T) {
 	require.NoError(t, os.Truncate(helmLogins, 0))
 	login("config.json", "hunter2")
 	requireLoads(t, Options{CacheDir: t.TempDir()}, repo, "1.0.0", "1.0.0")
+}
+
+func TestARegistryWithItsOwnCA(t *testing.T) {
+	home := isolate(t)
+	server := unstarted(t, newRegistry(t, "1.0.0"))
+	server.StartTLS()
+	repo := "oci://" + server.Listener.Addr().String() + "/charts"
+
+	_, err := load(t, Options{}, repo, "1.0.0")
+	require.ErrorContains(t, err, "--ca-file")
+	_, err = load(t, Options{CAFile: write(t, home, "junk.pem", "junk")}, repo, "1.0.0")
+	require.ErrorContains(t, err, "holds no PEM certificate")
+
+	ca := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+	asWindowsSavesIt := "\uFEFF" + strings.ReplaceAll(ca, "\n", "\r\n")
+	requireLoads(t, Options{CAFile: write(t, home, "ca.pem", asWindowsSavesIt)}, repo, "^1", "1.0.0")
 }

@@ -9,8 +9,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
+
+	"meshup/engine/versions"
 
 	"meshup/engine/helm"
 	"meshup/engine/problem"
@@ -18,6 +21,7 @@ import (
 
 // Ref names a chart. With Path, it is a local folder or .tgz. Otherwise Repo is
 // an https://, http:// or oci:// URL, and an empty Version means the newest stable one.
+// A range, such as ^1.0, means the newest in it.
 type Ref struct{ Repo, Name, Version, Path string }
 
 // Options say where a Source reads and caches.
@@ -27,12 +31,15 @@ type Options struct {
 	Mirror string
 	// CacheDir defaults to MESHUP_CACHE_DIR, else meshup/charts in the user's cache.
 	CacheDir string
+	// CAFile holds more CAs to trust, for every repository, registry and mirror.
+	CAFile string
 }
 
 // Source is safe for many goroutines, and fetches and loads each thing once.
 type Source struct {
 	mirror mirror
 	cache  cache
+	caFile string
 	// patience is how long a host may stay silent.
 	patience time.Duration
 
@@ -48,18 +55,41 @@ type archive struct {
 	chart   *helm.Chart
 	data    []byte
 	version string
+	// mismatch is set when the bytes are not those that the index lists. Such an archive is never cached.
+	mismatch error
 }
 
 // New does no I/O.
 func New(o Options) *Source {
 	m := mirror(o.Mirror)
-	return &Source{mirror: m, cache: newCache(o.CacheDir, m), patience: 8 * time.Second}
+	return &Source{mirror: m, cache: newCache(o.CacheDir, m), caFile: o.CAFile, patience: helmsPatience}
 }
+
+// CheckDigest names the refusal of a chart whose archive is not the one that its repository's index lists.
+const CheckDigest problem.Check = "chart-digest"
 
 // Chart loads a chart. A pinned one that is cached needs no network.
 func (s *Source) Chart(ctx context.Context, ref Ref) (*helm.Chart, error) {
-	a, err := s.archive(ctx, ref)
+	a, err := s.verifiedArchive(ctx, ref)
 	return a.chart, err
+}
+
+// ChartWithDoubts is Chart for a caller whose user can accept CheckDigest. The chart must not be installed unless they do.
+func (s *Source) ChartWithDoubts(ctx context.Context, ref Ref) (*helm.Chart, problem.List, error) {
+	a, err := s.archive(ctx, ref)
+	doubts := problem.From(a.mismatch)
+	for i := range doubts {
+		doubts[i].Check = CheckDigest
+	}
+	return a.chart, doubts, err
+}
+
+func (s *Source) verifiedArchive(ctx context.Context, ref Ref) (archive, error) {
+	a, err := s.archive(ctx, ref)
+	if a.mismatch != nil {
+		return archive{}, a.mismatch
+	}
+	return a, err
 }
 
 // Versions lists a chart's stable versions, newest first, as the repository spells them.
@@ -90,7 +120,9 @@ func (s *Source) File(ctx context.Context, address string) ([]byte, error) {
 		}
 		// A proxy's sign-in page must not be cached for good.
 		if len(data) == 0 || strings.HasPrefix(http.DetectContentType(data), "text/html") {
-			return nil, problem.Problem{Object: s.where(u), Cause: "the answer is empty or a web page, not a manifest", Next: "check the URL and any proxy on the way"}
+			return nil, problem.Problem{
+				Object: s.where(u), Cause: "the answer is empty or a web page, not a manifest", Next: "check the URL and any proxy on the way",
+			}
 		}
 		s.cache.write(key, "", data)
 		return data, nil
@@ -106,28 +138,31 @@ func (s *Source) archive(ctx context.Context, ref Ref) (archive, error) {
 	if err != nil {
 		return archive{}, err
 	}
-	if ref.Version == "" {
-		if ref.Version, err = s.newest(ctx, repo, ref.Name); err != nil {
+	if ref.Version == "" || versions.IsRange(ref.Version) {
+		if ref.Version, err = s.newest(ctx, repo, ref.Name, ref.Version); err != nil {
 			return archive{}, err
 		}
 	}
+
 	key := s.cache.key(repo, ref.Name, bare(ref.Version))
 	return s.charts.get(ctx, key, func() (archive, error) {
 		if version, data, ok := s.cache.read(key); ok {
 			if chart, err := helm.OpenArchive(data); err == nil {
-				return archive{chart, data, version}, nil
+				return archive{chart: chart, data: data, version: version}, nil
 			}
 		}
-		version, data, err := s.download(ctx, repo, ref.Name, ref.Version)
+
+		a, err := s.download(ctx, repo, ref.Name, ref.Version)
 		if err != nil {
 			return archive{}, err
 		}
-		chart, err := helm.OpenArchive(data)
-		if err != nil {
-			return archive{}, s.damaged(repo, ref.Name, version, "the archive is not a valid chart: "+err.Error())
+		if a.chart, err = helm.OpenArchive(a.data); err != nil {
+			return archive{}, s.damaged(repo, ref.Name, a.version, "the archive is not a valid chart: "+err.Error())
 		}
-		s.cache.write(key, version, data)
-		return archive{chart, data, version}, nil
+		if a.mismatch == nil {
+			s.cache.write(key, a.version, a.data)
+		}
+		return a, nil
 	})
 }
 
@@ -139,13 +174,23 @@ func openLocal(path string) (archive, error) {
 	return archive{chart: chart}, nil
 }
 
-func (s *Source) newest(ctx context.Context, repo *url.URL, name string) (string, error) {
+// newest picks as Helm does: the version that is spelled like the range, else the newest in it. No range means any stable version.
+func (s *Source) newest(ctx context.Context, repo *url.URL, name, within string) (string, error) {
 	releases, err := s.releases(ctx, repo, name)
 	if err != nil {
 		return "", err
 	}
-	if versions := stable(releases); len(versions) > 0 {
-		return versions[0], nil
+	if within != "" && slices.ContainsFunc(releases, func(r release) bool { return bare(r.Version) == bare(within) }) {
+		return within, nil
+	}
+	for _, version := range newestFirst(releases) {
+		if versions.InRange(version.Original(), cmp.Or(within, "*")) {
+			return version.Original(), nil
+		}
+	}
+
+	if within != "" {
+		return "", s.unknownVersion(repo, name, "in the range "+within, releases)
 	}
 	return "", problem.Problem{Object: "chart " + name, Cause: s.where(repo) + " has no stable version of it", Next: nearestVersions(releases, "")}
 }
@@ -160,10 +205,11 @@ func (s *Source) releases(ctx context.Context, repo *url.URL, name string) ([]re
 	return s.indexReleases(ctx, repo, name)
 }
 
-// download returns a chart's verified archive, and its version as the repository spells it.
-func (s *Source) download(ctx context.Context, repo *url.URL, name, version string) (string, []byte, error) {
+// download returns a chart's archive, yet to be opened.
+func (s *Source) download(ctx context.Context, repo *url.URL, name, version string) (archive, error) {
 	if s.isRegistry(repo) {
-		return s.registryDownload(ctx, repo, name, version)
+		version, data, err := s.registryDownload(ctx, repo, name, version)
+		return archive{data: data, version: version}, err
 	}
 	return s.indexDownload(ctx, repo, name, version)
 }

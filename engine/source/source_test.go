@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -246,4 +248,60 @@ func TestMirrorKeepsAnIndexInside(t *testing.T) {
 		_, err := load(t, Options{Mirror: dir}, "https://127.0.0.1:1", version)
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestAServerThatAsksForAPauseGetsIt(t *testing.T) {
+	isolate(t)
+	repo := newSite(t, "1.0.0")
+	readyAt := sync.OnceValue(func() time.Time { return time.Now().Add(time.Second) })
+	var refusals atomic.Int32
+	server := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case strings.HasPrefix(r.URL.Path, "/closed"):
+			w.Header().Set("Retry-After", time.Now().Add(time.Hour).UTC().Format(http.TimeFormat))
+			w.WriteHeader(http.StatusServiceUnavailable)
+		case time.Now().Before(readyAt()):
+			refusals.Add(1)
+			w.Header().Set("Retry-After", "1")
+			w.WriteHeader(http.StatusTooManyRequests)
+		default:
+			repo.ServeHTTP(w, r)
+		}
+	}))
+	requireLoads(t, Options{}, server.URL, "1.0.0", "1.0.0")
+	assert.EqualValues(t, 1, refusals.Load())
+
+	_, err := load(t, Options{}, server.URL+"/closed", "1.0.0")
+	assert.ErrorContains(t, err, "503 Service Unavailable, and asks for a pause of")
+}
+
+type slowly struct{ delay time.Duration }
+
+func (s slowly) RoundTrip(request *http.Request) (*http.Response, error) {
+	select {
+	case <-time.After(s.delay):
+		return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
+	case <-request.Context().Done():
+		return nil, request.Context().Err()
+	}
+}
+
+func TestASlowRepositoryGetsAsLongAsHelmGivesIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for delay, want := range map[time.Duration]error{119 * time.Second: nil, 121 * time.Second: errSilent} {
+			patient := transport{base: slowly{delay}, patience: New(Options{}).patience}
+			_, err := patient.RoundTrip(httptest.NewRequest(http.MethodGet, "http://127.0.0.1/index.yaml", nil))
+			assert.ErrorIs(t, err, want, delay)
+		}
+	})
+}
+
+func TestARangeTakesTheNewestVersionInIt(t *testing.T) {
+	isolate(t)
+	repo := serve(t, newSite(t, "1.0.0", "v1.4.2", "1.5.0-rc.1", "2.0.0", "3.1", "3.1.5")).URL
+	for within, want := range map[string]string{"^1.0": "v1.4.2", "1.0": "1.0.0", ">=1 <3": "2.0.0", "~1.5.0-0": "1.5.0-rc.1", "3.1": "3.1"} {
+		requireLoads(t, Options{}, repo, within, want)
+	}
+	_, err := load(t, Options{}, repo, "^4")
+	assert.ErrorContains(t, err, "has no version in the range ^4")
 }

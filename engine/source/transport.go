@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -19,6 +20,10 @@ const (
 	maxDownload = 128 << 20
 	maxTries    = 4
 	maxRedirect = 10
+	// helmsPatience is Helm's limit for a request. Some repositories build their index on demand.
+	helmsPatience = 2 * time.Minute
+	// dialTimeout is far shorter, so that a network with no way out is soon named.
+	dialTimeout = 10 * time.Second
 )
 
 var (
@@ -48,7 +53,10 @@ type transport struct {
 }
 
 func newClient(config *tls.Config, patience time.Duration, private bool) *http.Client {
-	base := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, ForceAttemptHTTP2: true, IdleConnTimeout: 30 * time.Second}
+	base := &http.Transport{
+		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext,
+		TLSClientConfig: config, ForceAttemptHTTP2: true, IdleConnTimeout: 30 * time.Second,
+	}
 	return &http.Client{
 		Transport: transport{base, patience, private},
 		CheckRedirect: func(next *http.Request, via []*http.Request) error {
@@ -107,10 +115,32 @@ func (t transport) attempt(original *http.Request) (response *http.Response, err
 	case len(body) > maxDownload:
 		return nil, errTooLarge
 	case slices.Contains(passingStatuses, response.StatusCode):
-		return nil, statusError(response.StatusCode)
+		return nil, t.refusal(response)
 	}
 	response.Body, response.Request = io.NopCloser(bytes.NewReader(body)), original
 	return response, nil
+}
+
+// refusal has the next try wait as long as the server asks, unless that is beyond the transport's patience.
+func (t transport) refusal(response *http.Response) error {
+	status := statusError(response.StatusCode)
+	pause := retryAfter(response.Header.Get("Retry-After"))
+	switch {
+	case pause <= 0:
+		return status
+	case pause > t.patience:
+		return backoff.Permanent(fmt.Errorf("%w, and asks for a pause of %s", status, pause.Round(time.Second)))
+	}
+	return fmt.Errorf("%w (%w)", status, &backoff.RetryAfterError{Duration: pause})
+}
+
+// retryAfter reads the header in either form: seconds, or a date.
+func retryAfter(header string) time.Duration {
+	if date, err := http.ParseTime(header); err == nil {
+		return time.Until(date)
+	}
+	seconds, _ := strconv.ParseUint(header, 10, 32) // a missing or bad header asks for nothing
+	return time.Duration(seconds) * time.Second
 }
 
 // isPassing reports a failure that another try may not meet. Silence is not one: it has had its time.

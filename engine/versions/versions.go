@@ -3,6 +3,7 @@ package versions
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/Masterminds/semver/v3"
 )
@@ -37,4 +38,18 @@ func Older(a, b string) bool {
 	first, errA := semver.NewVersion(a)
 	second, errB := semver.NewVersion(b)
 	return errA == nil && errB == nil && first.LessThan(second)
+}
+
+// IsRange reports whether text, such as ^1.0 or 1.2, stands for many versions rather than one.
+func IsRange(text string) bool {
+	_, notVersion := semver.NewVersion(text)
+	_, notRange := semver.NewConstraint(text)
+	return notRange == nil && text != "" && (notVersion != nil || strings.Count(text, ".") < 2)
+}
+
+// InRange reports whether a version is in a range. A pre-release is only in one that names a pre-release.
+func InRange(version, within string) bool {
+	v, badVersion := semver.NewVersion(version)
+	constraint, badRange := semver.NewConstraint(within)
+	return badVersion == nil && badRange == nil && constraint.Check(v)
 }

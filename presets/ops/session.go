@@ -34,6 +34,8 @@ type Options struct {
 	FileRequired bool
 	Connection   kube.Connection
 	Mirror       string
+	// CAFile holds more CAs to trust, for wherever charts come from.
+	CAFile string
 	// Timeout bounds each component and each restarted workload. Zero takes the default.
 	Timeout time.Duration
 	// Simulated says that the cluster is the sandbox. It changes only what headers say.
@@ -54,7 +56,7 @@ type Session struct {
 func New(options Options) *Session {
 	options.File = cmp.Or(options.File, DefaultFile)
 	return &Session{Options: options, driver: &change.Driver{
-		Source:      source.New(source.Options{Mirror: options.Mirror, CacheDir: options.CacheDir}),
+		Source:      source.New(source.Options{Mirror: options.Mirror, CacheDir: options.CacheDir, CAFile: options.CAFile}),
 		Timeout:     options.Timeout,
 		LeaseLength: cmp.Or(options.LeaseLength, lock.DefaultLength),
 		LogDir:      cmp.Or(options.LogDir, os.Getenv("MESHUP_LOG_DIR")),

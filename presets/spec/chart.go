@@ -17,7 +17,7 @@ func (s *Switch) On() bool { return s.Enabled == nil || *s.Enabled }
 // Chart is the part that every chart-backed block has. Embed it inline.
 type Chart struct {
 	Switch       `yaml:",inline"`
-	Version      string                  `yaml:"version,omitempty" doc:"The chart's version. When left out: the mesh's, else the installed one, else the newest tested one."`
+	Version      string                  `yaml:"version,omitempty" doc:"The chart's version, or a range such as ^1.0, which stays at the installed one while that fits. When left out: the mesh's, else the installed one, else the newest tested one."`
 	Namespace    string                  `yaml:"namespace,omitempty" doc:"The namespace of the release, created if missing."`
 	ReleaseName  string                  `yaml:"releaseName,omitempty" doc:"The name of the Helm release."`
 	Repo         string                  `yaml:"repo,omitempty" doc:"The chart's repository: https:// or oci://."`

@@ -1,8 +1,11 @@
 package spec
 
 import (
+	"slices"
+
 	"meshup/engine/problem"
 	"meshup/engine/restart"
+	"meshup/engine/source"
 )
 
 // Command is a kind of change. Its text is what the user types, and what the cluster's records hold.
@@ -63,7 +66,9 @@ type Flags struct {
 // Overrule turns into warnings the checks that the user has accepted or, on the way back, all that could be.
 func (f Flags) Overrule(problems problem.List, wayBack bool) problem.List {
 	if wayBack {
-		return problems.Accept(problems.Checks())
+		// A chart that may have been replaced is never installed unasked.
+		waived := slices.DeleteFunc(problems.Checks(), func(check problem.Check) bool { return check == source.CheckDigest })
+		problems = problems.Accept(waived)
 	}
 	return problems.Accept(f.Accept)
 }

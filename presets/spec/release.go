@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"meshup/engine/versions"
+
 	"meshup/engine/component"
 	"meshup/engine/helm"
 	"meshup/engine/object"
@@ -57,25 +59,49 @@ func (e *Env) Place(ctx context.Context, r Release) Placed {
 		r.Repo, chart = repo, name
 	}
 	placed := Placed{Release: r}
-	if strings.ContainsAny(chart, `/\`) || strings.HasPrefix(chart, ".") || strings.HasSuffix(chart, ".tgz") || r.Repo == "" && chart != "" {
+	looksLikePath := strings.ContainsAny(chart, `/\`) || strings.HasPrefix(chart, ".") || strings.HasSuffix(chart, ".tgz")
+	if looksLikePath || r.Repo == "" && chart != "" {
 		placed.Chart.Path = e.Files.Path(chart)
 		local, err := helm.OpenPath(placed.Chart.Path)
 		if err != nil {
-			e.Refuse(chartAt+".chart", "is not a chart that can be loaded: "+err.Error(), "give the path of a chart's folder or archive, relative to this file, or a name and a repo")
+			e.Refuse(chartAt+".chart", "is not a chart that can be loaded: "+err.Error(),
+				"give the path of a chart's folder or archive, relative to this file, or a name and a repo")
 		} else {
 			placed.Version = local.Version
 		}
 		return placed
 	}
-	if r.Version == "" {
-		if installed := e.Installed(ctx, r.Namespace, r.ReleaseName); installed != nil && installed.IsOf(chart) {
-			placed.Version = installed.Version()
-		} else if chart == listing.Chart {
-			placed.Version = listing.DefaultVersion()
-		}
-	}
+	placed.Version = e.settleVersion(ctx, r, chart)
 	placed.Chart = source.Ref{Repo: r.Repo, Name: chart, Version: placed.Version}
 	return placed
+}
+
+// settleVersion picks a version where the file gives none, or a range: the installed one if it fits, else the newest tested one.
+// For a chart that is not the catalogue's, the repository decides later.
+func (e *Env) settleVersion(ctx context.Context, r Release, chart string) string {
+	if r.Version != "" && !versions.IsRange(r.Version) {
+		return r.Version
+	}
+	fits := func(version string) bool { return r.Version == "" || versions.InRange(version, r.Version) }
+
+	installed := e.Installed(ctx, r.Namespace, r.ReleaseName)
+	listing := catalogue.All()[r.Listing]
+	switch {
+	case installed != nil && installed.IsOf(chart) && fits(installed.Version()):
+		return installed.Version()
+	case chart != listing.Chart:
+		return r.Version
+	case r.Version == "":
+		return listing.DefaultVersion()
+	}
+
+	// A preset chooses values and images by the version, so it cannot leave the choice to the repository.
+	if tested := slices.IndexFunc(listing.Tested, fits); tested >= 0 {
+		return listing.Tested[tested]
+	}
+	e.Refuse(r.lastPath()+".version", "no tested version of "+chart+" is in the range "+r.Version,
+		"write one whole version, such as "+listing.DefaultVersion())
+	return listing.DefaultVersion()
 }
 
 // splitOCI reads a chart written as Helm's command line takes it: oci://HOST/PATH/NAME.
