@@ -150,3 +150,11 @@ func Some(evidence []string) []string {
 	}
 	return append(evidence[:shown:shown], fmt.Sprintf("and %d more", len(evidence)-shown))
 }
+
+// Numbered writes steps as the evidence of a problem, in the order that they are to be taken.
+func Numbered(steps []string) (lines []string) {
+	for i, step := range steps {
+		lines = append(lines, fmt.Sprintf("%d. %s", i+1, step))
+	}
+	return lines
+}
