@@ -48,26 +48,22 @@ func (r *Runner) Run(ctx context.Context, p *plan.Plan) []event.Outcome {
 		jobs[step.Name] = newJob(r, step)
 	}
 	for _, step := range slices.Backward(p.Steps) {
+		leadsToWrites := step.Writes() || jobs[step.Name].needed
+		if step.Action == plan.Remove || !leadsToWrites {
+			continue
+		}
 		for _, need := range step.Needs {
-			jobs[need].needed = jobs[need].needed || step.Action != plan.Remove && (step.Writes() || jobs[step.Name].needed)
+			jobs[need].needed = true
 		}
 	}
+
 	var all sync.WaitGroup
 	for _, step := range p.Steps {
-		j := jobs[step.Name]
-		all.Go(func() {
-			defer close(j.ended)
-			if blockers := j.awaitNeeds(ctx, jobs); ctx.Err() != nil {
-				j.end(event.Stopped, "not started", nil)
-			} else if len(blockers) > 0 {
-				j.end(event.Blocked, "blocked by "+strings.Join(blockers, ", "), nil)
-			} else {
-				j.run(ctx)
-			}
-		})
+		all.Go(func() { jobs[step.Name].runInTurn(ctx, jobs) })
 	}
 	all.Wait()
 	r.followers.Wait()
+
 	outcomes := make([]event.Outcome, len(p.Steps))
 	for i, step := range p.Steps {
 		outcomes[i] = jobs[step.Name].outcome
@@ -75,8 +71,22 @@ func (r *Runner) Run(ctx context.Context, p *plan.Plan) []event.Outcome {
 	return outcomes
 }
 
-// awaitNeeds returns once all needs have succeeded, or one has not.
-func (j *job) awaitNeeds(ctx context.Context, jobs map[string]*job) (blockers []string) {
+func (j *job) runInTurn(ctx context.Context, jobs map[string]*job) {
+	defer close(j.ended)
+
+	blocker := j.awaitNeeds(ctx, jobs)
+	switch {
+	case ctx.Err() != nil:
+		j.end(event.Stopped, "not started", nil)
+	case blocker != "":
+		j.end(event.Blocked, "blocked by "+blocker, nil)
+	default:
+		j.run(ctx)
+	}
+}
+
+// awaitNeeds returns once all needs have succeeded, or with the name of one that has not.
+func (j *job) awaitNeeds(ctx context.Context, jobs map[string]*job) (blocker string) {
 	waiting := slices.Compact(slices.Sorted(slices.Values(j.step.Needs)))
 	ended := make(chan string, len(waiting))
 	for _, name := range waiting {
@@ -90,12 +100,12 @@ func (j *job) awaitNeeds(ctx context.Context, jobs map[string]*job) (blockers []
 		select {
 		case name := <-ended:
 			if !jobs[name].outcome.State.Succeeded() {
-				return []string{name}
+				return name
 			}
 			waiting = slices.DeleteFunc(waiting, func(other string) bool { return other == name })
 		case <-ctx.Done():
-			return nil
+			return ""
 		}
 	}
-	return nil
+	return ""
 }

@@ -34,7 +34,10 @@ type job struct {
 }
 
 func newJob(r *Runner, step *plan.Step) *job {
-	return &job{Runner: r, step: step, versions: map[string]object.Object{}, progress: newProgress(step, r.Planner.Masker, r.Emit), ended: make(chan struct{})}
+	return &job{
+		Runner: r, step: step, versions: map[string]object.Object{},
+		progress: newProgress(step, r.Planner.Masker, r.Emit), ended: make(chan struct{}),
+	}
 }
 
 func (j *job) run(run context.Context) {
@@ -99,6 +102,7 @@ func (j *job) install(ctx context.Context) error {
 	if !j.step.Revise {
 		return j.awaitReady(ctx, func() error { return nil })
 	}
+
 	if err := j.fillInLate(ctx); err != nil {
 		return err
 	}
@@ -106,21 +110,25 @@ func (j *job) install(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = j.runHooks(ctx, "pre-")
-	if err == nil {
-		err = j.writeAll(ctx, j.step.Changes)
-	}
-	if err == nil {
-		err = j.deleteAll(ctx, j.step.Changes)
-	}
-	if err == nil {
-		err = j.awaitReady(ctx, func() error { return j.runHooks(ctx, "post-") })
-	}
-	if err != nil {
+	if err := j.writeRelease(ctx); err != nil {
 		j.markFailed(ctx, revision, err)
 		return err
 	}
 	return j.markDeployed(ctx, revision)
+}
+
+// writeRelease is the work that a pending revision stands for.
+func (j *job) writeRelease(ctx context.Context) error {
+	if err := j.runHooks(ctx, "pre-"); err != nil {
+		return err
+	}
+	if err := j.writeAll(ctx, j.step.Changes); err != nil {
+		return err
+	}
+	if err := j.deleteAll(ctx, j.step.Changes); err != nil {
+		return err
+	}
+	return j.awaitReady(ctx, func() error { return j.runHooks(ctx, "post-") })
 }
 
 // fillInLate works on copies: the plan may still be on a screen.
@@ -147,8 +155,10 @@ func (j *job) fillInLate(ctx context.Context) error {
 func (j *job) rollBack(run context.Context, causes problem.List) {
 	j.progress.say(event.Running, "rolling back after: "+causes[0].Cause)
 	back := j.Planner.Rollback(run, j.step.Entry)
+	back.Timeout = j.step.Timeout
+
 	err := back.Problems.Err()
-	if back.Timeout = j.step.Timeout; err == nil {
+	if err == nil {
 		j.step, j.progress = back, newProgress(back, j.Planner.Masker, j.Emit)
 		err = j.attempt(run)
 	}

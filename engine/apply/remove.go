@@ -21,15 +21,13 @@ import (
 // remove takes a component away. Its release's record goes last, so a killed run can still tell what was in it.
 func (j *job) remove(ctx context.Context) error {
 	store, latest := j.Planner.Store, j.step.Latest
-	ofKind := func(kind string) []*plan.Change {
-		return slices.DeleteFunc(j.step.All(), func(c *plan.Change) bool { return c.Ref.Kind != kind })
-	}
 	if err := j.spare(ctx); err != nil {
 		return err
 	}
-	if err := j.writeAll(ctx, ofKind("Namespace")); err != nil {
+	if err := j.writeAll(ctx, changesTo(j.step.All(), ofKind("Namespace"))); err != nil {
 		return err
 	}
+
 	if latest != nil && latest.Status() != helm.Uninstalling && latest.Status() != helm.Uninstalled {
 		if err := j.runHooks(ctx, "pre-"); err != nil {
 			return err
@@ -38,10 +36,11 @@ func (j *job) remove(ctx context.Context) error {
 			return err
 		}
 	}
+
 	if err := j.deleteAll(ctx, j.step.All()); err != nil {
 		return err
 	}
-	if err := j.writeAll(ctx, ofKind(object.KindCRD)); err != nil {
+	if err := j.writeAll(ctx, changesTo(j.step.All(), ofKind(object.KindCRD))); err != nil {
 		return err
 	}
 	if err := j.runHooks(ctx, "post-"); err != nil {
@@ -50,34 +49,45 @@ func (j *job) remove(ctx context.Context) error {
 	return store.Forget(ctx, j.step.History)
 }
 
-// deletionRank orders deletions: nothing is left pointing at a pod that has
-// gone, and an operator outlives the resources whose finalizers it must clear.
-func deletionRank(ref object.Ref) int {
-	switch ref.Kind {
-	case object.KindCRD:
-		return 2
-	case "Namespace":
-		return 5
-	}
-	return map[wave]int{apiExtensions: 0, customResources: 1, workloads: 3, support: 4}[waveOf(ref)]
+// deletionOrder leaves nothing pointing at a pod that has gone, and has an operator outlive the resources whose finalizers it must clear.
+var deletionOrder = []func(object.Ref) bool{
+	inWave(apiExtensions), inWave(customResources), ofKind(object.KindCRD), inWave(workloads), inWave(support), ofKind("Namespace"),
+}
+
+func inWave(w wave) func(object.Ref) bool {
+	return func(ref object.Ref) bool { return waveOf(ref) == w }
+}
+
+func ofKind(kind string) func(object.Ref) bool {
+	return func(ref object.Ref) bool { return ref.Kind == kind }
+}
+
+func changesTo(changes []*plan.Change, chosen func(object.Ref) bool) []*plan.Change {
+	return slices.DeleteFunc(slices.Clone(changes), func(c *plan.Change) bool { return !chosen(c.Ref) })
 }
 
 func (j *job) deleteAll(ctx context.Context, changes []*plan.Change) error {
-	for rank := range 6 {
+	doing := "deleting what it no longer has"
+	if j.step.Action == plan.Remove {
+		doing = "deleting its objects"
+	}
+
+	for _, next := range deletionOrder {
 		var refs []object.Ref
-		for _, change := range changes {
-			if change.Op == plan.Delete && deletionRank(change.Ref) == rank {
+		for _, change := range changesTo(changes, next) {
+			if change.Op == plan.Delete {
 				refs = append(refs, change.Ref)
 			}
 		}
-		if err := j.deleteAndWait(ctx, refs); err != nil {
+		if err := j.deleteAndWait(ctx, refs, doing); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (j *job) deleteAndWait(ctx context.Context, refs []object.Ref) error {
+// deleteAndWait shows doing as the step's message.
+func (j *job) deleteAndWait(ctx context.Context, refs []object.Ref, doing string) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelWrites)
 	for _, ref := range refs {
@@ -88,7 +98,7 @@ func (j *job) deleteAndWait(ctx context.Context, refs []object.Ref) error {
 			if err := j.awaitGone(ctx, ref); err != nil {
 				return err
 			}
-			j.progress.mark(ref, true, "deleted", "deleting its objects")
+			j.progress.mark(ref, true, "deleted", doing)
 			return nil
 		})
 	}
@@ -104,12 +114,18 @@ func (j *job) awaitGone(ctx context.Context, ref object.Ref) error {
 	finalizers := lingering.GetFinalizers()
 	err = j.Hub.Until(ctx, func() (bool, time.Duration, error) {
 		found, synced := j.Hub.Get(ref)
-		if live, ok := found.(metav1.Object); ok && live.GetUID() == lingering.GetUID() {
-			finalizers = live.GetFinalizers()
-			j.progress.say(event.Running, strings.TrimSuffix("waits for "+ref.String()+" to go; finalizers: "+strings.Join(finalizers, ", "), "; finalizers: "))
-			return false, 0, nil
+		live, exists := found.(metav1.Object)
+		if !exists || live.GetUID() != lingering.GetUID() {
+			return synced, 0, nil
 		}
-		return synced, 0, nil
+
+		finalizers = live.GetFinalizers()
+		message := "waits for " + ref.String() + " to go"
+		if len(finalizers) > 0 {
+			message += "; finalizers: " + strings.Join(finalizers, ", ")
+		}
+		j.progress.say(event.Running, message)
+		return false, 0, nil
 	})
 	if !errors.Is(err, health.ErrTimeout) {
 		return err

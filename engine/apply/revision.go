@@ -12,6 +12,7 @@ import (
 	"meshup/engine/problem"
 )
 
+// begin stores the step's revision as pending. Like Helm, it trims the history now, so that failures do not pile up.
 func (j *job) begin(ctx context.Context) (*helm.Release, error) {
 	store, latest := j.Planner.Store, j.step.Latest
 	if latest != nil && latest.Status().Pending() {
@@ -19,12 +20,16 @@ func (j *job) begin(ctx context.Context) (*helm.Release, error) {
 			return nil, err
 		}
 	}
+
 	status := helm.PendingUpgrade
 	if j.step.Deployed == nil {
 		status = helm.PendingInstall
 	}
 	revision := helm.NewRelease(j.step.Content).Next(latest, j.cluster.Now()).With(status, j.verb()+" underway")
-	return revision, store.Create(ctx, revision)
+	if err := store.Create(ctx, revision); err != nil {
+		return nil, err
+	}
+	return revision, store.Forget(ctx, helm.Excess(j.step.History, j.step.Deployed))
 }
 
 func (j *job) verb() string {
@@ -37,16 +42,13 @@ func (j *job) verb() string {
 // markDeployed supersedes the old revision first: planning reads a superseded
 // one as the last good one, whereas two deployed ones would never be tidied.
 func (j *job) markDeployed(ctx context.Context, revision *helm.Release) error {
-	store := j.Planner.Store
-	if old := j.step.Deployed; old != nil && old.Status() == helm.Deployed {
+	store, old := j.Planner.Store, j.step.Deployed
+	if old != nil && old.Status() == helm.Deployed {
 		if err := store.Update(ctx, old.With(helm.Superseded, "")); err != nil {
 			return err
 		}
 	}
-	if err := store.Update(ctx, revision.With(helm.Deployed, j.verb()+" complete")); err != nil {
-		return err
-	}
-	return store.Forget(ctx, helm.Excess(j.step.History))
+	return store.Update(ctx, revision.With(helm.Deployed, j.verb()+" complete"))
 }
 
 // markFailed is best effort: a revision left pending is mended by the next run just the same.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,6 +34,10 @@ const (
 	apiExtensions // last, since a webhook would refuse writes until its pod is up
 )
 
+var workloadKinds = []string{
+	"Pod", "ReplicationController", "ReplicaSet", "Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob", "HorizontalPodAutoscaler", "Ingress",
+}
+
 func waveOf(ref object.Ref) wave {
 	switch {
 	case ref.Kind == "Namespace", ref.Kind == object.KindCRD:
@@ -40,24 +46,32 @@ func waveOf(ref object.Ref) wave {
 		return apiExtensions
 	case !scheme.Scheme.IsGroupRegistered(ref.GVK().Group):
 		return customResources
-	case slices.Contains([]string{"Pod", "Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob", "HorizontalPodAutoscaler", "Ingress"}, ref.Kind):
+	case slices.Contains(workloadKinds, ref.Kind):
 		return workloads
 	}
 	return support
 }
 
+// precedes reports whether, of two objects in one wave, the first has to be written before the other.
+func precedes(first, then object.Object) bool {
+	sameNamespace := first.GetNamespace() == then.GetNamespace()
+	switch then.GetKind() {
+	case "RoleBinding", "ClusterRoleBinding": // without the right to bind any role, a user may bind only one that exists
+		role := object.Map(then.Object, "roleRef")
+		return role["kind"] == first.GetKind() && role["name"] == first.GetName() && (sameNamespace || first.GetKind() == "ClusterRole")
+	case "Secret": // Kubernetes deletes the token of an account that does not exist
+		return first.GetKind() == "ServiceAccount" && sameNamespace && object.Annotation(then, corev1.ServiceAccountNameKey) == first.GetName()
+	case "PersistentVolumeClaim": // it would be given a new volume, or the wrong class
+		return first.GetKind() == "PersistentVolume" || first.GetKind() == "StorageClass"
+	}
+	return false
+}
+
 func (j *job) writeAll(ctx context.Context, changes []*plan.Change) error {
 	for w := definitions; w <= apiExtensions; w++ {
-		batch := slices.DeleteFunc(slices.Clone(changes), func(c *plan.Change) bool { return c.Wanted == nil || waveOf(c.Ref) != w })
-		written := make([]object.Object, len(batch))
-		group, groupCtx := errgroup.WithContext(ctx)
-		for i, change := range batch {
-			group.Go(func() (err error) {
-				written[i], err = j.write(groupCtx, change)
-				return err
-			})
-		}
-		if err := group.Wait(); err != nil {
+		batch := slices.DeleteFunc(changesTo(changes, inWave(w)), func(c *plan.Change) bool { return c.Wanted == nil })
+		written, err := j.writeWave(ctx, batch)
+		if err != nil {
 			return err
 		}
 		if err := j.noteWritten(ctx, batch, written); err != nil {
@@ -65,6 +79,38 @@ func (j *job) writeAll(ctx context.Context, changes []*plan.Change) error {
 		}
 	}
 	return nil
+}
+
+// writeWave writes each object as soon as those that precede it are written, and returns them all as they then are.
+func (j *job) writeWave(ctx context.Context, batch []*plan.Change) ([]object.Object, error) {
+	written := make([]object.Object, len(batch))
+	done := make([]chan struct{}, len(batch))
+	for i := range done {
+		done[i] = make(chan struct{})
+	}
+
+	group, ctx := errgroup.WithContext(ctx)
+	for i, change := range batch {
+		group.Go(func() (err error) {
+			for other, earlier := range batch {
+				if !precedes(earlier.Wanted, change.Wanted) {
+					continue
+				}
+				select {
+				case <-done[other]:
+				case <-ctx.Done():
+					return nil // the write that it waits for reports why
+				}
+			}
+
+			written[i], err = j.write(ctx, change)
+			if err == nil {
+				close(done[i])
+			}
+			return err
+		})
+	}
+	return written, group.Wait()
 }
 
 // noteWritten remembers what to wait for later, and waits now for CRDs, whose kinds the next waves may use.
@@ -87,7 +133,9 @@ func (j *job) noteWritten(ctx context.Context, batch []*plan.Change, written []o
 
 // write makes one object as the plan wants it, and returns it as it then is.
 func (j *job) write(ctx context.Context, c *plan.Change) (object.Object, error) {
-	awaited := len(health.Subjects([]object.Object{c.Wanted}, j.step.Ready)) > 0 && (c.Ref.Kind != object.KindCRD || c.Live == nil)
+	hasHealth := len(health.Subjects([]object.Object{c.Wanted}, j.step.Ready)) > 0
+	establishedCRD := c.Ref.Kind == object.KindCRD && c.Live != nil
+	awaited := hasHealth && !establishedCRD
 	if !c.Op.Writes() {
 		j.progress.mark(c.Ref, !awaited, "unchanged", "")
 		return c.Live, nil
@@ -109,8 +157,11 @@ func (j *job) write(ctx context.Context, c *plan.Change) (object.Object, error) 
 func (j *job) put(ctx context.Context, c *plan.Change, live object.Object) (object.Object, error) {
 	client, served := j.cluster.Resource(c.Ref)
 	if !served {
-		return nil, problem.Problem{Object: c.Ref.String(), Cause: "the cluster does not serve its kind", Next: "install its CRD, then run the same command again"}
+		return nil, problem.Problem{
+			Object: c.Ref.String(), Cause: "the cluster does not serve its kind", Next: "install its CRD, then run the same command again",
+		}
 	}
+
 	if live == nil {
 		created, err := client.Create(ctx, forCreation(c.Wanted), metav1.CreateOptions{FieldManager: kube.FieldManager})
 		if !apierrors.IsAlreadyExists(err) {
@@ -121,10 +172,12 @@ func (j *job) put(ctx context.Context, c *plan.Change, live object.Object) (obje
 			return nil, err
 		}
 		owner, _ := helm.Owner(live)
-		if wantedOwner, _ := helm.Owner(c.Wanted); owner != wantedOwner && waveOf(c.Ref) != definitions {
+		wantedOwner, _ := helm.Owner(c.Wanted)
+		if owner != wantedOwner && waveOf(c.Ref) != definitions {
 			return nil, createdMeanwhile(c.Ref)
 		}
 	}
+
 	comparison, err := diff.Compare(c.Previous, c.Wanted, live, j.step.NotDrift)
 	if err != nil || !comparison.Changed() {
 		return live, err
@@ -134,18 +187,21 @@ func (j *job) put(ctx context.Context, c *plan.Change, live object.Object) (obje
 		return live, err
 	}
 	patched, err := client.Patch(ctx, c.Ref.Name, patchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager})
-	if apierrors.IsNotFound(err) && c.MarksOnly {
+	switch {
+	case apierrors.IsNotFound(err) && c.MarksOnly:
 		return nil, nil
-	} else if apierrors.IsNotFound(err) {
+	case apierrors.IsNotFound(err):
 		return j.put(ctx, c, nil)
-	} else if err != nil {
+	case err != nil:
 		return live, err
 	}
 	return patched, nil
 }
 
 func createdMeanwhile(ref object.Ref) error {
-	return problem.Problem{Object: ref.String(), Cause: "something else created it after the plan was made", Next: "run the same command again to see a new plan"}
+	return problem.Problem{
+		Object: ref.String(), Cause: "something else created it after the plan was made", Next: "run the same command again to see a new plan",
+	}
 }
 
 func forCreation(o object.Object) object.Object {
@@ -175,8 +231,9 @@ func (j *job) persist(ctx context.Context, ref object.Ref, write func() error) e
 			began = time.Now()
 			return true
 		}
-		return kube.Passing(err) && time.Since(began) < kube.RetryBound ||
-			apierrors.IsNotFound(err) && waveOf(ref) == customResources && time.Since(began) < kindSettling
+		mayPass := kube.Passing(err) && time.Since(began) < kube.RetryBound
+		kindIsNew := apierrors.IsNotFound(err) && waveOf(ref) == customResources && time.Since(began) < kindSettling
+		return mayPass || kindIsNew
 	}, func() error {
 		j.writes <- struct{}{}
 		defer func() { <-j.writes }()

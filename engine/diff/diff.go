@@ -95,7 +95,8 @@ func project(live, wanted, previous any, rules strategicpatch.LookupPatchMeta) a
 			if rules != nil {
 				inner, _, _ = rules.LookupPatchMetadataForStruct(key)
 			}
-			if projected := project(value, wantedFields[key], previousFields[key], inner).(map[string]any); len(projected) > 0 || wantedFields[key] != nil || len(value) == 0 {
+			projected := project(value, wantedFields[key], previousFields[key], inner).(map[string]any)
+			if len(projected) > 0 || wantedFields[key] != nil || len(value) == 0 {
 				out[key] = projected
 			}
 		default:

@@ -25,7 +25,9 @@ type Chart struct {
 	// Size is the bytes in those files.
 	Size int
 
-	pristine    *chart.Chart
+	pristine *chart.Chart
+	// fromStore is true of a revision's chart, whose subcharts are gone and have left their defaults behind.
+	fromStore   bool
 	allDefaults func() map[string]any
 	// parsedCRDs holds the objects of each file under crds/, by its name.
 	parsedCRDs sync.Map
@@ -72,4 +74,13 @@ func (c *Chart) File(name string) ([]byte, bool) {
 		}
 	}
 	return nil, false
+}
+
+// forStore returns the chart as Helm stores it: without the subcharts that values turn off, and with the others' defaults.
+func (c *Chart) forStore(values map[string]any) *chart.Chart {
+	stored := clone(c.pristine)
+	if !c.fromStore {
+		_ = chartutil.ProcessDependenciesWithMerge(stored, copyValues(values)) // the render has done the same
+	}
+	return stored
 }

@@ -49,9 +49,21 @@ func Kept(o object.Object) bool {
 // IsHook reports whether o is a hook rather than a part of the release.
 func IsHook(o object.Object) bool { return len(hookEvents(o)) > 0 }
 
+var knownEvents = []release.HookEvent{
+	release.HookPreInstall, release.HookPostInstall, release.HookPreUpgrade, release.HookPostUpgrade,
+	release.HookPreRollback, release.HookPostRollback, release.HookPreDelete, release.HookPostDelete, release.HookTest,
+}
+
+// isUnknownHook reports a hook that Helm leaves out altogether, such as Helm 2's crd-install. One unknown event is enough.
+func isUnknownHook(o object.Object) bool {
+	return slices.ContainsFunc(hookEvents(o), func(event release.HookEvent) bool { return !slices.Contains(knownEvents, event) })
+}
+
 // HooksFor returns the hooks of an event, such as pre-install, in the order that Helm runs them.
 func HooksFor(hooks []object.Object, event string) []object.Object {
-	chosen := slices.DeleteFunc(slices.Clone(hooks), func(o object.Object) bool { return !slices.Contains(hookEvents(o), event) })
+	chosen := slices.DeleteFunc(slices.Clone(hooks), func(o object.Object) bool {
+		return !slices.Contains(hookEvents(o), release.HookEvent(event))
+	})
 	slices.SortStableFunc(chosen, func(a, b object.Object) int {
 		return cmp.Or(hookWeight(a)-hookWeight(b), strings.Compare(a.GetName(), b.GetName()))
 	})
@@ -64,24 +76,42 @@ func DeletedAt(hook object.Object, moment string) bool {
 	return hook.GetKind() != object.KindCRD && (slices.Contains(policies, moment) || len(policies) == 0 && moment == BeforeCreation)
 }
 
-func hookEvents(o object.Object) []string { return listAnnotation(o, release.HookAnnotation) }
+func hookEvents(o object.Object) (events []release.HookEvent) {
+	for _, event := range listAnnotation(o, release.HookAnnotation) {
+		if event == "test-success" {
+			event = string(release.HookTest)
+		}
+		events = append(events, release.HookEvent(event))
+	}
+	return events
+}
 
 func hookWeight(o object.Object) int {
 	weight, _ := strconv.Atoi(object.Annotation(o, release.HookWeightAnnotation)) // Helm reads a bad weight as 0
 	return weight
 }
 
-func listAnnotation(o object.Object, key string) []string {
-	return strings.FieldsFunc(strings.ToLower(object.Annotation(o, key)), func(r rune) bool { return r == ',' || r == ' ' })
+// listAnnotation reads a list as Helm does: an empty annotation has one empty item.
+func listAnnotation(o object.Object, key string) (items []string) {
+	if _, present := object.Map(o.Object, "metadata", "annotations")[key]; !present {
+		return nil
+	}
+	for item := range strings.SplitSeq(object.Annotation(o, key), ",") {
+		items = append(items, strings.ToLower(strings.TrimSpace(item)))
+	}
+	return items
 }
 
 func storedHook(o object.Object) *release.Hook {
-	hook := &release.Hook{Name: o.GetName(), Kind: o.GetKind(), Path: o.GetName(), Manifest: object.YAML(o.Object), Weight: hookWeight(o)}
-	for _, event := range hookEvents(o) {
-		hook.Events = append(hook.Events, release.HookEvent(strings.Replace(event, "test-success", "test", 1)))
+	hook := &release.Hook{
+		Name: o.GetName(), Kind: o.GetKind(), Path: o.GetName(), Manifest: object.YAML(o.Object),
+		Weight: hookWeight(o), Events: hookEvents(o),
 	}
 	for _, policy := range listAnnotation(o, release.HookDeleteAnnotation) {
 		hook.DeletePolicies = append(hook.DeletePolicies, release.HookDeletePolicy(policy))
+	}
+	for _, policy := range listAnnotation(o, release.HookOutputLogAnnotation) {
+		hook.OutputLogPolicies = append(hook.OutputLogPolicies, release.HookOutputLogPolicy(policy))
 	}
 	return hook
 }

@@ -1,13 +1,17 @@
 package helm
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
+
+	"meshup/engine/gitops"
 
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/release"
@@ -46,7 +50,11 @@ const (
 )
 
 // Release is one stored revision of a release.
-type Release struct{ stored *release.Release }
+type Release struct {
+	stored *release.Release
+	// storedIn is the namespace of its Secret, for a revision that was read from one.
+	storedIn string
+}
 
 // Content is what a new revision is made of.
 type Content struct {
@@ -71,8 +79,7 @@ func NewRelease(content Content) *Release {
 		Description: ownObjects,
 	}}
 	if content.Chart != nil {
-		*stored = *content.Chart.pristine
-		stored.Metadata = new(*stored.Metadata)
+		stored = content.Chart.forStore(content.Values)
 	}
 	if len(content.SecretPaths) > 0 {
 		paths, _ := json.Marshal(content.SecretPaths)
@@ -88,7 +95,7 @@ func NewRelease(content Content) *Release {
 		r.Hooks = append(r.Hooks, storedHook(hook))
 	}
 	r.Labels = map[string]string{inputsLabel: seal(content.Inputs, r.Manifest)}
-	return &Release{r}
+	return &Release{stored: r}
 }
 
 // seal ties the inputs to the manifest, so a revision that Helm made from other values does not pass for meshup's.
@@ -112,7 +119,7 @@ func (r *Release) Next(latest *Release, now time.Time) *Release {
 		maps.Copy(next.Labels, latest.customLabels())
 	}
 	maps.Copy(next.Labels, r.customLabels())
-	return &Release{&next}
+	return &Release{stored: &next}
 }
 
 // With returns the revision with another status. An empty description keeps the present one.
@@ -123,7 +130,7 @@ func (r *Release) With(status Status, description string) *Release {
 	if description != "" {
 		changed.Info.Description = description + descriptionSuffix
 	}
-	return &Release{&changed}
+	return &Release{stored: &changed}
 }
 
 func (r *Release) customLabels() map[string]string {
@@ -137,8 +144,11 @@ func (r *Release) customLabels() map[string]string {
 // Name is the release's name.
 func (r *Release) Name() string { return r.stored.Name }
 
-// Namespace is where the release is stored.
+// Namespace is the release's namespace.
 func (r *Release) Namespace() string { return r.stored.Namespace }
+
+// StoredIn is the namespace of the revision's Secret. Only Flux makes it differ from the release's.
+func (r *Release) StoredIn() string { return cmp.Or(r.storedIn, r.Namespace()) }
 
 // Revision is the revision's number.
 func (r *Release) Revision() int { return r.stored.Version }
@@ -168,8 +178,38 @@ func (r *Release) Home() string { return r.stored.Chart.Metadata.Home }
 // Keywords are those of the revision's chart.
 func (r *Release) Keywords() []string { return r.stored.Chart.Metadata.Keywords }
 
-// Version is the version of the revision's chart.
-func (r *Release) Version() string { return r.stored.Chart.Metadata.Version }
+// fluxSuffix is what Flux adds to a chart's version: a digest of the source, a generation of its values files, or both.
+var fluxSuffix = regexp.MustCompile(`\+([0-9a-f]{12}(\.\d+)?|\d+)$`)
+
+// Version is the version of the revision's chart, as its repository has it.
+func (r *Release) Version() string {
+	if r.Repackaged() {
+		return fluxSuffix.ReplaceAllString(r.stored.Chart.Metadata.Version, "")
+	}
+	return r.stored.Chart.Metadata.Version
+}
+
+// Repackaged reports whether Flux made the revision's chart from a published one, whose defaults it may have changed.
+func (r *Release) Repackaged() bool {
+	return fluxSuffix.MatchString(r.stored.Chart.Metadata.Version) && strings.Contains(r.stored.Manifest, gitops.HelmReleaseLabel)
+}
+
+// Defaults returns a copy of the values in the revision's chart, with those of its subcharts.
+func (r *Release) Defaults() map[string]any { return PlainValues(r.stored.Chart.Values) }
+
+// Subchart is a chart that another one includes.
+type Subchart struct {
+	// Name is the key of its values, which is its alias if it has one. Version may be a range.
+	Name, Version, Repo string
+}
+
+// Subcharts lists the subcharts that the revision has turned on.
+func (r *Release) Subcharts() (subcharts []Subchart) {
+	for _, dependency := range r.stored.Chart.Metadata.Dependencies {
+		subcharts = append(subcharts, Subchart{cmp.Or(dependency.Alias, dependency.Name), dependency.Version, dependency.Repository})
+	}
+	return subcharts
+}
 
 // Values returns a copy of what `helm get values` shows.
 func (r *Release) Values() map[string]any { return PlainValues(r.stored.Config) }
@@ -189,7 +229,10 @@ func (r *Release) Hooks() ([]object.Object, error) {
 	for _, hook := range r.stored.Hooks {
 		manifest.WriteString("\n---\n" + hook.Manifest)
 	}
-	return r.parse(manifest.String())
+	hooks, err := r.parse(manifest.String())
+	hooks = slices.DeleteFunc(hooks, isUnknownHook)
+	slices.SortStableFunc(hooks, byInstallOrder)
+	return hooks, err
 }
 
 // tabbedBlock is a block that starts with a tab and does not state its indentation. The first meshup stored such blocks.
@@ -214,7 +257,7 @@ func (r *Release) Content() (Content, error) {
 	}
 	hooks, err := r.Hooks()
 	return Content{
-		Name: r.Name(), Namespace: r.Namespace(), Chart: &Chart{pristine: r.stored.Chart}, Version: r.Version(),
+		Name: r.Name(), Namespace: r.Namespace(), Chart: &Chart{pristine: r.stored.Chart, fromStore: true}, Version: r.Version(),
 		Values: r.Values(), SecretPaths: r.SecretPaths(), Objects: objects, Hooks: hooks, Notes: r.stored.Info.Notes,
 	}, err
 }

@@ -1,6 +1,8 @@
 package helm
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
@@ -64,6 +66,13 @@ func (c *Chart) AsksFor() (kinds []string) {
 	return slices.Compact(slices.Sorted(slices.Values(kinds)))
 }
 
+// AsksIndirectly reports whether the templates read the API versions in a way that AsksFor cannot follow, as through a variable.
+func (c *Chart) AsksIndirectly() bool {
+	return slices.ContainsFunc(templatesOf(c.pristine), func(template *chart.File) bool {
+		return bytes.Count(template.Data, []byte(".APIVersions")) > len(capabilityTest.FindAll(template.Data, -1))
+	})
+}
+
 var lookupCall = regexp.MustCompile(`lookup\s+["$.(]`)
 
 // LooksUp reports whether the templates can be seen to read the cluster.
@@ -100,7 +109,8 @@ func (c *Chart) prepare(values map[string]any) (*chart.Chart, []object.Object, e
 	}
 	var crds []object.Object
 	for _, file := range working.CRDObjects() {
-		parse, _ := c.parsedCRDs.LoadOrStore(file.Filename, sync.OnceValues(func() ([]object.Object, error) { return object.Parse(file.File.Data) }))
+		parseOnce := sync.OnceValues(func() ([]object.Object, error) { return object.Parse(file.File.Data) })
+		parse, _ := c.parsedCRDs.LoadOrStore(file.Filename, parseOnce)
 		objects, err := parse.(func() ([]object.Object, error))()
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", file.Filename, err)
@@ -120,6 +130,8 @@ func (c *Chart) Render(values map[string]any, target Target) (*Rendered, error) 
 	if err != nil {
 		return nil, fmt.Errorf("reading Kubernetes version %q: %w", target.KubeVersion, err)
 	}
+	kubeVersion.Version = target.KubeVersion // parsing drops a suffix such as -gke.100, by which charts tell providers apart
+
 	scope, err := chartutil.ToRenderValuesWithSchemaValidation(working, copyValues(values),
 		chartutil.ReleaseOptions{
 			Name: target.Name, Namespace: target.Namespace, Revision: target.Revision,
@@ -157,8 +169,13 @@ func (c *Chart) Render(values map[string]any, target Target) (*Rendered, error) 
 			rendered.Objects = append(rendered.Objects, objects...)
 		}
 	}
-	slices.SortStableFunc(rendered.Objects, func(a, b object.Object) int { return installRank(a) - installRank(b) })
+	rendered.Objects = slices.DeleteFunc(rendered.Objects, isUnknownHook)
+	slices.SortStableFunc(rendered.Objects, byInstallOrder)
 	return rendered, nil
+}
+
+func byInstallOrder(a, b object.Object) int {
+	return cmp.Or(installRank(a)-installRank(b), strings.Compare(a.GetKind(), b.GetKind()))
 }
 
 func installRank(o object.Object) int {

@@ -129,7 +129,7 @@ func (s *Store) Load(ctx context.Context, head Head) (*Release, error) {
 	if cached, ok := s.decoded.Load(head); ok {
 		return cached.(*Release), nil
 	}
-	loaded := &Release{}
+	loaded := &Release{storedIn: head.Namespace}
 	err := kube.Retry(ctx, func() (err error) {
 		loaded.stored, err = s.driver(ctx, head.Namespace).Get(secretName(head.Name, head.Revision))
 		return err
@@ -178,8 +178,12 @@ func (s *Store) Forget(ctx context.Context, heads []Head) error {
 	return nil
 }
 
-// Excess returns the revisions of history to forget once one more is deployed.
-func Excess(history []Head) []Head { return history[:max(0, len(history)+1-maxHistory)] }
+// Excess returns the oldest revisions of history, to forget when one more is stored. lastGood, which may be nil, is never among them.
+func Excess(history []Head, lastGood *Release) []Head {
+	count := max(0, len(history)+1-maxHistory)
+	others := slices.DeleteFunc(slices.Clone(history), func(head Head) bool { return lastGood != nil && head.Revision == lastGood.Revision() })
+	return others[:count]
+}
 
 func (r *Release) String() string {
 	return fmt.Sprintf("release %s/%s revision %d", r.Namespace(), r.Name(), r.Revision())

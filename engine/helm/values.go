@@ -73,10 +73,16 @@ func (c *Chart) ValuesFile(name string) (map[string]any, error) {
 // Defaults returns a copy of the chart's own values.
 func (c *Chart) Defaults() map[string]any { return PlainValues(c.pristine.Values) }
 
+// AllDefaults returns a copy of the chart's values with those of its subcharts.
+func (c *Chart) AllDefaults() map[string]any { return PlainValues(c.allDefaults()) }
+
 // Default returns the value that the chart, or the subchart at the start of path, has there. It must not be changed.
 func (c *Chart) Default(path []string) any {
 	return object.Map(c.allDefaults(), path[:len(path)-1]...)[path[len(path)-1]]
 }
+
+// WrapsDefaults reports a top-level key under which some charts keep their defaults, to lift them while rendering.
+func WrapsDefaults(key string) bool { return strings.Contains(key, "defaults") }
 
 var valueReference = regexp.MustCompile(`Values\)?\.(\w+)|Values "([\w-]+)"`)
 
@@ -86,8 +92,7 @@ func (c *Chart) TopLevelKeys() []string {
 	known := map[string]bool{"global": true, "tags": true}
 	for key, value := range c.pristine.Values {
 		known[key] = true
-		// Some charts keep their defaults one level down, and lift them while rendering.
-		if nested, ok := value.(map[string]any); ok && strings.Contains(key, "defaults") {
+		if nested, ok := value.(map[string]any); ok && WrapsDefaults(key) {
 			for key := range nested {
 				known[key] = true
 			}

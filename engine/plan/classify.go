@@ -16,16 +16,19 @@ type State string
 
 // The states.
 const (
-	Absent     State = "absent"
-	OutOfSync  State = "out of sync"
-	Unfinished State = "unfinished"
-	Drifted    State = "drifted"
-	InSync     State = "in sync"
+	Absent        State = "absent"
+	HalfInstalled State = "half installed"
+	OutOfSync     State = "out of sync"
+	Unfinished    State = "unfinished"
+	Drifted       State = "drifted"
+	InSync        State = "in sync"
 )
 
 // Action is the one action that a state calls for.
 func (s State) Action() Action {
-	return map[State]Action{Absent: Install, OutOfSync: Upgrade, Unfinished: Repair, Drifted: Repair, InSync: Unchanged}[s]
+	return map[State]Action{
+		Absent: Install, HalfInstalled: Install, OutOfSync: Upgrade, Unfinished: Repair, Drifted: Repair, InSync: Unchanged,
+	}[s]
 }
 
 // observed is all that a component's state is decided from.
@@ -42,13 +45,15 @@ type observedRelease struct {
 	// deployed is true when some revision succeeded, and unfinished when the last one did not.
 	deployed, unfinished bool
 	// These compare what is wanted with the deployed revision.
-	versionDiffers, valuesDiffer, manifestDiffers bool
+	versionDiffers, valuesDiffer, manifestDiffers, hooksDiffer bool
 	// objectsDiffer compares it with the cluster.
 	objectsDiffer bool
 }
 
 func (o observedRelease) state() (State, string) {
 	switch {
+	case !o.deployed && o.unfinished:
+		return HalfInstalled, "its release has no good revision yet"
 	case !o.deployed:
 		return Absent, "its release has no good revision"
 	case o.versionDiffers:
@@ -57,6 +62,8 @@ func (o observedRelease) state() (State, string) {
 		return OutOfSync, "its values have changed"
 	case o.manifestDiffers:
 		return OutOfSync, "it renders other objects than before"
+	case o.hooksDiffer:
+		return OutOfSync, "its hooks have changed"
 	case o.unfinished:
 		return Unfinished, "its last revision did not succeed"
 	case o.objectsDiffer:
@@ -73,7 +80,7 @@ func (o observed) state() (State, string) {
 	if o.release != nil {
 		state, reason = o.release.state()
 	}
-	if o.directWrites && state != Absent && state != OutOfSync {
+	if o.directWrites && state.Action() != Install && state != OutOfSync {
 		return OutOfSync, "its objects outside Helm differ"
 	}
 	return state, reason
@@ -99,7 +106,7 @@ func observe(step *Step, recorded bool) observed {
 		return o
 	}
 	if step.Deployed == nil {
-		o.release = &observedRelease{}
+		o.release = &observedRelease{unfinished: step.Latest != nil && step.Latest.Status() != helm.Uninstalled}
 		return o
 	}
 
@@ -111,7 +118,8 @@ func observe(step *Step, recorded bool) observed {
 		unfinished:      step.Latest.Status() != helm.Deployed,
 		versionDiffers:  step.From != step.Content.Version,
 		valuesDiffer:    !sameValues || !sameSecrets,
-		manifestDiffers: rerendered && !step.Deployed.RenderedFrom(step.Content.Inputs),
+		manifestDiffers: rerendered && step.newInputs,
+		hooksDiffer:     step.hooksDiffer,
 		objectsDiffer:   slices.ContainsFunc(step.Changes, writes),
 	}
 	return o
@@ -136,8 +144,8 @@ func entryOf(step *Step, known record.Entry) record.Entry {
 		return record.Entry{Name: step.Name, Removed: true} // its CRDs are on record with their release
 	}
 	entry := record.Entry{
-		Name: step.Name, Owner: step.Owner, Version: step.Version, Needs: step.Needs, Namespaces: step.Namespaces, Kept: slices.Clone(known.Kept),
-		NotDrift: step.NotDrift, Release: step.Content.Name, Namespace: step.Content.Namespace,
+		Name: step.Name, Owner: step.Owner, Version: step.Version, Needs: step.Needs, Namespaces: step.Namespaces,
+		Kept: slices.Clone(known.Kept), NotDrift: step.NotDrift, Release: step.Content.Name, Namespace: step.Content.Namespace,
 	}
 	if step.Content.Chart != nil {
 		entry.Chart = step.Content.Chart.Name

@@ -18,7 +18,8 @@ func TestEachStateCallsForOneAction(t *testing.T) {
 		reason string
 	}{
 		"a new release":         {observed{release: &release{}, directWrites: true}, Absent, Install, true, "no good revision"},
-		"a failed install":      {observed{recorded: true, release: &release{unfinished: true}}, Absent, Install, true, "no good revision"},
+		"a failed install":      {observed{recorded: true, release: &release{unfinished: true}}, HalfInstalled, Install, true, "no good revision"},
+		"another hook":          {observed{release: &release{deployed: true, hooksDiffer: true}}, OutOfSync, Upgrade, true, "hooks"},
 		"new objects":           {observed{directCreates: true, directWrites: true}, Absent, Install, false, "do not exist"},
 		"objects to label":      {observed{directWrites: true}, OutOfSync, Upgrade, false, "outside Helm"},
 		"one more object":       {observed{recorded: true, directCreates: true, directWrites: true}, OutOfSync, Upgrade, false, "outside Helm"},
@@ -57,4 +58,21 @@ func TestWhatNarrowsACRD(t *testing.T) {
 		assert.Equal(t, narrowed, narrowedBy(withSpec("v1", spec), live), spec)
 	}
 	assert.Equal(t, []string{"v1"}, narrowedBy(withSpec("v2", ""), live))
+}
+
+func TestAHeadlineNamesAVersionOnlyWhenItMoves(t *testing.T) {
+	for headline, c := range map[string]struct {
+		state    State
+		from, to string
+	}{
+		"update: 1 changed":                {OutOfSync, "1.0.0", ""},
+		"upgrade from 1.0.0: 1 changed":    {OutOfSync, "1.0.0", "1.1.0"},
+		"go back from 1.1.0: 1 changed":    {OutOfSync, "1.1.0", "1.0.0"},
+		"repair: 1 changed":                {Drifted, "1.0.0", ""},
+		"finish an earlier run: 1 changed": {HalfInstalled, "", "1.0.0"},
+	} {
+		step := &Step{State: c.state, Action: c.state.Action(), From: c.from, Changes: []*Change{{Op: Update}}}
+		step.Version = c.to
+		assert.Equal(t, headline, step.Headline())
+	}
 }

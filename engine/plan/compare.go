@@ -17,10 +17,7 @@ import (
 
 // compare reads the live objects and decides each one's operation.
 func (r *run) compare(ctx context.Context, step *Step) error {
-	previous := map[string]object.Object{}
-	for _, o := range step.previous {
-		previous[object.RefOf(o).Key()] = o
-	}
+	previous := byKey(step.previous)
 	for _, o := range step.Content.Objects {
 		change := &Change{Ref: object.RefOf(o), Wanted: helm.Owned(o, step.Content.Name, step.Content.Namespace)}
 		if before := previous[change.Ref.Key()]; before == o {
@@ -44,12 +41,14 @@ func (r *run) decideAll(ctx context.Context, step *Step) error {
 	var found problem.List
 	group, ctx := errgroup.WithContext(ctx)
 	for i, change := range step.All() {
+		direct := i < len(step.Direct)
 		group.Go(func() (err error) {
 			if change.Live, err = r.get(ctx, change.Ref); err != nil {
 				return err
 			}
 			r.Masker.Add(diff.SecretsIn(change.Live)...)
-			problems := problem.From(r.decide(ctx, step, change, i < len(step.Direct)))
+			problems := problem.From(r.decide(ctx, step, change, direct))
+
 			mu.Lock()
 			defer mu.Unlock()
 			found = append(found, problems...)
@@ -80,7 +79,8 @@ func condense(problems problem.List) (out problem.List) {
 
 // decide classifies one object. What it returns is a problem of the step, which may be only a warning.
 func (r *run) decide(ctx context.Context, step *Step, c *Change, direct bool) (err error) {
-	c.Op, c.rerendered = None, c.Previous != c.Wanted
+	c.Op = None
+	c.rerendered = c.Previous != c.Wanted
 	switch {
 	case c.Wanted == nil:
 		c.Op = r.fateOfLeaver(step, c, direct)
@@ -92,7 +92,7 @@ func (r *run) decide(ctx context.Context, step *Step, c *Change, direct bool) (e
 			comparison, err := diff.Compare(c.Previous, c.Wanted, c.Previous, step.NotDrift)
 			c.rerendered = err != nil || comparison.Rerendered()
 		}
-		c.Op, c.Drift = Create, !direct && !c.rerendered && step.Latest == step.Deployed
+		c.Op, c.Drift = Create, step.drifted(c, direct)
 		return r.validate(c)
 	case c.Live.GetDeletionTimestamp() != nil && !c.MarksOnly:
 		return problem.Problem{
@@ -100,6 +100,22 @@ func (r *run) decide(ctx context.Context, step *Step, c *Change, direct bool) (e
 			Next: "wait until it is gone; if it hangs, find out why its finalizers are not cleared",
 		}
 	}
+	return r.decideExisting(ctx, step, c, direct)
+}
+
+// drifted reports whether an object that needs a write does so only because the cluster moved.
+func (s *Step) drifted(c *Change, direct bool) bool {
+	return !direct && !c.rerendered && s.Latest == s.Deployed
+}
+
+// owns reports whether a live object is marked as part of the step's release.
+func (s *Step) owns(live object.Object) bool {
+	name, namespace := helm.Owner(live)
+	return name != "" && name == s.Content.Name && namespace == s.Content.Namespace
+}
+
+// decideExisting is decide for an object that is both wanted and there.
+func (r *run) decideExisting(ctx context.Context, step *Step, c *Change, direct bool) error {
 	holder, err := r.otherHolder(ctx, step, c)
 	if err != nil {
 		return err
@@ -113,6 +129,7 @@ func (r *run) decide(ctx context.Context, step *Step, c *Change, direct bool) (e
 	if holder != "" && c.Ref.Kind == object.KindCRD {
 		return nil // whoever installed it also upgrades it
 	}
+
 	isDowngrade := newerCRD(c.Wanted, c.Live)
 	if foreignCRD(step, c) {
 		if isDowngrade && direct {
@@ -138,11 +155,13 @@ func (r *run) decide(ctx context.Context, step *Step, c *Change, direct bool) (e
 	if err != nil {
 		return invalid(c, err)
 	}
-	if c.rerendered = c.comparison.Rerendered(); !c.comparison.Changed() {
+	c.rerendered = c.comparison.Rerendered()
+	if !c.comparison.Changed() {
 		return nil
 	}
-	c.Op, c.Drift = Update, !direct && !c.rerendered && step.Latest == step.Deployed
-	if name, namespace := helm.Owner(c.Live); !direct && c.Previous == nil && (name != step.Content.Name || namespace != step.Content.Namespace) {
+
+	c.Op, c.Drift = Update, step.drifted(c, direct)
+	if !direct && c.Previous == nil && !step.owns(c.Live) {
 		c.Op = Adopt
 	}
 	return r.rehearse(ctx, c, direct)
@@ -179,7 +198,7 @@ func invalid(c *Change, err error) error {
 // Annotations alone do not tell: tools copy them, and they outlive their release.
 func (r *run) otherHolder(ctx context.Context, step *Step, c *Change) (string, error) {
 	name, namespace := helm.Owner(c.Live)
-	if name == "" || name == step.Content.Name && namespace == step.Content.Namespace {
+	if name == "" || step.owns(c.Live) {
 		return "", nil
 	}
 	for _, other := range r.steps {
@@ -210,13 +229,16 @@ func (r *run) fateOfLeaver(step *Step, c *Change, direct bool) Op {
 	if c.Live == nil {
 		return None
 	}
-	name, namespace := helm.Owner(c.Live)
+	movedAway := !direct && !step.owns(c.Live)
+	aboutToMove := r.claims()[c.Ref.Key()] != nil
+	// Helm's uninstall reads the mark in the manifest, and its upgrade the live one.
+	markedToStay := helm.Kept(c.Live) || step.Action == Remove && c.Previous != nil && helm.Kept(c.Previous)
 	switch {
-	case !direct && (name != step.Content.Name || namespace != step.Content.Namespace), r.claims()[c.Ref.Key()] != nil:
-		return None // it has moved to another release, or is about to
+	case movedAway, aboutToMove:
+		return None
 	case r.deletesData(step):
 		return Delete
-	case direct, HoldsData(c.Ref), helm.Kept(c.Live):
+	case direct, HoldsData(c.Ref), markedToStay:
 		return Keep
 	}
 	return Delete

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"meshup/engine/helm"
 	"meshup/engine/object"
 	"meshup/engine/problem"
 )
@@ -16,10 +15,8 @@ func foreignCRD(step *Step, c *Change) bool {
 	if c.Ref.Kind != object.KindCRD {
 		return false
 	}
-	name, namespace := helm.Owner(c.Live)
-	inRelease := name != "" && name == step.Content.Name && namespace == step.Content.Namespace
 	stamped := object.Annotation(c.Live, stampOf(c.Wanted)) != ""
-	return !inRelease && !stamped
+	return !step.owns(c.Live) && !stamped
 }
 
 // narrowing warns of a CRD that would accept or keep less than it does, with no version mark to say that this is an upgrade.

@@ -42,8 +42,8 @@ func (r *run) removeCallers(ctx context.Context, step *Step) error {
 		if !slices.ContainsFunc(object.Backends(live), goes) || r.claims()[change.Ref.Key()] != nil {
 			continue
 		}
-		if own := slices.IndexFunc(step.Changes, func(c *Change) bool { return c.Ref == change.Ref }); own >= 0 {
-			step.Changes[own].Op = Delete
+		if own := changeTo(step.Changes, change.Ref); own != nil {
+			own.Op = Delete
 			continue
 		}
 		holder, err := r.otherHolder(ctx, step, change)

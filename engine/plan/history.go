@@ -3,6 +3,7 @@ package plan
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -42,8 +43,13 @@ func (r *run) readHistory(ctx context.Context, step *Step) (err error) {
 		if head.Status == helm.Uninstalled {
 			break
 		}
+
 		var objects []object.Object
-		if err := r.withCPU(func() (err error) { objects, err = stored.Objects(); return err }); err != nil {
+		err = r.withCPU(func() (err error) {
+			objects, err = stored.Objects()
+			return err
+		})
+		if err != nil {
 			return err
 		}
 		r.Masker.Add(values.Secrets(stored.Values(), stored.SecretPaths())...)
@@ -57,13 +63,23 @@ func (r *run) readHistory(ctx context.Context, step *Step) (err error) {
 			break
 		}
 	}
-	if latest := step.Latest; latest != nil && latest.Status().Pending() && !latest.ByMeshup() {
-		if age := r.Cluster.Now().Sub(latest.Started()); age < abandonedAfter {
-			step.refuse(latest.String(), fmt.Sprintf("is %s, begun %s ago by another program that may still be at work", latest.Status(), age.Round(time.Second)),
-				fmt.Sprintf("let it finish; if it is dead, undo it with `helm rollback` or `helm uninstall`, or wait until it is %.0f minutes old", abandonedAfter.Minutes()))
-		}
-	}
+	r.refuseOthersPending(step)
 	return nil
+}
+
+func (r *run) refuseOthersPending(step *Step) {
+	latest := step.Latest
+	if latest == nil || !latest.Status().Pending() || latest.ByMeshup() {
+		return
+	}
+	age := r.Cluster.Now().Sub(latest.Started())
+	if age >= abandonedAfter {
+		return
+	}
+	step.refuse(latest.String(),
+		fmt.Sprintf("is %s, begun %s ago by another program that may still be at work", latest.Status(), age.Round(time.Second)),
+		fmt.Sprintf("let it finish; if it is dead, undo it with `helm rollback` or `helm uninstall`, or wait until it is %.0f minutes old",
+			abandonedAfter.Minutes()))
 }
 
 // addPrevious adds an older revision's objects. Where a newer one has the same
@@ -74,7 +90,8 @@ func (r *run) addPrevious(previous []object.Object, seen map[string]bool, older 
 		settleNamespace(o, r.Cluster.Kinds, namespace)
 		key := object.RefOf(o).Key()
 		if !seen[key] {
-			seen[key], previous = true, append(previous, o)
+			seen[key] = true
+			previous = append(previous, o)
 			continue
 		}
 		newer := previous[slices.IndexFunc(previous, func(p object.Object) bool { return object.RefOf(p).Key() == key })]
@@ -87,7 +104,8 @@ func (r *run) addPrevious(previous []object.Object, seen map[string]bool, older 
 func (r *run) checkRelease(step *Step, chartName string) {
 	entry, known := r.Inventory.Entry(step.Name)
 	if known && entry.Release != "" && (entry.Release != step.Release.Name || entry.Namespace != step.Release.Namespace) {
-		step.refuse("", fmt.Sprintf("is installed as release %s/%s, and a release cannot move to %s/%s", entry.Namespace, entry.Release, step.Release.Namespace, step.Release.Name),
+		from, to := entry.Namespace+"/"+entry.Release, step.Release.Namespace+"/"+step.Release.Name
+		step.refuse("", fmt.Sprintf("is installed as release %s, and a release cannot move to %s", from, to),
 			fmt.Sprintf("keep its namespace and releaseName, or run `meshup uninstall %s` first", step.Name))
 	}
 	installed := step.Deployed
@@ -108,19 +126,33 @@ func (r *run) checkRelease(step *Step, chartName string) {
 			Next:  update + ", or pass --allow-downgrade", Flag: problem.AllowDowngrade,
 		})
 	case step.Adopts:
-		var dropped []string
-		for _, leaf := range values.Leaves(installed.Values()) {
-			key := strings.Join(leaf.Path, ".")
-			if leaf.Value != nil && leaf.Value != "" && leaf.Value != step.From && !leaf.In(step.Content.Values) && !slices.Contains(step.Release.ReplacedValues, leaf.Path[0]) {
-				dropped = append(dropped, key)
-			}
+		warnOfDroppedValues(step)
+	}
+}
+
+// warnOfDroppedValues names the values of a release that another program installed, which the config lacks.
+func warnOfDroppedValues(step *Step) {
+	var dropped []string
+	for _, leaf := range values.Leaves(step.Deployed.Values()) {
+		saysNothing := leaf.Value == nil || leaf.Value == "" || leaf.Value == step.From
+		if saysNothing || slices.Contains(step.Release.ReplacedValues, leaf.Path[0]) {
+			continue
 		}
-		if len(dropped) > 0 {
-			step.Problems = append(step.Problems, problem.Problem{
-				Warning: true, Object: installed.String(), Cause: "was not installed by meshup, and adopting it drops " + text.Count(len(dropped), "value"),
-				Evidence: problem.Some(dropped), Next: "`meshup import` writes a config that keeps them",
-			})
+
+		hoisted := values.Leaf{Path: leaf.Path[1:]}
+		isKept := leaf.In(step.Content.Values) || helm.WrapsDefaults(leaf.Path[0]) && hoisted.In(step.Content.Values)
+		isDefault := step.Content.Chart != nil && reflect.DeepEqual(leaf.Value, step.Content.Chart.Default(leaf.Path))
+		if !isKept && !isDefault {
+			dropped = append(dropped, strings.Join(leaf.Path, "."))
 		}
+	}
+
+	if len(dropped) > 0 {
+		step.Problems = append(step.Problems, problem.Problem{
+			Warning: true, Object: step.Deployed.String(),
+			Cause:    "was not installed by meshup, and adopting it drops " + text.Count(len(dropped), "value"),
+			Evidence: problem.Some(dropped), Next: "`meshup import` writes a config that keeps them",
+		})
 	}
 }
 

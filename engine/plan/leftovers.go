@@ -59,7 +59,7 @@ func (r *run) deletesData(step *Step) bool { return r.DeleteData && step.Action 
 // addLeftover adds an object that no manifest names. It goes as data does.
 func (r *run) addLeftover(step *Step, live object.Object) {
 	ref := object.RefOf(live)
-	if slices.ContainsFunc(step.All(), func(c *Change) bool { return c.Ref == ref }) {
+	if changeTo(step.All(), ref) != nil {
 		return
 	}
 	change := &Change{Ref: ref, Op: Delete, Live: live}

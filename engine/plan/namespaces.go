@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -17,20 +18,18 @@ func (r *run) namespaceChanges(step *Step) []*Change {
 		wanted = append(wanted, component.Namespace{Name: step.Release.Namespace})
 		step.Namespaces = wanted
 	}
+
 	var changes []*Change
 	for _, namespace := range slices.Concat(wanted, entry.Namespaces) {
 		ref := object.Namespace(namespace.Name)
-		if slices.ContainsFunc(changes, func(c *Change) bool { return c.Ref == ref }) {
+		if changeTo(changes, ref) != nil {
 			continue
 		}
-		change := &Change{Ref: ref, Wanted: namespaceObject(namespace), Previous: object.New(ref, nil), MarksOnly: !hasNamespace(wanted, namespace.Name)}
-		if change.MarksOnly {
-			change.Wanted = object.New(ref, nil)
-		}
-		if i := slices.IndexFunc(entry.Namespaces, func(n component.Namespace) bool { return n.Name == namespace.Name }); i >= 0 {
-			change.Previous = namespaceObject(entry.Namespaces[i])
-		}
-		changes = append(changes, change)
+		changes = append(changes, &Change{
+			Ref: ref, MarksOnly: !hasNamespace(wanted, ref.Name),
+			Previous: namespaceObject(namespaceIn(entry.Namespaces, ref.Name)),
+			Wanted:   namespaceObject(namespaceIn(wanted, ref.Name)),
+		})
 	}
 	return changes
 }
@@ -38,20 +37,39 @@ func (r *run) namespaceChanges(step *Step) []*Change {
 // withRelabels adds a step's relabels to its changes, one change an object.
 func withRelabels(changes []*Change, relabels []component.Relabel) []*Change {
 	for _, relabel := range relabels {
-		i := slices.IndexFunc(changes, func(c *Change) bool { return c.Ref == relabel.Ref })
-		if i < 0 {
-			i, changes = len(changes), append(changes, &Change{
-				Ref: relabel.Ref, Previous: object.New(relabel.Ref, nil), Wanted: object.New(relabel.Ref, nil), MarksOnly: true,
-			})
+		change := changeTo(changes, relabel.Ref)
+		if change == nil {
+			change = &Change{Ref: relabel.Ref, Previous: object.New(relabel.Ref, nil), Wanted: object.New(relabel.Ref, nil), MarksOnly: true}
+			changes = append(changes, change)
 		}
+
 		for key, value := range relabel.Labels {
-			if object.SetLabel(changes[i].Wanted, key, value); value == "" {
-				delete(object.Map(changes[i].Wanted.Object, "metadata", "labels"), key)
-				object.SetLabel(changes[i].Previous, key, "unwanted")
+			if value != "" {
+				object.SetLabel(change.Wanted, key, value)
+				continue
 			}
+			// A patch removes the label that was rendered before, and is not now.
+			object.SetLabel(change.Previous, key, "unwanted")
+			delete(object.Ensure(change.Wanted.Object, "metadata", "labels"), key)
 		}
 	}
 	return changes
+}
+
+// changeTo finds the change to an object, or nil.
+func changeTo(changes []*Change, ref object.Ref) *Change {
+	if i := slices.IndexFunc(changes, func(c *Change) bool { return c.Ref == ref }); i >= 0 {
+		return changes[i]
+	}
+	return nil
+}
+
+// namespaceIn finds a namespace by name. One that is not listed has no marks.
+func namespaceIn(namespaces []component.Namespace, name string) component.Namespace {
+	if i := slices.IndexFunc(namespaces, func(n component.Namespace) bool { return n.Name == name }); i >= 0 {
+		return namespaces[i]
+	}
+	return component.Namespace{Name: name}
 }
 
 func hasNamespace(namespaces []component.Namespace, name string) bool {
@@ -80,9 +98,9 @@ func (r *run) emptiedNamespaces(ctx context.Context, removals []*Step) (*Step, e
 	for _, entry := range r.Inventory.Components {
 		for _, namespace := range entry.Namespaces {
 			ref := object.Namespace(namespace.Name)
-			if namespace.Users || !slices.Contains(r.Remove, entry.Name) ||
-				slices.ContainsFunc(step.Direct, func(c *Change) bool { return c.Ref == ref }) ||
-				r.stillUsed(func(e record.Entry) bool { return hasNamespace(e.Namespaces, ref.Name) }) {
+			isEmptied := !namespace.Users && slices.Contains(r.Remove, entry.Name)
+			isShared := r.stillUsed(func(e record.Entry) bool { return hasNamespace(e.Namespaces, ref.Name) })
+			if !isEmptied || isShared || changeTo(step.Direct, ref) != nil {
 				continue
 			}
 			live, err := r.get(ctx, ref)
@@ -97,5 +115,5 @@ func (r *run) emptiedNamespaces(ctx context.Context, removals []*Step) (*Step, e
 	if len(step.Direct) == 0 {
 		return nil, nil
 	}
-	return step, r.traceDeletions(ctx, step)
+	return step, cmp.Or(r.traceDeletions(ctx, step), r.checkGitOps(step))
 }

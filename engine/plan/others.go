@@ -118,10 +118,7 @@ func (r *run) checkHooks(ctx context.Context, step *Step) error {
 
 // MayReplace reports whether one of the step's hooks may delete a live object of the same name.
 func (s *Step) MayReplace(live object.Object) bool {
-	if name, namespace := helm.Owner(live); name == s.Content.Name && namespace == s.Content.Namespace {
-		return true
-	}
-	return helm.IsHook(live) || slices.Contains(s.Displaced, live.GetUID())
+	return s.owns(live) || helm.IsHook(live) || slices.Contains(s.Displaced, live.GetUID())
 }
 
 // checkAddresses refuses an upgrade that gives up a load balancer. Clients and DNS know its address, and a new one gets another.
@@ -152,7 +149,8 @@ func serviceTypeAfter(c *Change) string {
 		}
 		return object.Text(service.Object, "spec", "type")
 	}
-	if leftToOthers := c.Wanted != nil && typeOf(c.Wanted) == "" && typeOf(c.Previous) == ""; leftToOthers {
+	leftToOthers := c.Wanted != nil && typeOf(c.Wanted) == "" && typeOf(c.Previous) == ""
+	if leftToOthers {
 		return typeOf(c.Live)
 	}
 	return typeOf(c.Wanted)

@@ -45,7 +45,7 @@ func (p *Planner) Pins(ctx context.Context, c component.Component, leave func(pa
 	release := *c.Release
 	release.SkipSchema = true
 	render := func(content map[string]any, ahead int) (objects []object.Object, err error) {
-		trial := &Step{Component: c, Latest: step.Latest, Deployed: step.Deployed, values: step.values, Content: helm.Content{Values: content}}
+		trial := step.trial(content)
 		err = r.withCPU(func() error {
 			_, err := r.renderAnew(trial, &release, chart, p.Cluster.Kinds.Clone(), ahead)
 			return err

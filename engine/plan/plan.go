@@ -96,6 +96,10 @@ type Step struct {
 	previous []object.Object // what stored revisions may have put in the cluster
 	brings   []object.Object // as rendered, for other steps to read while this one is still being compared
 	masker   *text.Masker
+	// chartDoubts are the reasons to think that the chart is not the one that was published.
+	chartDoubts problem.List
+	// newInputs is true unless Deployed was rendered from all that Content is. hooksDiffer is true when that changed its hooks.
+	newInputs, hooksDiffer bool
 	// revisions are the stored ones that previous comes from.
 	revisions []*helm.Release
 	// veils hides the secrets in Content, and earlierVeils those in the revisions. Each may render the chart when first called.
@@ -250,13 +254,14 @@ func (o Op) Symbol() string {
 // Outcome is the wanted object with the labels and annotations that it will have, others' included.
 func (c *Change) Outcome() object.Object {
 	outcome := object.WithOwnMetadata(c.Wanted)
+	if c.Live == nil {
+		return outcome
+	}
 	for _, section := range []string{"labels", "annotations"} {
-		if c.Live == nil {
-			break
-		}
 		for key, value := range object.Map(c.Live.Object, "metadata", section) {
-			ours := c.Previous != nil && object.Map(c.Previous.Object, "metadata", section)[key] != nil
-			if marks := object.Ensure(outcome.Object, "metadata", section); !ours && marks[key] == nil {
+			marks := object.Ensure(outcome.Object, "metadata", section)
+			wasOurs := c.Previous != nil && object.Map(c.Previous.Object, "metadata", section)[key] != nil
+			if !wasOurs && marks[key] == nil {
 				marks[key] = value
 			}
 		}

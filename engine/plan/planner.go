@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"meshup/engine/gitops"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"meshup/engine/component"
@@ -63,6 +65,7 @@ type run struct {
 	// claims says which component renders each object. It waits for every render.
 	claims        func() map[string]*Step
 	apiExtensions func() ([]object.Object, error)
+	gitOps        *gitops.Finder
 	// manifestsOfOthers holds a lazy reader for each foreign release that an object names.
 	manifestsOfOthers sync.Map
 
@@ -79,50 +82,61 @@ func (p *Planner) Plan(ctx context.Context, request Request) (*Plan, error) {
 	if len(problems) > 0 {
 		return plan, nil
 	}
+
 	r := p.newRun(request)
 	r.Remove = slices.Concat(r.Remove, r.replaced())
 	if request.Planned != nil {
 		r.headStart, r.endHeadStart = context.WithTimeout(ctx, longestHeadStart)
 		defer r.endHeadStart()
 	}
-	for _, c := range components {
-		step := &Step{Component: c, Action: Unknown, masker: p.Masker}
-		plan.Steps, r.steps[c.Name], r.rendered[c.Name] = append(plan.Steps, step), step, make(chan struct{})
-	}
-	wanted := slices.Clone(plan.Steps)
+	wanted := r.addSteps(components)
 	r.claims = sync.OnceValue(func() map[string]*Step { return r.findClaims(wanted) })
 	r.apiExtensions = r.listAPIExtensions(ctx)
+	r.gitOps = gitops.NewFinder(ctx, p.Cluster)
 
 	var all sync.WaitGroup
 	for _, step := range wanted {
 		all.Go(func() { r.finish(step, r.planComponent(ctx, step)) })
 	}
-	for _, step := range r.removals(wanted) {
-		plan.Steps = append(plan.Steps, step)
+	others := r.removals(wanted)
+	for _, step := range others {
 		all.Go(func() { r.finish(step, r.planRemoval(ctx, step)) })
 	}
 	for _, name := range r.RollBack {
 		entry, _ := p.Inventory.Entry(name)
 		entry.Name = name
-		plan.Steps = append(plan.Steps, p.Rollback(ctx, entry))
-		r.finish(plan.Steps[len(plan.Steps)-1], nil)
+		step := p.Rollback(ctx, entry)
+		r.finish(step, nil)
+		others = append(others, step)
 	}
 	all.Wait()
+
 	if r.DeleteData {
-		if step, err := r.emptiedNamespaces(ctx, plan.Steps[len(wanted):]); step != nil {
-			plan.Steps = append(plan.Steps, step)
+		step, err := r.emptiedNamespaces(ctx, others)
+		if step != nil {
 			r.finish(step, err)
+			others = append(others, step)
 		}
 	}
 
-	plan.Problems = append(plan.Problems, r.contested(wanted)...)
-	plan.Problems = append(plan.Problems, r.besideTheRecords(ctx)...)
+	plan.Steps = slices.Concat(wanted, others)
+	plan.Problems = slices.Concat(r.contested(wanted), r.besideTheRecords(ctx))
 	for _, entry := range p.Inventory.Installed() {
 		if plan.Step(entry.Name) == nil && entry.Active() {
 			plan.Orphans = append(plan.Orphans, entry)
 		}
 	}
 	return plan, context.Cause(ctx)
+}
+
+func (r *run) addSteps(components []component.Component) (steps []*Step) {
+	for _, c := range components {
+		step := &Step{Component: c, Action: Unknown, masker: r.Masker}
+		r.steps[c.Name] = step
+		r.rendered[c.Name] = make(chan struct{})
+		steps = append(steps, step)
+	}
+	return steps
 }
 
 func (p *Planner) newRun(request Request) *run {
@@ -143,12 +157,17 @@ func (r *run) planComponent(ctx context.Context, step *Step) error {
 	if err != nil {
 		return err
 	}
+
 	if err := r.compare(ctx, step); err != nil {
 		return err
 	}
 	if err := r.planConsequences(ctx, step); err != nil {
 		return err
 	}
+	if err := r.checkGitOps(step); err != nil {
+		return err
+	}
+
 	r.classify(step)
 	warnOfApplyMethod(step)
 	checkAddresses(step)

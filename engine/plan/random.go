@@ -23,15 +23,22 @@ func (r *run) keepRandom(step *Step, release *component.Release, chart *helm.Cha
 	if revalued || sameContent(step.Content.Objects, step.previous) {
 		return nil
 	}
-	again := &Step{Component: step.Component, Latest: step.Latest, Deployed: step.Deployed, values: step.values, Content: helm.Content{Values: step.Content.Values}}
+
+	again := step.trial(step.Content.Values)
 	if _, err := r.renderAnew(again, release, chart, kinds, 1); err != nil {
 		return err
 	}
 	// If anything else differs, a checksum or a certificate's names may rightly have changed with it.
-	if settled := withRandomOf(step.previous, step.Content.Objects, again.Content.Objects); sameContent(settled, step.previous) {
+	settled := withRandomOf(step.previous, step.Content.Objects, again.Content.Objects)
+	if sameContent(settled, step.previous) {
 		step.Content.Objects = settled
 	}
 	return nil
+}
+
+// trial returns an empty step to render the same release into, with these values.
+func (s *Step) trial(content map[string]any) *Step {
+	return &Step{Component: s.Component, Latest: s.Latest, Deployed: s.Deployed, values: s.values, Content: helm.Content{Values: content}}
 }
 
 // keepDrawnByHooks gives the hooks of an install that is tried again what they drew the first time.

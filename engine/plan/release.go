@@ -3,15 +3,11 @@ package plan
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"meshup/engine/component"
@@ -27,14 +23,17 @@ import (
 // prepare gets the chart, if the release has one, and merges its values.
 func (r *run) prepare(ctx context.Context, step *Step, release *component.Release) (*helm.Chart, error) {
 	if err := helm.ValidName(release.Name); err != nil {
-		return nil, problem.Problem{Cause: fmt.Sprintf("%q cannot name a release", release.Name), Next: "use at most 53 lower-case letters, digits and dashes"}
+		return nil, problem.Problem{
+			Cause: fmt.Sprintf("%q cannot name a release", release.Name), Next: "use at most 53 lower-case letters, digits and dashes",
+		}
 	}
 	step.Content = helm.Content{Name: release.Name, Namespace: release.Namespace, Version: cmp.Or(step.Version, "1.0.0")}
 	if release.Chart == (source.Ref{}) {
 		r.Masker.Add(values.SecretsOfObjects(release.Objects)...)
 		return nil, nil
 	}
-	chart, err := r.Source.Chart(ctx, release.Chart)
+
+	chart, err := r.fetchChart(ctx, step, release.Chart)
 	if err != nil {
 		return nil, err
 	}
@@ -45,6 +44,7 @@ func (r *run) prepare(ctx context.Context, step *Step, release *component.Releas
 			Next:  "choose another version of it, or upgrade the cluster",
 		}
 	}
+
 	var layers []values.Layer
 	for _, name := range release.ChartValues {
 		file, err := chart.ValuesFile(name)
@@ -53,33 +53,52 @@ func (r *run) prepare(ctx context.Context, step *Step, release *component.Releas
 		}
 		layers = append(layers, values.Layer{Origin: name, Values: file})
 	}
-	var installed map[string]any
-	if step.Latest != nil {
-		installed = step.Latest.Values()
-	} else if release.SecretsFrom != "" && r.Cluster != nil {
-		model, err := r.Store.LastGood(ctx, release.Namespace, release.SecretsFrom)
-		if err != nil {
-			return nil, err
-		} else if model != nil {
-			installed = model.Values()
-		}
+	installed, err := r.installedValues(ctx, step, release)
+	if err != nil {
+		return nil, err
 	}
+
 	merged, problems := values.Merge(append(layers, release.Values...), installed, r.Cluster == nil)
 	merged.Cancel(chart)
 	r.Masker.Add(values.Secrets(merged.Values, merged.SecretPaths)...)
-	step.values, step.Content.Values, step.Content.SecretPaths = merged, merged.Values, merged.SecretPaths
+	step.values = merged
+	step.Content.Values, step.Content.SecretPaths = merged.Values, merged.SecretPaths
 	if release.Only == nil {
 		step.Content.Chart = chart
 	}
 	return chart, problems.Err()
 }
 
+// fetchChart leaves a doubtful chart for the user to accept, which they can do only where there is a cluster to install it on.
+func (r *run) fetchChart(ctx context.Context, step *Step, ref source.Ref) (chart *helm.Chart, err error) {
+	if r.Cluster == nil {
+		return r.Source.Chart(ctx, ref)
+	}
+	chart, step.chartDoubts, err = r.Source.ChartWithDoubts(ctx, ref)
+	return chart, err
+}
+
+// installedValues are where a secret value that is not at hand is taken from.
+func (r *run) installedValues(ctx context.Context, step *Step, release *component.Release) (map[string]any, error) {
+	if step.Latest != nil {
+		return step.Latest.Values(), nil
+	}
+	if release.SecretsFrom == "" || r.Cluster == nil {
+		return nil, nil
+	}
+	model, err := r.Store.LastGood(ctx, release.Namespace, release.SecretsFrom)
+	if model == nil {
+		return nil, err
+	}
+	return model.Values(), nil
+}
+
 // renderRelease fills in the step's content, and returns the CRDs to apply outside the release.
 func (r *run) renderRelease(ctx context.Context, step *Step, release *component.Release, chart *helm.Chart, kinds *kube.Kinds) ([]object.Object, error) {
 	step.Content.Inputs = r.inputs(step, release, chart, kinds)
-	stands, err := r.storedStands(ctx, step, chart)
-	if err != nil {
-		return nil, err
+	step.newInputs = step.Deployed == nil || !step.Deployed.RenderedFrom(step.Content.Inputs)
+	if step.newInputs { // otherwise this very chart was accepted before
+		step.Problems = append(step.Problems, step.chartDoubts...)
 	}
 
 	again := recipe{
@@ -92,6 +111,11 @@ func (r *run) renderRelease(ctx context.Context, step *Step, release *component.
 		again.revision += step.Latest.Revision()
 	}
 
+	stands, err := r.storedStands(ctx, step, again)
+	if err != nil {
+		return nil, err
+	}
+
 	var crds []object.Object
 	err = r.withCPU(func() (err error) {
 		if stands {
@@ -102,7 +126,7 @@ func (r *run) renderRelease(ctx context.Context, step *Step, release *component.
 
 		crds, err = r.renderAnew(step, release, chart, kinds, 0)
 		if err == nil {
-			err = cmp.Or(r.keepRandom(step, release, chart, kinds), keepDrawnByHooks(step, again))
+			err = cmp.Or(r.keepRandom(step, release, chart, kinds), keepDrawnByHooks(step, again), compareHooks(step, again))
 		}
 		if err != nil {
 			step.Content.Objects, step.Content.Hooks = nil, nil // nothing hides their secrets
@@ -132,50 +156,6 @@ func (r *run) renderRelease(ctx context.Context, step *Step, release *component.
 	return crds, nil
 }
 
-// storedStands reports whether the installed revision is what is wanted. What the same inputs
-// gave before stands, so that a chart that draws random values does not change on every run.
-func (r *run) storedStands(ctx context.Context, step *Step, chart *helm.Chart) (bool, error) {
-	if step.Deployed == nil || step.Latest != step.Deployed || !step.Deployed.RenderedFrom(step.Content.Inputs) {
-		return false, nil
-	}
-	if chart == nil || !chart.LooksUp() {
-		return true, nil
-	}
-
-	// Such a chart may keep what it finds, such as a password that was rotated. Only a render tells that from drift.
-	var edited atomic.Bool
-	group, ctx := errgroup.WithContext(ctx)
-	for _, stored := range step.previous {
-		if stored.GetKind() == object.KindCRD {
-			continue
-		}
-		group.Go(func() error {
-			live, err := r.get(ctx, object.RefOf(stored))
-			if live == nil {
-				return err
-			}
-			comparison, err := diff.Compare(stored, stored, live, step.NotDrift)
-			if err != nil || comparison.Changed() {
-				edited.Store(true)
-			}
-			return nil
-		})
-	}
-	err := group.Wait()
-	return !edited.Load(), err
-}
-
-// reuseStored fills in the step's content from its installed revision, and returns the chart's CRDs.
-func reuseStored(step *Step, chart *helm.Chart, kinds *kube.Kinds) (crds []object.Object, err error) {
-	step.Content.Objects, step.Content.Notes = step.previous, step.Deployed.Notes()
-	step.Content.Hooks, err = step.Deployed.Hooks()
-	if err == nil && step.Content.Chart != nil {
-		crds, err = chart.CRDs(step.Content.Values)
-	}
-	kinds.Learn(slices.Concat(crds, step.previous)...)
-	return crds, err
-}
-
 // renderAnew renders the next revision, or one that many ahead of it.
 func (r *run) renderAnew(step *Step, release *component.Release, chart *helm.Chart, kinds *kube.Kinds, ahead int) ([]object.Object, error) {
 	rendered := &helm.Rendered{}
@@ -190,16 +170,22 @@ func (r *run) renderAnew(step *Step, release *component.Release, chart *helm.Cha
 	}
 	if release.Only != nil {
 		wanted := labels.SelectorFromSet(release.Only)
-		rendered = &helm.Rendered{Objects: slices.DeleteFunc(rendered.Objects, func(o object.Object) bool { return !wanted.Matches(labels.Set(o.GetLabels())) })}
-		if len(rendered.Objects) == 0 {
-			return nil, problem.Problem{Cause: fmt.Sprintf("chart %s %s renders nothing labelled %s", chart.Name, chart.Version, wanted), Next: "remove the value that turns those objects off"}
+		kept := slices.DeleteFunc(rendered.Objects, func(o object.Object) bool { return !wanted.Matches(labels.Set(o.GetLabels())) })
+		if len(kept) == 0 {
+			return nil, problem.Problem{
+				Cause: fmt.Sprintf("chart %s %s renders nothing labelled %s", chart.Name, chart.Version, wanted),
+				Next:  "remove the value that turns those objects off",
+			}
 		}
+		rendered = &helm.Rendered{Objects: kept}
 	}
+
 	kinds.Learn(rendered.Objects...)
 	for _, o := range rendered.Objects {
 		settleNamespace(o, kinds, release.Namespace)
 		o.SetName(cmp.Or(release.Rename[o.GetName()], o.GetName()))
 	}
+
 	objects, problems := step.Transform.Apply(rendered.Objects)
 	step.Content.Notes = rendered.Notes
 	for _, o := range objects {
@@ -242,21 +228,4 @@ func (r *run) runTemplates(step *Step, release *component.Release, chart *helm.C
 		}
 	}
 	return rendered, nil
-}
-
-func (r *run) inputs(step *Step, release *component.Release, chart *helm.Chart, kinds *kube.Kinds) string {
-	var digest string
-	var served []string
-	if chart != nil {
-		digest = chart.Digest
-		if served = chart.AsksFor(); len(served) > 0 {
-			all := kinds.APIVersions()
-			served = slices.DeleteFunc(served, func(kind string) bool { return !slices.Contains(all, kind) })
-		}
-	}
-	data, _ := json.Marshal([]any{
-		digest, served, step.Content.Version, step.Content.Values, step.Content.SecretPaths, step.Transform, release.Only, release.Rename, release.Objects,
-		kube.Facts{Version: r.KubeVersion}.Minor(),
-	})
-	return fmt.Sprintf("%x", sha256.Sum256(data))
 }

@@ -7,7 +7,6 @@ import (
 
 	"meshup/engine/component"
 	"meshup/engine/helm"
-	"meshup/engine/object"
 	"meshup/engine/record"
 )
 
@@ -29,8 +28,10 @@ func (r *run) removals(wanted []*Step) []*Step {
 				c.Needs = append(c.Needs, other.Name)
 			}
 		}
-		reversed, entries[entry.Name] = append(reversed, c), entry
+		reversed = append(reversed, c)
+		entries[entry.Name] = entry
 	}
+
 	sorted, _ := component.Sort(reversed) // each entry was part of a sorted plan
 	var steps []*Step
 	for _, c := range sorted {
@@ -58,17 +59,32 @@ func (r *run) planRemoval(ctx context.Context, step *Step) (err error) {
 			settleNamespace(hook, r.Cluster.Kinds, entry.Namespace)
 		}
 	}
-	inRelease := map[string]bool{}
-	for _, o := range step.previous {
-		inRelease[object.RefOf(o).Key()] = true
+	r.addOutsideHelm(step, entry)
+
+	if err := r.compare(ctx, step); err != nil {
+		return err
 	}
+	consequences := []func(context.Context, *Step) error{r.planVolumes, r.planHookLeftovers, r.removeCallers, r.traceDeletions, r.checkHooks}
+	for _, planOne := range consequences {
+		if err := planOne(ctx, step); err != nil {
+			return err
+		}
+	}
+	return r.checkGitOps(step)
+}
+
+// addOutsideHelm adds to a removal what the component has beside its release: its data, and its marks on the user's namespaces.
+func (r *run) addOutsideHelm(step *Step, entry record.Entry) {
+	inRelease := byKey(step.previous)
 	for _, ref := range entry.Kept {
-		if !inRelease[ref.Key()] && !r.stillUsed(func(e record.Entry) bool { return slices.Contains(e.Kept, ref) }) {
+		isShared := r.stillUsed(func(e record.Entry) bool { return slices.Contains(e.Kept, ref) })
+		if inRelease[ref.Key()] == nil && !isShared {
 			step.Direct = append(step.Direct, &Change{Ref: ref})
 		}
 	}
+
 	for _, change := range r.namespaceChanges(step) {
-		if i := slices.IndexFunc(entry.Namespaces, func(n component.Namespace) bool { return n.Name == change.Ref.Name }); entry.Namespaces[i].Users {
+		if namespaceIn(entry.Namespaces, change.Ref.Name).Users {
 			step.Direct = append(step.Direct, change)
 		}
 	}
@@ -80,15 +96,6 @@ func (r *run) planRemoval(ctx context.Context, step *Step) (err error) {
 	if r.DeleteData {
 		step.Entry.Kept, step.Entry.Namespaces = nil, nil
 	}
-	if err := r.compare(ctx, step); err != nil {
-		return err
-	}
-	for _, part := range []func(context.Context, *Step) error{r.planVolumes, r.planHookLeftovers, r.removeCallers, r.traceDeletions, r.checkHooks} {
-		if err := part(ctx, step); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // replaced names the installed components whose work a wanted one has taken over.

@@ -65,7 +65,10 @@ func (r *run) manifests(ctx context.Context, step *Step) ([]object.Object, error
 				return err
 			})
 			if err != nil {
-				return nil, problem.Problem{Object: file.URL, Cause: "is not a manifest: " + err.Error(), Next: "check the mirror, or the version that leads to this address"}
+				return nil, problem.Problem{
+					Object: file.URL, Cause: "is not a manifest: " + err.Error(),
+					Next: "check the mirror, or the version that leads to this address",
+				}
 			}
 		}
 	}

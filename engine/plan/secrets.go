@@ -207,8 +207,10 @@ func (r *run) veilHistory(step *Step) {
 		found := sync.OnceValue(func() veils {
 			content, _ := stored.Content() // readHistory has parsed it
 			objects := slices.Concat(content.Objects, content.Hooks)
-			c := recipe{Planner: r.Planner, hasSecrets: true, component: step.Component, chart: stored.StoredChart(chart), kinds: r.Cluster.Kinds.Clone()}.asStored(stored)
-			c.values, c.secretPaths = content.Values, content.SecretPaths
+			c := recipe{
+				Planner: r.Planner, component: step.Component, chart: stored.StoredChart(chart), kinds: r.Cluster.Kinds.Clone(),
+				values: content.Values, secretPaths: content.SecretPaths, hasSecrets: true,
+			}.asStored(stored)
 			for _, o := range objects {
 				settleNamespace(o, c.kinds, stored.Namespace())
 			}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -20,41 +21,58 @@ import (
 
 // Headline says what the step does, as in "upgrade from 1.29.6: 3 changed, 1 added".
 func (s *Step) Headline() string {
-	if !s.Writes() {
-		return map[Action]string{Unchanged: "unchanged", Unknown: "cannot be planned"}[s.Action]
+	switch s.Action {
+	case Unchanged:
+		return "unchanged"
+	case Unknown:
+		return "cannot be planned"
 	}
-	head := string(s.Action)
-	if s.Action == Upgrade && (s.From == s.Version || s.From == "") {
-		head = "update"
-	} else if s.Action == Upgrade && versions.Older(s.Version, s.From) {
-		head = "go back"
+
+	details := s.countChanges()
+	if details == "" && s.State == OutOfSync {
+		details = "no object changes, but " + s.Reason
 	}
-	if s.From != "" && s.From != s.Version && s.Action != Remove {
-		head += " from " + s.From
+	return text.Line(s.verb() + ": " + cmp.Or(details, "no object changes"))
+}
+
+func (s *Step) verb() string {
+	if s.RollsBack {
+		return fmt.Sprintf("roll back to revision %d", s.Deployed.Revision())
+	}
+
+	verb := string(s.Action)
+	switch s.State {
+	case HalfInstalled, Unfinished:
+		return "finish an earlier run"
+	case OutOfSync:
+		verb = s.move()
 	}
 	if s.Adopts {
-		head += ", adopting its release"
+		verb += ", adopting its release"
 	}
-	if s.RollsBack {
-		head = fmt.Sprintf("roll back to revision %d", s.Deployed.Revision())
-	} else if (s.Action == Repair || s.Action == Install) && s.Latest != s.Deployed && s.Latest.Status() != helm.Uninstalled {
-		head = "finish an earlier run"
+	return verb
+}
+
+// move says where an out-of-sync component goes. A release of meshup's own objects may have no version to speak of.
+func (s *Step) move() string {
+	switch {
+	case s.Version == "" || s.From == "" || s.From == s.Version:
+		return "update"
+	case versions.Older(s.Version, s.From):
+		return "go back from " + s.From
 	}
-	counts := map[Op]int{}
-	for _, change := range s.All() {
-		counts[change.Op]++
-	}
+	return "upgrade from " + s.From
+}
+
+func (s *Step) countChanges() string {
+	words := map[Op]string{Create: "added", Update: "changed", Adopt: "adopted", Delete: "deleted", Keep: "kept"}
 	var parts []string
 	for _, op := range []Op{Create, Update, Adopt, Delete, Keep} {
-		if counts[op] > 0 {
-			word := map[Op]string{Create: "added", Update: "changed", Adopt: "adopted", Delete: "deleted", Keep: "kept"}[op]
-			parts = append(parts, fmt.Sprintf("%d %s", counts[op], word))
+		if count := len(s.withOp(op)); count > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", count, words[op]))
 		}
 	}
-	if len(parts) == 0 {
-		return text.Line(head + ": no object changes")
-	}
-	return text.Line(head + ": " + strings.Join(parts, ", "))
+	return strings.Join(parts, ", ")
 }
 
 // ValueLines returns the release's values, each with the layer that set it.
@@ -167,8 +185,11 @@ func (c *Change) Title() string {
 // Restarts lists the workloads whose pods the step replaces.
 func (s *Step) Restarts() (refs []object.Ref) {
 	for _, c := range s.Changes {
-		if c.Op.Writes() && c.comparison != nil && object.PodTemplate(c.Wanted) != nil &&
-			!reflect.DeepEqual(object.Map(c.comparison.Before, "spec", "template"), object.Map(c.comparison.After, "spec", "template")) {
+		if !c.Op.Writes() || c.comparison == nil || object.PodTemplate(c.Wanted) == nil {
+			continue
+		}
+		before, after := object.Map(c.comparison.Before, "spec", "template"), object.Map(c.comparison.After, "spec", "template")
+		if !reflect.DeepEqual(before, after) {
 			refs = append(refs, c.Ref)
 		}
 	}

@@ -125,7 +125,9 @@ func MaybeSecret(values map[string]any, secretPaths []string) [][]string {
 		}
 	}
 	walk(values, nil, func(path []string, leaf any) {
-		if value, _ := leaf.(string); drawnText.MatchString(value) && len(digitThenLetter.FindAllString(value, 2)) == 2 && !publicKey.MatchString(keyOf(values, path)) {
+		value, _ := leaf.(string)
+		looksDrawn := drawnText.MatchString(value) && len(digitThenLetter.FindAllString(value, 2)) == 2
+		if looksDrawn && !publicKey.MatchString(keyOf(values, path)) {
 			paths = append(paths, path)
 		}
 	})

@@ -86,7 +86,10 @@ func Merge(layers []Layer, installed map[string]any, standIns bool) (*Merged, pr
 			err = layer.apply(merged.Values)
 		}
 		if err != nil {
-			problems = append(problems, problem.Problem{At: layer.At(nil), Object: layer.Origin, Cause: err.Error(), Next: `write key.path=value, with \. and \, for a literal dot or comma`})
+			problems = append(problems, problem.Problem{
+				At: layer.At(nil), Object: layer.Origin, Cause: err.Error(),
+				Next: `write key.path=value, with \. and \, for a literal dot or comma`,
+			})
 			continue
 		}
 		layer.Values = own
