@@ -37,7 +37,7 @@ test: tools mirror
 	go test ./...
 
 test-full: tools mirror
-	@scripts/tools.sh '$(CACHE)/tools' helm4
+	@scripts/tools.sh '$(CACHE)/tools' helm4 kubectl jq
 	go test -tags full -run '^TestFull' -timeout 30m ./...
 
 test-race: tools mirror

@@ -29,6 +29,7 @@ trap 'rm -rf "$work"' EXIT
 from_conda() {
 	case $1 in
 	kube-*) package=kubernetes-server=$kubernetes ;;
+	kubectl) package=kubernetes-client=$kubernetes ;;
 	helm) package=kubernetes-helm=$helm ;;
 	helm4) package=kubernetes-helm=$helm4 ;;
 	golangci-lint) package=golangci-lint=$golangci ;;
@@ -59,8 +60,8 @@ download() {
 
 from_release() {
 	case $1 in
-	kube-*)
-		url=https://dl.k8s.io/release/v$kubernetes/bin/linux/$arch/$1
+	kube-* | kubectl)
+		url=https://dl.k8s.io/release/v$kubernetes/bin/$os/$arch/$1
 		download "$url" "$url.sha256"
 		chmod +x "$work/file"
 		mv "$work/file" "$dir/bin/$1"

@@ -112,7 +112,8 @@ func (i *Import) Adopt(path string, live object.Object) {
 		list := slices.IndexFunc(secret, func(key string) bool { return strings.Trim(key, "0123456789") == "" })
 		values.Remove(fields, secret[:cmp.Or(max(list, 0), len(secret))])
 	}
-	if i.Resources[i.Path(path).String()] = live; len(withoutBlanks(fields)) > 0 {
+	i.Resources[i.Path(path).String()] = live
+	if len(withoutBlanks(fields)) > 0 {
 		i.Set(path, fields)
 	}
 }

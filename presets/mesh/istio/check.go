@@ -171,7 +171,7 @@ func (s *Settings) checkOtherMeshes(ctx context.Context, env *spec.Env) {
 		switch {
 		case listed:
 		case env.Installed(ctx, namespace, release) == nil:
-			env.Fail(withoutHelm(istiod))
+			refuseUnadoptable(ctx, env, istiod)
 		case !declared:
 			env.Refuse("", fmt.Sprintf("the cluster already runs Istio (%s), which this file does not manage; a second one would fight it", object.RefOf(istiod)),
 				"run `meshup import` to take it over")

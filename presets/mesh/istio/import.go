@@ -9,6 +9,9 @@ import (
 	"strconv"
 	"strings"
 
+	"meshup/engine/gitops"
+	"meshup/engine/values"
+
 	"meshup/engine/diff"
 	"meshup/engine/helm"
 	"meshup/engine/object"
@@ -33,9 +36,16 @@ func importReleases(ctx context.Context, i *spec.Import) {
 		return
 	}
 	m := &importer{Import: i, Settings: NewSettings(), istiods: map[string]*spec.Foreign{}, tagsOf: map[string][]string{}}
-	if m.findRevisions(ctx); len(m.istiods) == 0 || i.Problems.Err() != nil {
+	m.findRevisions(ctx)
+	if len(m.istiods) == 0 || i.Problems.Err() != nil {
 		return
 	}
+	for _, listing := range []string{"istiod", "istio-base", "istio-cni", "istio-gateway", "ztunnel"} {
+		for _, f := range m.Releases(listing) {
+			hoistDefaults(f.Own)
+		}
+	}
+
 	for _, injector := range i.Find(ctx, "admissionregistration.k8s.io/v1", diff.MutatingWebhooks, "", tagLabel) {
 		revision := object.Label(injector, revLabel)
 		m.tagsOf[revision] = append(m.tagsOf[revision], object.Label(injector, tagLabel))
@@ -59,18 +69,36 @@ func importReleases(ctx context.Context, i *spec.Import) {
 	m.warnOfNewDefault(ctx)
 }
 
+// hoistDefaults moves to the top what was edited in a copy of the chart's values.yaml, which keeps everything one level
+// down. There meshup would not see a tag or a revision, and a later chart would ignore or refuse the key.
+func hoistDefaults(own map[string]any) {
+	for _, wrapper := range []string{"_internal_defaults_do_not_set", "defaults"} {
+		for _, leaf := range values.Leaves(object.Map(own, wrapper)) {
+			if leaf.Value == nil { // a null deletes a default only where that default is
+				continue
+			}
+			values.Remove(own, append([]string{wrapper}, leaf.Path...))
+			if !leaf.In(own) {
+				leaf.Put(own)
+			}
+		}
+	}
+}
+
 // warnOfNewDefault names what asks for the default revision in vain today, and will get a proxy once meshup's tag answers.
 func (m *importer) warnOfNewDefault(ctx context.Context) {
 	if m.istiods[defaultName] != nil || slices.Contains(m.tagsOf[m.roles[Stable]], defaultName) {
 		return
 	}
 	warning := problem.Problem{
-		Warning: true, Object: "tag default", Cause: "is new here, so the next pods of these get a proxy", Next: "take their injection labels off first, if that is not meant",
+		Warning: true, Object: "tag default", Cause: "is new here, so the next pods of these get a proxy",
+		Next: "take their injection labels off first, if that is not meant",
 	}
 	for _, o := range referrers(ctx, m.Env, defaultName) {
 		warning.Evidence = append(warning.Evidence, object.RefOf(o).String())
 	}
-	if warning.Evidence = problem.Some(warning.Evidence); len(warning.Evidence) > 0 {
+	if len(warning.Evidence) > 0 {
+		warning.Evidence = problem.Some(warning.Evidence)
 		m.Fail(warning)
 	}
 }
@@ -82,7 +110,7 @@ func (m *importer) findRevisions(ctx context.Context) {
 		name, namespace := helm.Owner(istiod)
 		i := slices.IndexFunc(releases, func(f *spec.Foreign) bool { return f.Name() == name && f.Namespace() == namespace })
 		if i < 0 {
-			m.Fail(withoutHelm(istiod))
+			refuseUnadoptable(ctx, m.Env, istiod)
 			continue
 		}
 		if namespace != releases[0].Namespace() {
@@ -95,21 +123,33 @@ func (m *importer) findRevisions(ctx context.Context) {
 	}
 }
 
-// withoutHelm explains how to bring under Helm a control plane that istioctl or an operator installed.
-func withoutHelm(istiod object.Object) error {
+func refuseUnadoptable(ctx context.Context, env *spec.Env, istiod object.Object) {
+	env.RefuseUnadoptable(ctx, "istiod", istiod, func(owner *gitops.Owner) spec.HandOver { return withoutHelm(istiod, owner) })
+}
+
+// withoutHelm explains how to bring under Helm a control plane that istioctl, an operator or Argo CD installed.
+func withoutHelm(istiod object.Object, owner *gitops.Owner) spec.HandOver {
 	revision := cmp.Or(object.Label(istiod, revLabel), defaultName)
-	flags := fmt.Sprintf("--repo %s --version %s -n %s --take-ownership",
-		catalogue.All()["istiod"].Repo, imageVersion(object.Text(object.Containers(istiod)[0], "image")), istiod.GetNamespace())
+	version := imageVersion(object.Text(object.Containers(istiod)[0], "image"))
+	flags := fmt.Sprintf("--repo %s --version %s -n %s --take-ownership", catalogue.All()["istiod"].Repo, version, istiod.GetNamespace())
+
 	ownValues := "-f values.yaml"
 	if revision != defaultName {
 		ownValues += " --set-string revision=" + revision
 	}
-	return problem.Problem{
-		Object: object.RefOf(istiod).String(), Cause: "was not installed by Helm, so there are no values to take over",
-		Evidence: []string{
-			"1. copy your IstioOperator's spec.values, and its spec.meshConfig as meshConfig, into values.yaml",
-			fmt.Sprintf("2. helm install %s base %s --set defaultRevision=%s", baseName, flags, revision),
-			fmt.Sprintf("3. helm install %s istiod %s %s", istiodName(revision), flags, ownValues),
+	release := istiodName(revision)
+	copyValues := "copy your IstioOperator's spec.values, and its spec.meshConfig as meshConfig, into values.yaml"
+	if owner != nil {
+		copyValues = "copy the Helm values that it had in Git into values.yaml"
+		release = cmp.Or(object.Label(istiod, "release"), release) // its pods are labelled with the name that it was rendered under
+	}
+
+	return spec.HandOver{
+		Cause: "was not installed by Helm, so there are no values to take over",
+		Steps: []string{
+			copyValues,
+			fmt.Sprintf("helm install %s base %s --set defaultRevision=%s", baseName, flags, revision),
+			fmt.Sprintf("helm install %s istiod %s %s", release, flags, ownValues),
 		},
 		Next: "hand it to Helm 3.17 or later with these steps, which keep its root CA, then run `meshup import`",
 	}
@@ -160,7 +200,8 @@ func (m *importer) takeRevisions() {
 		case slices.Contains(taken, usual):
 			*tag.name = "meshup-" + tag.role
 		}
-		if roleOf[revision] = tag.role; *tag.name != usual {
+		roleOf[revision] = tag.role
+		if *tag.name != usual {
 			m.Set("tags."+tag.key, *tag.name)
 		}
 	}
@@ -224,7 +265,9 @@ func (m *importer) takeGateway() {
 			role = candidate
 		}
 	}
-	m.Take("gateway", f, spec.Release{Version: m.istiods[m.roles[role]].Version(), Namespace: catalogue.All()["istio-gateway"].Namespace, ReleaseName: GatewayName})
+	m.Take("gateway", f, spec.Release{
+		Version: m.istiods[m.roles[role]].Version(), Namespace: catalogue.All()["istio-gateway"].Namespace, ReleaseName: GatewayName,
+	})
 	if role != Stable {
 		m.Set("gateway.role", role)
 	}

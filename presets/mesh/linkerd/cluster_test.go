@@ -103,16 +103,16 @@ func TestWhichProxyAPodShouldRun(t *testing.T) {
 
 func TestTheStepsToHelmFitWhatInstalledIt(t *testing.T) {
 	refusal := func(tag, createdBy string) problem.Problem {
-		_, env := offer(t, "ha: false", kube.Facts{})
 		identity := object.New(object.Ref{APIVersion: "apps/v1", Kind: "Deployment", Namespace: "mesh", Name: identityName}, nil)
 		object.SetLabel(identity, versionLabel, tag)
 		object.Annotate(identity, "linkerd.io/created-by", createdBy+" "+tag)
-		return problem.From(withoutHelm(env, identity))[0]
+		return withoutHelm(identity).Problem("identity", nil)
 	}
 	const flags = " --repo https://helm.linkerd.io/edge --version 2026.6.3 -n mesh --take-ownership"
 	assert.Equal(t, []string{
-		"helm install linkerd-crds linkerd-crds" + flags,
-		"kubectl -n mesh get secret linkerd-config-overrides -o jsonpath='{.data.linkerd-config-overrides}' | base64 -d | helm install linkerd-control-plane linkerd-control-plane" + flags + " -f -",
+		"1. helm install linkerd-crds linkerd-crds" + flags,
+		"2. kubectl -n mesh get secret linkerd-config-overrides -o jsonpath='{.data.linkerd-config-overrides}' | base64 -d | " +
+			"helm install linkerd-control-plane linkerd-control-plane" + flags + " -f -",
 	}, refusal("edge-26.6.3", "linkerd/cli").Evidence)
 	assert.NotContains(t, refusal("edge-26.6.3", "linkerd/helm").Evidence[1], "linkerd-config-overrides", "only the linkerd command writes that Secret")
 	assert.Contains(t, refusal("edge-25.4.4", "linkerd/cli").Evidence[0], "enableHttpRoutes=false", "the cluster's Gateway API stays")

@@ -23,7 +23,7 @@ func importReleases(ctx context.Context, i *spec.Import) {
 	releases := i.Releases(controlPlaneName)
 	at := slices.IndexFunc(releases, func(f *spec.Foreign) bool { return f.Name() == name && f.Namespace() == namespace })
 	if at < 0 {
-		i.Fail(withoutHelm(i.Env, running[0]))
+		refuseUnadoptable(ctx, i.Env, running[0])
 		return
 	}
 	plane := releases[at]

@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"strings"
 
+	"meshup/engine/gitops"
+
 	"meshup/engine/helm"
 	"meshup/engine/object"
-	"meshup/engine/problem"
 	"meshup/engine/versions"
 	"meshup/presets/catalogue"
 	"meshup/presets/spec"
@@ -21,7 +22,7 @@ func (s *Settings) checkOtherMeshes(ctx context.Context, env *spec.Env) {
 		switch {
 		case release == s.plane.ReleaseName && namespace == s.plane.Namespace && known:
 		case env.Installed(ctx, namespace, release) == nil:
-			env.Fail(withoutHelm(env, running))
+			refuseUnadoptable(ctx, env, running)
 		case release != s.plane.ReleaseName || namespace != s.plane.Namespace:
 			env.Refuse("", fmt.Sprintf("the cluster already runs Linkerd as Helm release %s/%s; a second one would fight it", namespace, release),
 				fmt.Sprintf("run `meshup import`, or set `releaseName: %s` and `namespace: %s`", release, namespace))
@@ -32,12 +33,13 @@ func (s *Settings) checkOtherMeshes(ctx context.Context, env *spec.Env) {
 	}
 }
 
+func refuseUnadoptable(ctx context.Context, env *spec.Env, identity object.Object) {
+	env.RefuseUnadoptable(ctx, controlPlaneName, identity, func(*gitops.Owner) spec.HandOver { return withoutHelm(identity) })
+}
+
 // withoutHelm explains how to bring under Helm a control plane that was applied as plain manifests.
-func withoutHelm(env *spec.Env, identity object.Object) error {
-	p := problem.Problem{
-		At: env.Doc.At(env.Path("")), Object: object.RefOf(identity).String(),
-		Cause: "is a Linkerd that Helm did not install, and installing over it would replace its identity",
-	}
+func withoutHelm(identity object.Object) spec.HandOver {
+	p := spec.HandOver{Cause: "is a Linkerd that Helm did not install, and installing over it would replace its identity"}
 	tag, namespace := object.Label(identity, versionLabel), identity.GetNamespace()
 	version := chartVersion(tag)
 	if version == tag || passed(version) == 0 {
@@ -56,7 +58,7 @@ func withoutHelm(env *spec.Env, identity object.Object) error {
 		plane = fmt.Sprintf("kubectl -n %s get secret linkerd-config-overrides -o jsonpath='{.data.linkerd-config-overrides}' | base64 -d | %s -f -",
 			namespace, install(controlPlaneName))
 	}
-	p.Evidence = []string{crds, plane}
+	p.Steps = []string{crds, plane}
 	p.Next = "hand it to Helm 3.18 or later with these commands, which keep its trust anchor (on Helm 4, add --server-side=false), then run `meshup import`"
 	return p
 }

@@ -4,7 +4,6 @@ package adopt
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync"
 
 	"meshup/engine/component"
@@ -13,11 +12,9 @@ import (
 	"meshup/engine/plan"
 	"meshup/engine/problem"
 	"meshup/engine/record"
-	"meshup/engine/source"
 	"meshup/engine/values"
 	"meshup/engine/yamldoc"
 	"meshup/presets"
-	"meshup/presets/catalogue"
 	"meshup/presets/config"
 	"meshup/presets/spec"
 )
@@ -55,7 +52,7 @@ func Adopt(ctx context.Context, world spec.World, planner *plan.Planner, base *c
 
 	d := &draft{resources: map[string]object.Object{}}
 	d.config, d.problems = base.WithoutSecretValues(installed)
-	foreign = slices.DeleteFunc(foreign, func(f *spec.Foreign) bool { return !d.recognises(ctx, planner.Source, f) })
+	foreign = d.adoptable(ctx, world, planner.Source, foreign)
 	for _, definition := range presets.All {
 		if definition.Import != nil && d.problems.Err() == nil {
 			env := &spec.Env{World: world, Doc: d.config.Doc, Key: definition.Key}
@@ -73,7 +70,8 @@ func Adopt(ctx context.Context, world spec.World, planner *plan.Planner, base *c
 	}
 	if len(taken) > 0 && d.problems.Err() == nil {
 		built := d.config.Build(ctx, world)
-		if d.fail(built.Problems.Err()); d.problems.Err() == nil {
+		d.fail(built.Problems.Err())
+		if d.problems.Err() == nil {
 			d.pinResources(built.Components)
 			for i, pins := range d.findPins(ctx, planner, built.Components, taken) {
 				adoption.Releases[i].Pinned = d.writePins(taken[i], pins)
@@ -125,32 +123,13 @@ type draft struct {
 	problems  problem.List
 }
 
-// recognises reports whether a release is of a chart that the catalogue's repository has. Other vendors use the same names.
-func (d *draft) recognises(ctx context.Context, charts *source.Source, f *spec.Foreign) bool {
-	for key, listing := range catalogue.All() {
-		if !f.Listed(listing) {
-			continue
-		}
-		chart, err := charts.Chart(ctx, source.Ref{Repo: listing.Repo, Name: listing.Chart, Version: f.Version()})
-		if err == nil && chart.Home == f.Home() {
-			return true
-		}
-		isMesh := slices.ContainsFunc(presets.All, func(d spec.Definition) bool { return d.Mesh != nil && d.Mesh.Listing() == key })
-		p := problem.Problem{Warning: !isMesh, Object: f.String(), Cause: "is left out: its chart is not the one at " + listing.Repo, Next: "go on managing it as you do now"}
-		if err != nil {
-			p.Cause, p.Evidence, p.Next = "is left out: its chart cannot be had", strings.Split(err.Error(), "\n"), "mend that and import again, or go on managing it as you do now"
-		}
-		d.fail(p)
-	}
-	return false
-}
-
 func (d *draft) fail(err error) { d.problems = append(d.problems, problem.From(err)...) }
 
 // set keeps an edit's comment on one line, with the key.
 func (d *draft) set(path yamldoc.Path, value any, comment string) {
 	doc, err := d.config.Doc.Set(path, value)
-	if d.fail(err); err != nil {
+	if err != nil {
+		d.fail(err)
 		return
 	}
 	if comment != "" {
