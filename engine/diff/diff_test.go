@@ -26,8 +26,10 @@ func TestCompare(t *testing.T) {
 	hook := func(fields string) string { return "webhooks: [{name: a, " + fields + "}]" }
 	policy := []Field{{Kind: ValidatingWebhooks, Path: []string{"webhooks", "*", "failurePolicy"}}}
 	for name, c := range map[string]struct{ kind, previous, wanted, live, patch string }{
-		"defaults are not drift":              {"Pod", "", pod("image: a"), pod("image: a, imagePullPolicy: Always"), ""},
-		"nor are equal quantities":            {"Pod", "", pod("resources: {limits: {cpu: 1000m, memory: 1024Mi}}"), pod("resources: {limits: {cpu: '1', memory: 1Gi}}"), ""},
+		"defaults are not drift": {"Pod", "", pod("image: a"), pod("image: a, imagePullPolicy: Always"), ""},
+		"nor are equal quantities": {
+			"Pod", "", pod("resources: {limits: {cpu: 1000m, memory: 1024Mi}}"), pod("resources: {limits: {cpu: '1', memory: 1Gi}}"), "",
+		},
 		"nor nulls, blanks or unknown fields": {"Pod", "", pod("env: [], workingDir: '', args: null, colour: red, tty: false"), pod(""), ""},
 		"nor what others add to a merge list": {"Pod", "", pod("env: [{name: A, value: a}]"), pod("env: [{name: B, value: b}, {name: A, value: a}]"), ""},
 		"stringData is data":                  {"Secret", "", "stringData: {a: b}", "data: {a: Yg==}", ""},
@@ -35,10 +37,14 @@ func TestCompare(t *testing.T) {
 		"a field that left is removed":        {"ConfigMap", "data: {a: a, b: b}", "data: {a: a}", "data: {a: a, b: b, c: c}", `{"data":{"b":null}}`},
 		"a custom resource's drift":           {"Widget", "spec: {a: [1]}", "spec: {a: [1]}", "spec: {a: [1, 2], b: 1}", `{"spec":{"a":[1]}}`},
 		"a placeholder caBundle is left":      {ValidatingWebhooks, "", hook("clientConfig: {caBundle: Cg==}"), hook("clientConfig: {caBundle: YQ==}"), ""},
-		"a real one is not":                   {ValidatingWebhooks, "", hook("clientConfig: {caBundle: Yg==}"), hook("clientConfig: {caBundle: YQ==}"), `"caBundle":"Yg=="`},
-		"a controller's field stands":         {ValidatingWebhooks, hook("failurePolicy: Ignore"), hook("failurePolicy: Ignore"), hook("failurePolicy: Fail"), ""},
-		"also when a render omits it":         {ValidatingWebhooks, hook("failurePolicy: Ignore"), hook(""), hook("failurePolicy: Fail"), ""},
-		"until the user changes it":           {ValidatingWebhooks, hook("failurePolicy: Fail"), hook("failurePolicy: Ignore"), hook("failurePolicy: Fail"), `"failurePolicy":"Ignore"`},
+		"a real one is not": {
+			ValidatingWebhooks, "", hook("clientConfig: {caBundle: Yg==}"), hook("clientConfig: {caBundle: YQ==}"), `"caBundle":"Yg=="`,
+		},
+		"a controller's field stands": {ValidatingWebhooks, hook("failurePolicy: Ignore"), hook("failurePolicy: Ignore"), hook("failurePolicy: Fail"), ""},
+		"also when a render omits it": {ValidatingWebhooks, hook("failurePolicy: Ignore"), hook(""), hook("failurePolicy: Fail"), ""},
+		"until the user changes it": {
+			ValidatingWebhooks, hook("failurePolicy: Fail"), hook("failurePolicy: Ignore"), hook("failurePolicy: Fail"), `"failurePolicy":"Ignore"`,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			comparison, err := Compare(parse(t, c.kind, c.previous), parse(t, c.kind, c.wanted), parse(t, c.kind, c.live), policy)
@@ -64,11 +70,13 @@ func TestOnlyAnAutoscalersReplicasAreNotDrift(t *testing.T) {
 
 func TestAChangedSecretShowsAsChangedAndNothingMore(t *testing.T) {
 	before, after := parse(t, "Secret", "data: {same: YQ==, other: Yg==}"), parse(t, "Secret", "data: {same: YQ==, other: Yw==}")
-	require.Contains(t, Unified(before.Object, after.Object, Cover{Masker: &text.Masker{}}), " data:\n-  other: (secret)\n+  other: (changed secret)\n   same: (secret)\n")
+	require.Contains(t, Unified(before.Object, after.Object, Cover{Masker: &text.Masker{}}),
+		" data:\n-  other: (secret)\n+  other: (changed secret)\n   same: (secret)\n")
 }
 
 func TestJoinCoversWhatEitherRevisionWrote(t *testing.T) {
-	failed, good := parse(t, "Pod", "spec: {containers: [{name: a, env: [{name: NEW}]}]}"), parse(t, "Pod", "spec: {hostname: old, containers: [{name: a, env: [{name: OLD}]}]}")
+	failed := parse(t, "Pod", "spec: {containers: [{name: a, env: [{name: NEW}]}]}")
+	good := parse(t, "Pod", "spec: {hostname: old, containers: [{name: a, env: [{name: OLD}]}]}")
 	Join(failed, good)
 	require.Equal(t, parse(t, "Pod", "spec: {hostname: old, containers: [{name: a, env: [{name: NEW}, {name: OLD}]}]}"), failed)
 }

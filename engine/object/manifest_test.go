@@ -22,7 +22,9 @@ func TestAnyTextReadsBackAsItWasWritten(t *testing.T) {
 	}
 
 	for _, text := range texts {
-		o := New(ConfigMap("shop", "texts"), map[string]any{"data": map[string]any{text: "key"}, "list": []any{text, []any{text}, map[string]any{"a": text}}, "z": text})
+		o := New(ConfigMap("shop", "texts"), map[string]any{
+			"data": map[string]any{text: "key"}, "list": []any{text, []any{text}, map[string]any{"a": text}}, "z": text,
+		})
 		read, err := Parse([]byte(Manifest([]Object{o, o}) + "\n---\n"))
 		require.NoError(t, err, "%q", text)
 		require.Equal(t, []Object{o, o}, read, "%q", text)

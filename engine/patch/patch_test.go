@@ -56,15 +56,18 @@ func TestPatches(t *testing.T) {
 		want  string
 	}{
 		"a strategic merge names its object and merges by key": {
-			Patch{Text: "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {template: {spec: {containers: [{name: web, env: [{name: B, value: '1'}]}]}}}}"},
+			Patch{Text: "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, " +
+				"spec: {template: {spec: {containers: [{name: web, env: [{name: B, value: '1'}]}]}}}}"},
 			"      - env:\n        - name: B\n          value: \"1\"\n        - name: A\n          value: \"on\"\n",
 		},
 		"JSON operations on a pattern": {Patch{Text: "- {op: add, path: /spec/minReadySeconds, value: 3}", Target: &Target{Name: "w.*"}}, "minReadySeconds: 3"},
-		"an operation that fails":      {Patch{Text: "- {op: replace, path: /spec/a/b, value: 3}", Target: &Target{Kind: "Deployment"}}, "does not apply to Deployment shop/web"},
-		"operations without a target":  {Patch{Text: "- {op: remove, path: /spec}"}, "names no object"},
-		"a target that nothing has":    {Patch{Text: "- {op: remove, path: /spec}", Target: &Target{LabelSelector: "team=other"}}, "matches no object"},
-		"a target that is no pattern":  {Patch{Text: "- {op: remove, path: /spec}", Target: &Target{Name: "("}}, "has an invalid target"},
-		"text that is no patch":        {Patch{Text: "a: ["}, "is neither a strategic merge patch nor"},
+		"an operation that fails": {
+			Patch{Text: "- {op: replace, path: /spec/a/b, value: 3}", Target: &Target{Kind: "Deployment"}}, "does not apply to Deployment shop/web",
+		},
+		"operations without a target": {Patch{Text: "- {op: remove, path: /spec}"}, "names no object"},
+		"a target that nothing has":   {Patch{Text: "- {op: remove, path: /spec}", Target: &Target{LabelSelector: "team=other"}}, "matches no object"},
+		"a target that is no pattern": {Patch{Text: "- {op: remove, path: /spec}", Target: &Target{Name: "("}}, "has an invalid target"},
+		"text that is no patch":       {Patch{Text: "a: ["}, "is neither a strategic merge patch nor"},
 	} {
 		objects, problems := Transform{Patches: []Patch{c.patch}}.Apply(workloads(t))
 		assert.Contains(t, problems.Error()+object.Manifest(objects), c.want, name)

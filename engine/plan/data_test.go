@@ -22,11 +22,13 @@ func TestWhichCRDWouldBeADowngrade(t *testing.T) {
 		wanted, live string
 		downgrade    bool
 	}{
-		"an older label":            {"labels: {app.kubernetes.io/version: 1.9.0}", "labels: {app.kubernetes.io/version: 1.30.3}", true},
-		"an older annotation":       {"annotations: {bundle-version: v1.2.1}", "annotations: {bundle-version: v1.4.0}", true},
-		"a newer one":               {"labels: {version: 1.30.3}", "labels: {version: 1.29.6}", false},
-		"a live one unmarked":       {"labels: {version: 1.29.6}", "labels: {}", false},
-		"only its generator":        {"annotations: {controller-gen.kubebuilder.io/version: v0.1.0}", "annotations: {controller-gen.kubebuilder.io/version: v0.2.0}", false},
+		"an older label":      {"labels: {app.kubernetes.io/version: 1.9.0}", "labels: {app.kubernetes.io/version: 1.30.3}", true},
+		"an older annotation": {"annotations: {bundle-version: v1.2.1}", "annotations: {bundle-version: v1.4.0}", true},
+		"a newer one":         {"labels: {version: 1.30.3}", "labels: {version: 1.29.6}", false},
+		"a live one unmarked": {"labels: {version: 1.29.6}", "labels: {}", false},
+		"only its generator": {
+			"annotations: {controller-gen.kubebuilder.io/version: v0.1.0}", "annotations: {controller-gen.kubebuilder.io/version: v0.2.0}", false,
+		},
 		"a mark that is no version": {"labels: {version: edge}", "labels: {version: 1.0.0}", false},
 	} {
 		assert.Equal(t, c.downgrade, newerCRD(marked(c.wanted), marked(c.live)), name)

@@ -57,7 +57,9 @@ func TestBadChartsAreExplainedAndNotCached(t *testing.T) {
 	repo.list("4.0.0", "demo-1.0.0.tgz", digest(nil))
 	repo.list("5.0.0", "file://"+write(t, home, "own.tgz", string(pack(t, "demo", "5.0.0"))), "")
 	server := serve(t, repo)
-	for version, want := range map[string]string{"3.0.0": "not a valid chart", "4.0.0": "does not match the digest", "5.0.0": "no usable URL", "1.1.0": "1.2.0, 1.0.0"} {
+	for version, want := range map[string]string{
+		"3.0.0": "not a valid chart", "4.0.0": "does not match the digest", "5.0.0": "no usable URL", "1.1.0": "1.2.0, 1.0.0",
+	} {
 		_, err := load(t, Options{}, server.URL, version)
 		assert.ErrorContains(t, err, want)
 	}
@@ -147,7 +149,8 @@ func TestPrivateCAAndClientCertificate(t *testing.T) {
 	require.NoError(t, err)
 	certFile := write(t, home, "cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
 	keyFile := write(t, home, "key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
-	write(t, home, "repositories.yaml", fmt.Sprintf("repositories: [{name: own, url: %q, caFile: %q, certFile: %[2]q, keyFile: %q}]", server.URL, certFile, keyFile))
+	write(t, home, "repositories.yaml",
+		fmt.Sprintf("repositories: [{name: own, url: %q, caFile: %q, certFile: %[2]q, keyFile: %q}]", server.URL, certFile, keyFile))
 	requireLoads(t, Options{}, server.URL, "", "1.0.0")
 }
 
