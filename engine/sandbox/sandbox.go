@@ -20,6 +20,7 @@ import (
 	"meshup/engine/sandbox/internal/nodes"
 	"meshup/engine/sandbox/internal/operators"
 	"meshup/engine/sandbox/internal/proxy"
+	"meshup/engine/sandbox/internal/traffic"
 	"meshup/engine/sandbox/internal/webhooks"
 )
 
@@ -29,6 +30,7 @@ type Sandbox struct {
 	cluster      *cluster.Cluster
 	kubelet      *nodes.Kubelet
 	proxy        *proxy.Proxy
+	traffic      *traffic.Simulation
 
 	stops    []func() // in the order of starting
 	stopOnce sync.Once
@@ -70,7 +72,8 @@ func (s *Sandbox) start(ctx context.Context, opts Options) error {
 	nodes.AssignLoadBalancers(s.cluster)
 	nodes.ProvisionVolumes(s.cluster)
 
-	egress, err := webhooks.Listen(s.cluster, s.controlPlane.EgressSocket(), s.kubelet.Handler())
+	s.traffic = traffic.New(s.cluster)
+	egress, err := webhooks.Listen(s.cluster, s.controlPlane.EgressSocket(), s.traffic.Beside(s.kubelet.Handler()))
 	if err != nil {
 		return err
 	}

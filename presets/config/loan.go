@@ -4,7 +4,9 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
+	"meshup/engine/values"
 	"meshup/engine/yamldoc"
 )
 
@@ -42,6 +44,9 @@ func (c *Config) Beside(file *Config, keys []string) (*Config, error) {
 			delete(beside.Inlined, name)
 		}
 	}
+	if len(beside.Differences(file)) == 0 {
+		beside.Doc = file.Doc // so that its comments are stored too, and messages name the user's own lines
+	}
 	return beside, nil
 }
 
@@ -57,25 +62,19 @@ func (c *Config) Differences(other *Config) (keys []string) {
 }
 
 func sameAt(a, b *yamldoc.Doc, path yamldoc.Path) bool {
-	return reflect.DeepEqual(leaves(a, path), leaves(b, path))
+	inA, _ := a.Values(nil) // a document that is no mapping differs from any that was applied
+	inB, _ := b.Values(nil)
+	key := strings.Join(path, ".")
+	return a.Has(path) == b.Has(path) && reflect.DeepEqual(values.Get(inA, key), values.Get(inB, key))
 }
 
-// leaves returns the scalars at or under a path, by their own paths.
-func leaves(doc *yamldoc.Doc, at yamldoc.Path) map[string]string {
-	found := map[string]string{}
-	if !doc.Has(at) && len(at) > 0 {
-		return found
+// scalars lists the text at or under a path.
+func scalars(doc *yamldoc.Doc, at yamldoc.Path) (found []string) {
+	if text, isScalar := doc.Text(at); isScalar {
+		return []string{text}
 	}
-	keys := doc.Keys(at)
-	if len(keys) == 0 {
-		found[at.String()], _ = doc.Text(at)
-	}
-	for _, key := range keys {
-		maps.Copy(found, leaves(doc, at.Child(key)))
+	for _, key := range doc.Keys(at) {
+		found = append(found, scalars(doc, at.Child(key))...)
 	}
 	return found
-}
-
-func scalars(doc *yamldoc.Doc, at yamldoc.Path) []string {
-	return slices.Collect(maps.Values(leaves(doc, at)))
 }

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"meshup/engine/gate"
 	"meshup/engine/object"
 	"meshup/engine/proxy"
 	"meshup/engine/record"
@@ -54,6 +55,8 @@ type Proxies interface {
 	ControlPlanes() []ControlPlane
 	// Certificates lists those of the mesh's certificates whose public half can be read.
 	Certificates() []Certificate
+	// Meter says how to read the proxies' traffic.
+	Meter() gate.Meter
 }
 
 // Rotatable is the Proxies of a mesh whose certificates meshup rotates.

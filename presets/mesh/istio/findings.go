@@ -106,12 +106,12 @@ func (p *proxies) doubleInjection() (problems problem.List) {
 func (p *proxies) agentSkew() (problems problem.List) {
 	istiod := p.versions[p.resolve(defaultName)]
 	for _, agent := range watch.ByName(spec.Watched[*appsv1.DaemonSet](p.live, watch.DaemonSets, "")) {
-		isZtunnel := agent.Spec.Template.Labels["app"] == "ztunnel"
-		if !isZtunnel && agent.Labels["k8s-app"] != "istio-cni-node" {
+		isProxy := isZtunnel(agent.Spec.Template.Labels)
+		if !isProxy && agent.Labels["k8s-app"] != "istio-cni-node" {
 			continue
 		}
 		version := imageVersion(agent.Spec.Template.Spec.Containers[0].Image)
-		if lead := minorsBetween(istiod, version); lead < -1 || lead > 1 || lead > 0 && isZtunnel {
+		if lead := minorsBetween(istiod, version); lead < -1 || lead > 1 || lead > 0 && isProxy {
 			problems = append(problems, problem.Problem{
 				Warning: true, Object: "DaemonSet " + agent.Namespace + "/" + agent.Name,
 				Cause: fmt.Sprintf("is at %s, which Istio does not support with istiod %s", version, istiod),

@@ -175,7 +175,7 @@ func (p *proxies) Wanted(namespace *corev1.Namespace, pod *corev1.PodTemplateSpe
 	if own := p.Running(&corev1.Pod{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}); own.InPod() {
 		return own
 	}
-	if asksForAmbient(namespace.Labels, pod) {
+	if asksForAmbient(namespace.Labels, pod) || isZtunnel(pod.Labels) { // ztunnel is judged by its traffic, like any proxy
 		return proxy.Proxy{Kind: proxy.Ambient}
 	}
 	return proxy.Proxy{}

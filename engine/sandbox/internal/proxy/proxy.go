@@ -33,7 +33,7 @@ type Request struct {
 	Path   string
 	// Query is the raw query string.
 	Query string
-	// Write is true if the request can change the cluster: it is no read, dry run or review.
+	// Write is true if the request can change the cluster: it is no read, dry run, review or port forward.
 	Write bool
 }
 
@@ -62,6 +62,12 @@ func Start(config *rest.Config, cert tls.Certificate, latency time.Duration) (*P
 	if err != nil {
 		return nil, err
 	}
+	upgrading := rest.AnonymousClientConfig(config)
+	upgrading.NextProtos = []string{"http/1.1"}
+	upgrades, err := rest.TransportFor(upgrading)
+	if err != nil {
+		return nil, err
+	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
@@ -70,7 +76,7 @@ func Start(config *rest.Config, cert tls.Certificate, latency time.Duration) (*P
 	p := &Proxy{URL: "https://" + listener.Addr().String(), latency: latency, transport: transport}
 	p.upstream = &httputil.ReverseProxy{
 		Rewrite:       func(r *httputil.ProxyRequest) { r.SetURL(target) },
-		Transport:     transport,
+		Transport:     byUpgrade{transport, upgrades},
 		FlushInterval: -1,
 		ErrorLog:      silent,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
@@ -146,7 +152,7 @@ func (p *Proxy) record(request Request) (intercept func(Request) int) {
 
 func isWrite(r *http.Request) bool {
 	switch {
-	case r.Method == http.MethodGet, r.Method == http.MethodHead, r.URL.Query().Has("dryRun"):
+	case r.Method == http.MethodGet, r.Method == http.MethodHead, r.URL.Query().Has("dryRun"), strings.HasSuffix(r.URL.Path, "/portforward"):
 		return false
 	case strings.HasPrefix(r.URL.Path, "/apis/authorization.k8s.io/"), strings.HasPrefix(r.URL.Path, "/apis/authentication.k8s.io/"):
 		return false
@@ -168,4 +174,14 @@ func writeStatus(w http.ResponseWriter, status metav1.Status) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(int(status.Code))
 	_ = json.NewEncoder(w).Encode(status) // the client may have gone
+}
+
+// byUpgrade sends a request to change protocols over HTTP/1.1, since HTTP/2 has no such thing.
+type byUpgrade struct{ usual, upgrades http.RoundTripper }
+
+func (t byUpgrade) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.Header.Get("Upgrade") != "" {
+		return t.upgrades.RoundTrip(r)
+	}
+	return t.usual.RoundTrip(r)
 }

@@ -1,0 +1,51 @@
+package gate
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"meshup/engine/problem"
+)
+
+// Command is the user's own check of a batch. It runs with no shell, and passes by exiting 0.
+type Command struct {
+	Args []string
+	// Dir is where it runs, and what a relative path in its name starts from.
+	Dir string
+}
+
+// keptOutput is how much of the end of a command's output is kept as evidence.
+const keptOutput = 2 << 10
+
+// Run adds variables, each written NAME=value, to meshup's own environment.
+func (c Command) Run(ctx context.Context, variables []string) error {
+	output := &tail{}
+	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
+	cmd.Dir, cmd.Env = c.Dir, append(os.Environ(), variables...)
+	cmd.Stdout, cmd.Stderr = output, output
+	cmd.WaitDelay = time.Second // for a child that it leaves holding its output
+
+	err := cmd.Run()
+	if err == nil || cmd.ProcessState != nil && cmd.ProcessState.Success() {
+		return nil
+	}
+	failed := problem.Problem{Object: "gate command " + c.Args[0], Cause: "failed: " + err.Error(), Next: "fix what it found, or the command under rollout.gate"}
+	if ctx.Err() != nil {
+		failed.Cause = "did not end in time"
+	}
+	if said := strings.TrimSpace(string(output.kept)); said != "" {
+		failed.Evidence = strings.Split(said, "\n")
+	}
+	return failed
+}
+
+type tail struct{ kept []byte }
+
+func (t *tail) Write(data []byte) (int, error) {
+	t.kept = append(t.kept, data...)
+	t.kept = t.kept[max(0, len(t.kept)-keptOutput):]
+	return len(data), nil
+}

@@ -1,0 +1,211 @@
+// Package gate reads proxies' counters over port forwards, and has package traffic judge them.
+package gate
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"meshup/engine/forward"
+	"meshup/engine/health"
+	"meshup/engine/kube"
+	"meshup/engine/traffic"
+)
+
+// Meter is what the gate must know of a mesh. Its methods are called from several goroutines.
+type Meter interface {
+	// Counters says where a pod's proxy serves its counters, and what they mean. It is false for a pod without one.
+	Counters(pod *corev1.Pod) (Page, traffic.Format, bool)
+	// ConfigStatus lists the control plane's pages that say whether these pods' proxies accepted their configuration.
+	ConfigStatus(pods []*corev1.Pod) []Page
+	// Rejection reads one of those pages. It returns what one of the pods' proxies rejected, or "".
+	Rejection(page io.Reader, pods []*corev1.Pod) (string, error)
+}
+
+// Page is a path on a pod's port.
+type Page struct {
+	forward.Target
+	Path string
+}
+
+// Pods returns a workload's pods as they are now, by name.
+type Pods func() []*corev1.Pod
+
+// mostPods is how many of a workload's pods are read. They all run the same proxy, so a few tell as much as 500.
+const mostPods = 8
+
+// Gate judges workloads by their traffic. It is safe for concurrent use.
+type Gate struct {
+	limits  traffic.Limits
+	meter   Meter
+	cluster *kube.Cluster
+	pages   *pages
+}
+
+// New returns a gate, whose port forwards end with ctx.
+func New(ctx context.Context, cluster *kube.Cluster, meter Meter, limits traffic.Limits) *Gate {
+	return &Gate{limits: limits.WithDefaults(), meter: meter, cluster: cluster, pages: newPages(ctx, cluster)}
+}
+
+// Before watches a workload's old pods until due is closed and it has seen enough.
+func (g *Gate) Before(ctx context.Context, pods Pods, due <-chan struct{}) traffic.Baseline {
+	watched := g.watch(pods)
+	defer watched.close()
+	survey := traffic.NewSurvey(g.limits)
+
+	for began := time.Now(); ; {
+		poll, err := watched.poll(ctx)
+		if err != nil {
+			return traffic.Baseline{Unreadable: err.Error()}
+		}
+		survey.Add(time.Since(began), poll)
+		// What has never had traffic is not worth reading again and again until its turn comes.
+		if survey.Idle() || survey.Enough() && isClosed(due) || !g.pause(ctx) {
+			break
+		}
+	}
+
+	baseline := survey.Baseline(len(pods()) > mostPods)
+	baseline.RejectedConfig = g.rejection(ctx, pods()) != ""
+	return baseline
+}
+
+// After watches a workload's new pods until there is a verdict, or ctx ends. progress hears the figures so far.
+func (g *Gate) After(ctx context.Context, pods Pods, baseline traffic.Baseline, progress func(traffic.Verdict)) traffic.Verdict {
+	verdict := g.try(ctx, pods, baseline, progress)
+	if verdict.Outcome == traffic.Failed || baseline.RejectedConfig {
+		return verdict
+	}
+	// A proxy that rejects its configuration keeps the last good one, so its traffic can look fine.
+	if rejected := g.rejection(ctx, pods()); rejected != "" {
+		verdict.Outcome, verdict.Reason = traffic.Failed, "its proxy rejected its configuration: "+rejected
+	}
+	return verdict
+}
+
+// unreadablePolls is how many polls in a row may fail before the gate gives up on a workload.
+const unreadablePolls = 3
+
+func (g *Gate) try(ctx context.Context, pods Pods, baseline traffic.Baseline, progress func(traffic.Verdict)) traffic.Verdict {
+	watched := g.watch(pods)
+	defer watched.close()
+	trial := traffic.NewTrial(g.limits, baseline)
+
+	began, failures := time.Now(), 0
+	for trial.Verdict().Outcome == traffic.Judging {
+		poll, err := watched.poll(ctx)
+		if err != nil || len(poll) == 0 {
+			failures++
+		} else {
+			failures = 0
+			trial.Add(time.Since(began), poll)
+			progress(trial.Verdict())
+		}
+		if failures == unreadablePolls {
+			return traffic.Verdict{Outcome: traffic.NotJudged, Reason: "its counters could not be read: " + cmp.Or(err, errNoPod).Error()}
+		}
+		if trial.Verdict().Outcome == traffic.Judging && !g.pause(ctx) {
+			break
+		}
+	}
+	return trial.Verdict()
+}
+
+// Busy reports whether a workload has had enough traffic to be judged, going by one look at its counters.
+func (g *Gate) Busy(ctx context.Context, pods Pods) (bool, error) {
+	watched := g.watch(pods)
+	defer watched.close()
+	poll, err := watched.poll(ctx)
+	survey := traffic.NewSurvey(g.limits)
+	survey.Add(0, poll)
+	return survey.Busy(), err
+}
+
+// rejection asks the control plane. One that does not answer says nothing against the pods.
+func (g *Gate) rejection(ctx context.Context, pods []*corev1.Pod) (rejected string) {
+	for _, page := range g.meter.ConfigStatus(pods) {
+		_ = g.pages.read(ctx, page, func(body io.Reader) (err error) {
+			rejected, err = g.meter.Rejection(body, pods)
+			return err
+		})
+		if rejected != "" {
+			return rejected
+		}
+	}
+	return ""
+}
+
+func (g *Gate) pause(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(g.limits.Interval()):
+		return true
+	}
+}
+
+func isClosed(signal <-chan struct{}) bool {
+	select {
+	case <-signal:
+		return true
+	default:
+		return false
+	}
+}
+
+// watched is the sample of one workload's pods that is being read.
+type watched struct {
+	*Gate
+	pods   Pods
+	opened []forward.Target
+}
+
+func (g *Gate) watch(pods Pods) *watched { return &watched{Gate: g, pods: pods} }
+
+func (w *watched) close() { w.pages.release(w.opened) }
+
+// poll reads the sample. It fails only if it has pods, and none of them can be read.
+func (w *watched) poll(ctx context.Context) (traffic.Poll, error) {
+	var mu sync.Mutex
+	var all sync.WaitGroup
+	var failure error
+	poll := traffic.Poll{}
+	for _, pod := range w.sample() {
+		page, format, _ := w.meter.Counters(pod)
+		if !slices.Contains(w.opened, page.Target) {
+			w.opened = append(w.opened, page.Target)
+		}
+		all.Go(func() {
+			sample := traffic.Sample{Age: w.cluster.Now().Sub(pod.CreationTimestamp.Time)}
+			err := w.pages.read(ctx, page, func(body io.Reader) (err error) {
+				sample.Reading, err = format.Read(body)
+				return err
+			})
+			mu.Lock()
+			defer mu.Unlock()
+			if failure = cmp.Or(failure, err); err == nil {
+				poll[string(pod.UID)] = sample
+			}
+		})
+	}
+	all.Wait()
+	if len(poll) > 0 {
+		return poll, nil
+	}
+	return poll, failure
+}
+
+// sample picks the oldest ready pods, so that it stays the same while an autoscaler adds more.
+func (w *watched) sample() []*corev1.Pod {
+	pods := slices.DeleteFunc(w.pods(), func(pod *corev1.Pod) bool {
+		_, _, metered := w.meter.Counters(pod)
+		return !metered || !health.PodReady(pod) || pod.DeletionTimestamp != nil
+	})
+	slices.SortStableFunc(pods, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	return pods[:min(len(pods), mostPods)]
+}
