@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"meshup/engine/problem"
-	"meshup/engine/restart"
+	"meshup/presets/spec"
 )
 
 // The flags of changes all land in app.flags. Each command registers those that it takes.
@@ -33,8 +33,9 @@ func (a *app) addAcceptFlag(cmd *cobra.Command) {
 
 func (a *app) addRestartFlags(cmd *cobra.Command) {
 	flags := cmd.PersistentFlags()
-	flags.IntVar(&a.flags.BatchSize, "batch-size", restart.DefaultBatchSize, "how many workloads restart at once")
-	flags.DurationVar(&a.flags.Soak, "soak", 0, "how long a batch must stay healthy before the next")
+	flags.IntVar(&a.flags.BatchSize, "batch-size", 0, "how many workloads restart at once (default rollout.batchSize, else 3)")
+	flags.DurationVar(&a.soak, "soak", 0, "how long a batch must stay healthy before the next (default rollout.soak)")
+	flags.StringVar((*string)(&a.flags.Gate), "gate", string(spec.ByTraffic), "what judges a batch: traffic or readiness")
 	flags.BoolVar(&a.flags.AllowDowntime, "allow-downtime", false, "also restart workloads that go down for it, or below their disruption budget")
 	flags.StringSliceVar(&a.flags.LeaveOut, "leave-out", nil, "do not restart this workload, named as in the plan: shop/deploy/cart")
 }

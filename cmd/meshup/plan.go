@@ -17,7 +17,7 @@ import (
 )
 
 // planOptions say how a plan is shown.
-type planOptions struct{ withDiff, detailedExit bool }
+type planOptions struct{ withDiff, detailedExit, findingsOnly bool }
 
 func (a *app) planCommand() *cobra.Command {
 	var options planOptions
@@ -47,9 +47,12 @@ func (a *app) showPlan(ctx context.Context, intent ops.Intent, options planOptio
 	if err != nil {
 		return err
 	}
-	if a.json() {
+	switch {
+	case a.json():
 		a.encodeIndented(planDocumentOf(change, options.withDiff), "  ")
-	} else {
+	case options.findingsOnly:
+		a.printFindings(change)
+	default:
 		a.printPlan(change, options.withDiff)
 	}
 
@@ -85,6 +88,9 @@ func (a *app) printPlan(change *ops.Change, withDiff bool) {
 		a.printBatches(phase.Batches)
 	}
 
+	if gate := change.Gate(); gate != "" {
+		a.say("Gate: %s", gate)
+	}
 	for _, line := range change.Exceptions().Lines() {
 		a.say("%s", strings.ToUpper(line[:1])+line[1:])
 	}
@@ -144,6 +150,7 @@ type planDocument struct {
 	Restarts   [][]restart.Workload `json:"restarts,omitempty"`
 	LeftAlone  []restart.Workload   `json:"leftAlone,omitempty"`
 	Pinned     []restart.Workload   `json:"pinned,omitempty"`
+	Gate       string               `json:"gate,omitempty"`
 	Later      []string             `json:"later,omitempty"`
 	Problems   problem.List         `json:"problems,omitempty"`
 }
@@ -169,7 +176,7 @@ type objectDocument struct {
 func planDocumentOf(change *ops.Change, withDiff bool) planDocument {
 	document := planDocument{
 		Type: "plan", Command: change.Intent.Command, Cluster: change.Cluster, Summary: change.Summary(), Changes: change.Writes(),
-		Components: []componentDocument{}, Restarts: change.Restarts(), Later: change.Later(),
+		Components: []componentDocument{}, Restarts: change.Restarts(), Later: change.Later(), Gate: change.Gate(),
 		LeftAlone: change.Exceptions().LeftAlone, Pinned: change.Exceptions().Pinned, Problems: change.Plan.AllProblems(),
 	}
 	for _, step := range change.Plan.Steps {

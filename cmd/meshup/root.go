@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"meshup/engine/problem"
 	"meshup/presets/ops"
+	"meshup/presets/spec"
 )
 
 // app holds what all commands share: the streams and the global flags.
@@ -17,6 +19,7 @@ type app struct {
 	streams
 	options    ops.Options
 	flags      ops.Flags
+	soak       time.Duration
 	output     string
 	dryRun     bool
 	yes        bool
@@ -67,7 +70,7 @@ func (a *app) rootCommand() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root.AddCommand(
 		a.initCommand(), a.importCommand(), a.planCommand(), a.applyCommand(), a.renderCommand(), a.mirrorCommand(),
-		a.statusCommand(), a.canaryCommand(), a.restartCommand(), a.certsCommand(), a.uninstallCommand(),
+		a.statusCommand(), a.upgradeCommand(), a.canaryCommand(), a.restartCommand(), a.certsCommand(), a.uninstallCommand(),
 		a.sandboxCommand(), a.schemaCommand(), a.versionCommand(),
 	)
 	a.addCompletion(root)
@@ -81,10 +84,15 @@ func (a *app) checkFlags(cmd *cobra.Command) error {
 		a.options.Mirror = os.Getenv("MESHUP_MIRROR")
 	}
 	a.options.Connection.NoPrompt = !a.terminal
+	if cmd.Flags().Changed("soak") {
+		a.flags.Soak = &a.soak
+	}
 	switch {
+	case a.flags.Gate != spec.ByTraffic && a.flags.Gate != spec.ByReadiness:
+		return problem.Problem{Object: "--gate", Cause: fmt.Sprintf("%q is not a gate", a.flags.Gate), Next: "use traffic or readiness"}
 	case a.output != "text" && a.output != "json":
 		return problem.Problem{Object: "--output", Cause: fmt.Sprintf("%q is not a format", a.output), Next: "use text or json"}
-	case a.options.Timeout < 0, a.flags.Soak < 0:
+	case a.options.Timeout < 0, a.soak < 0:
 		return problem.Problem{Cause: "a duration cannot be negative", Next: "write it as 90s or 10m"}
 	case cmd.Flags().Changed("batch-size") && a.flags.BatchSize < 1:
 		return problem.Problem{Object: "--batch-size", Cause: "must be at least 1", Next: "give the number of workloads to restart at once"}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"time"
@@ -12,22 +13,29 @@ import (
 	"meshup/engine/problem"
 	"meshup/engine/sandbox"
 	"meshup/presets/ops"
+	"meshup/presets/ops/scene"
 )
 
 func (a *app) sandboxCommand() *cobra.Command {
-	var kubeconfigOut string
+	var kubeconfigOut, sceneName string
 	var options sandbox.Options
 	cmd := &cobra.Command{
 		Use: "sandbox", Short: "Run the app on a throwaway local cluster", Args: cobra.NoArgs,
 		Long: "Run the app on a throwaway local cluster: a real API server, controllers and scheduler, with simulated pods.\n" +
 			"Your kubeconfig and meshup.yaml are never touched.",
-		Example: "  meshup sandbox\n  meshup sandbox --kubeconfig-out /tmp/sandbox.kubeconfig",
+		Example: "  meshup sandbox\n  meshup sandbox --scene upgrade\n  meshup sandbox --kubeconfig-out /tmp/sandbox.kubeconfig",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if kubeconfigOut == "" && !a.terminal {
 				return problem.Problem{Cause: "the app needs a terminal", Next: "pass --kubeconfig-out FILE to only serve the cluster"}
 			}
 			if kubeconfigOut == "" && a.options.FileRequired {
-				return problem.Problem{Object: "-f", Cause: "the sandbox's app never touches your files", Next: "serve it with --kubeconfig-out FILE, then run `meshup apply -f … --kubeconfig FILE`"}
+				return problem.Problem{
+					Object: "-f", Cause: "the sandbox's app never touches your files",
+					Next: "serve it with --kubeconfig-out FILE, then run `meshup apply -f … --kubeconfig FILE`",
+				}
+			}
+			if sceneName != "" && sceneName != scene.UpgradeName {
+				return problem.Problem{Object: "--scene", Cause: fmt.Sprintf("there is no scene %q", sceneName), Next: "use upgrade"}
 			}
 			if err := sandbox.CheckKubeconfigTarget(kubeconfigOut); err != nil {
 				return err
@@ -38,13 +46,22 @@ func (a *app) sandboxCommand() *cobra.Command {
 				return err
 			}
 			defer box.Stop()
+			first := a.home
+			if sceneName != "" {
+				a.warn("Installing Istio %s and some apps. Their traffic is simulated, and %s fails on %s.", scene.From, scene.Breaks, scene.To)
+				if err := scene.Upgrade(cmd.Context(), box, a.options); err != nil {
+					return err
+				}
+				first = a.canaryScreen
+			}
 			if kubeconfigOut != "" {
 				return a.serve(cmd.Context(), box, kubeconfigOut)
 			}
-			return a.appOn(cmd.Context(), box)
+			return a.appOn(cmd.Context(), box, first)
 		},
 	}
 	cmd.Flags().StringVar(&kubeconfigOut, "kubeconfig-out", "", "only serve the cluster, and write its kubeconfig to this file")
+	cmd.Flags().StringVar(&sceneName, "scene", "", "start with something to try: upgrade, a mesh with apps and simulated traffic")
 	cmd.Flags().IntVar(&options.Nodes, "nodes", 3, "how many nodes it has")
 	cmd.Flags().DurationVar(&options.PodStartDelay, "pod-start", time.Second, "how long a pod takes to start")
 	cmd.Flags().DurationVar(&options.Latency, "latency", 0, "a delay to add to every request")
@@ -62,7 +79,7 @@ func (a *app) serve(ctx context.Context, box *sandbox.Sandbox, path string) erro
 }
 
 // appOn works in a folder of its own.
-func (a *app) appOn(ctx context.Context, box *sandbox.Sandbox) error {
+func (a *app) appOn(ctx context.Context, box *sandbox.Sandbox, first func(context.Context) error) error {
 	dir, err := os.MkdirTemp("", "meshup-demo-")
 	if err != nil {
 		return err
@@ -70,7 +87,7 @@ func (a *app) appOn(ctx context.Context, box *sandbox.Sandbox) error {
 	defer func() { _ = os.Remove(dir) }() // it stays if the wizard saved a file in it
 	a.options.File, a.options.Simulated = filepath.Join(dir, ops.DefaultFile), true
 	a.options.Connection = kube.Connection{Kubeconfig: box.KubeconfigPath()}
-	err = a.home(ctx)
+	err = first(ctx)
 	if _, missing := os.Stat(a.options.File); missing == nil {
 		a.say("The sandbox is gone. Its config is in %s; remove its `context` to use it elsewhere.", a.options.File)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"meshup/engine/object"
 	"meshup/engine/problem"
+	"meshup/engine/traffic"
 )
 
 // Type says which of an event's fields are set.
@@ -59,6 +60,8 @@ type Event struct {
 	// Problems holds the causes of a failure, or the warnings of a success.
 	Problems problem.List  `json:"problems,omitempty"`
 	Objects  []ObjectState `json:"-"`
+	// Traffic is what the gate makes of a restarted workload so far.
+	Traffic *traffic.Verdict `json:"traffic,omitempty"`
 }
 
 // ObjectState is how one of a component's objects is doing.
@@ -78,6 +81,8 @@ type Outcome struct {
 	Message  string        `json:"message,omitempty"`
 	Problems problem.List  `json:"problems,omitempty"`
 	Took     time.Duration `json:"-"`
+	// Traffic is the gate's verdict on a restarted workload, with the figures from before and after.
+	Traffic *traffic.Verdict `json:"traffic,omitempty"`
 }
 
 // Symbol is the state in one character, so that no state is told by colour alone.

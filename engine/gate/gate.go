@@ -49,7 +49,7 @@ type Gate struct {
 
 // New returns a gate, whose port forwards end with ctx.
 func New(ctx context.Context, cluster *kube.Cluster, meter Meter, limits traffic.Limits) *Gate {
-	return &Gate{limits: limits.WithDefaults(), meter: meter, cluster: cluster, pages: newPages(ctx, cluster)}
+	return &Gate{limits: limits, meter: meter, cluster: cluster, pages: newPages(ctx, cluster)}
 }
 
 // Before watches a workload's old pods until due is closed and it has seen enough.

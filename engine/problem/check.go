@@ -47,4 +47,5 @@ const (
 	AllowDowngrade Flag = "--allow-downgrade"
 	AllowDowntime  Flag = "--allow-downtime"
 	SkipCanary     Flag = "--skip-canary"
+	GateReadiness  Flag = "--gate readiness"
 )

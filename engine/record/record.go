@@ -19,6 +19,7 @@ import (
 	"meshup/engine/kube"
 	"meshup/engine/object"
 	"meshup/engine/problem"
+	"meshup/engine/traffic"
 )
 
 // Namespace holds meshup's records and its lock.
@@ -97,6 +98,8 @@ type Step struct {
 // Unproven is a workload whose restart has yet to pass.
 type Unproven struct {
 	object.Ref
+	// Before is its traffic from before the restart, if that was read.
+	Before *traffic.Baseline `json:"before,omitempty"`
 }
 
 // Resume is the command line that finishes the step, after "meshup".

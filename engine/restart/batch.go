@@ -12,9 +12,9 @@ const DefaultBatchSize = 3
 // Pace is how fast restarts go.
 type Pace struct {
 	// BatchSize is how many workloads roll at once. Zero means DefaultBatchSize.
-	BatchSize int `json:"batchSize,omitempty"`
+	BatchSize int
 	// Soak is how long a batch must stay healthy before the next begins.
-	Soak time.Duration `json:"soak,omitempty"`
+	Soak time.Duration
 }
 
 // Batches puts the workloads that are not left alone in order: those that are

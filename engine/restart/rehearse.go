@@ -46,7 +46,7 @@ func (r *Runner) rehearse(ctx context.Context, w Workload) error {
 			hindrance = problem.Problem{Cause: "its new pods would get " + w.instead(r.Running(admitted)), Next: injectorNext}
 		}
 		if hindrance.Cause != said {
-			r.report(w, event.Running, 0, "waits, since "+hindrance.Cause, nil)
+			r.report(w, event.Running, 0, "waits, since "+hindrance.Cause)
 		}
 		return hindrance
 	})

@@ -47,7 +47,7 @@ func (r *Runner) roll(ctx context.Context, w Workload) (rollout, error) {
 	if err := r.weighAgain(ctx, w); err != nil {
 		return underway, err
 	}
-	r.report(w, event.Running, 0, "restarting: "+w.Move(), nil)
+	r.report(w, event.Running, 0, "restarting: "+w.Move())
 	begun, err := r.stampTemplate(ctx, w)
 	if err != nil {
 		return begun, err
@@ -117,7 +117,7 @@ func (r *Runner) unstick(ctx context.Context, w Workload, stale []*corev1.Pod) (
 
 // awaitOwnRollout waits for the mesh to put the new proxy in the workload's template.
 func (r *Runner) awaitOwnRollout(ctx context.Context, w Workload) error {
-	r.report(w, event.Running, 0, "the control plane rolls it: "+w.Move(), nil)
+	r.report(w, event.Running, 0, "the control plane rolls it: "+w.Move())
 	err := r.Hub.Until(ctx, func() (bool, time.Duration, error) {
 		live, synced := r.Hub.Get(w.Ref)
 		if live == nil {
@@ -151,7 +151,7 @@ func (r *Runner) awaitRolled(ctx context.Context, w Workload, begun rollout) err
 		status := statuses[0]
 		if !status.Unknown && !status.Ready && status.Summary() != said {
 			said = status.Summary()
-			r.report(w, event.Running, status.ReadyPods, said, nil)
+			r.report(w, event.Running, status.ReadyPods, said)
 		}
 	})
 	if err != nil {

@@ -6,34 +6,67 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"meshup/engine/event"
 	"meshup/engine/health"
 	"meshup/engine/problem"
+	"meshup/engine/traffic"
 )
 
-// soak fails if the workload does not stay well until the time is up.
-func (r *Runner) soak(ctx context.Context, w Workload) error {
-	if r.Soak == 0 {
-		return nil
+// prove watches a workload that has become ready, until the soak is over and the gate has its verdict.
+func (r *Runner) prove(ctx context.Context, w Workload) (*traffic.Verdict, error) {
+	if r.Soak == 0 && r.Gate == nil {
+		return nil, nil
 	}
-	r.report(w, event.Running, w.Pods, fmt.Sprintf("ready; soaking for %s", r.Soak), nil)
-	until := time.Now().Add(r.Soak)
-	waiter := health.Waiter{Hub: r.Hub, Cluster: r.Cluster}
-	watched := vigil{}
+	if r.Soak > 0 {
+		r.report(w, event.Running, w.Pods, fmt.Sprintf("ready; soaking for %s", r.Soak))
+	}
 
-	return r.Hub.Until(ctx, func() (bool, time.Duration, error) {
-		live, _ := r.Hub.Get(w.Ref)
-		pods, _ := health.NewestPods(r.Hub, live)
-		left := time.Until(until)
-		if trouble := watched.look(pods, left <= 0); trouble != nil {
-			return false, 0, waiter.Explain(ctx, *trouble)
-		}
-		return left <= 0, left, nil
+	var verdict *traffic.Verdict
+	judged := make(chan struct{})
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		defer close(judged)
+		verdict, err = r.judge(ctx, w)
+		return err
 	})
+	group.Go(func() error { return r.keepVigil(ctx, w, judged) })
+	err := group.Wait()
+	return verdict, err
 }
+
+// keepVigil fails if a pod does not stay well for the soak, and until judged is closed.
+func (r *Runner) keepVigil(ctx context.Context, w Workload, judged <-chan struct{}) error {
+	waiter := health.Waiter{Hub: r.Hub, Cluster: r.Cluster}
+	soaked := time.After(r.Soak)
+	watched := vigil{}
+	for {
+		changed := r.Hub.Changed()
+		over := soaked == nil && judged == nil
+		if trouble := watched.look(r.podsOf(w)(), over); trouble != nil {
+			return waiter.Explain(ctx, *trouble)
+		}
+		if over {
+			return nil
+		}
+		select {
+		case <-soaked:
+			soaked = nil
+		case <-judged:
+			judged = nil
+		case <-changed:
+			time.Sleep(vigilPace)
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// vigilPace bounds the looks at a cluster that never rests.
+const vigilPace = 15 * time.Millisecond
 
 // vigil watches the pods that have been ready, and holds the restarts that each one's containers had by then.
 // A pod that an autoscaler has just added is not judged while it starts.

@@ -9,6 +9,7 @@ import (
 	"meshup/engine/object"
 	"meshup/engine/proxy"
 	"meshup/engine/text"
+	"meshup/engine/traffic"
 )
 
 // AtAnnotation is what a restart changes in a pod template. It is kubectl's, which operators and GitOps tools know to leave alone.
@@ -32,6 +33,8 @@ type Workload struct {
 	Skip string `json:"skip,omitempty"`
 	// Downtime says what its restart costs, if it cannot keep serving.
 	Downtime string `json:"downtime,omitempty"`
+	// Before is its traffic from before the restart, once that has been read.
+	Before *traffic.Baseline `json:"-"`
 	// Budgets names the disruption budgets that its restart draws on.
 	Budgets []string `json:"-"`
 }

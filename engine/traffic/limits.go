@@ -1,11 +1,10 @@
 package traffic
 
 import (
-	"cmp"
 	"time"
 )
 
-// Limits say how much worse a workload may get. A field that is zero takes its default.
+// Limits say how much worse a workload may get.
 type Limits struct {
 	// Window is how long a workload is watched, at most, unless it looks worse.
 	Window time.Duration
@@ -15,17 +14,8 @@ type Limits struct {
 	LatencyPercent float64
 }
 
-// The defaults.
-const (
-	DefaultWindow         = 30 * time.Second
-	DefaultErrorPoints    = 1
-	DefaultLatencyPercent = 50
-)
-
-// WithDefaults fills in what is zero.
-func (l Limits) WithDefaults() Limits {
-	return Limits{cmp.Or(l.Window, DefaultWindow), cmp.Or(l.ErrorPoints, DefaultErrorPoints), cmp.Or(l.LatencyPercent, DefaultLatencyPercent)}
-}
+// DefaultLimits are those of a config that names none.
+var DefaultLimits = Limits{Window: 30 * time.Second, ErrorPoints: 1, LatencyPercent: 50}
 
 // Interval is the time between two polls.
 func (l Limits) Interval() time.Duration { return min(time.Second, l.Window/10) }

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-var defaults = Limits{}.WithDefaults()
+var defaults = DefaultLimits
 
 // load is what a simulated pod is sent, and how it answers.
 type load struct {

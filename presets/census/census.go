@@ -113,7 +113,9 @@ func meshedWorkloads(live *spec.Live, owners map[types.UID]*owner) (meshed []res
 		if !o.Stale {
 			o.From = proxy.Set{o.To}
 		}
-		o.Underway = slices.ContainsFunc(live.Inventory.Unproven, func(u record.Unproven) bool { return u.Ref == o.Ref })
+		if at := slices.IndexFunc(live.Inventory.Unproven, func(u record.Unproven) bool { return u.Ref == o.Ref }); at >= 0 {
+			o.Underway, o.Before = true, live.Inventory.Unproven[at].Before
+		}
 		o.Failure = o.failure(live)
 		meshed = append(meshed, o.Workload)
 	}

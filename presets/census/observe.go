@@ -11,7 +11,7 @@ func Observe(live *spec.Live, proxies spec.Proxies, command spec.Command) spec.O
 	for name, namespace := range plannedNamespaces(live) {
 		observed.Follows[name] = proxies.Follows(namespace)
 	}
-	if command.MovesProxies() {
+	if command.ReadsWorkloads() {
 		observed.Workloads = Take(live, proxies).Workloads
 	}
 	if rotatable, ok := proxies.(spec.Rotatable); ok && command.Rotates() {

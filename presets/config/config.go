@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"reflect"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -162,7 +163,7 @@ func (c *Config) Decode() (*Settings, problem.List) {
 		}
 		settings.Blocks = append(settings.Blocks, block)
 	}
-	return settings, append(problems, c.checkStack(settings.Stack)...)
+	return settings, slices.Concat(problems, c.checkStack(settings.Stack), c.checkRollout(settings.Stack.Rollout))
 }
 
 func (c *Config) refuse(path, cause, next string) problem.Problem {

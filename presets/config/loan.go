@@ -50,11 +50,12 @@ func (c *Config) Beside(file *Config, keys []string) (*Config, error) {
 	return beside, nil
 }
 
-// Differences names the top-level keys at which two configs say different things. A context's name is each machine's own.
+// Differences names the top-level keys at which two configs say different things. It leaves out
+// `context`, whose name is each machine's own, and `rollout`, which writes nothing.
 func (c *Config) Differences(other *Config) (keys []string) {
 	all := slices.Concat(c.Doc.Keys(nil), other.Doc.Keys(nil))
 	for _, key := range slices.Compact(slices.Sorted(slices.Values(all))) {
-		if key != "context" && !sameAt(c.Doc, other.Doc, yamldoc.Path{key}) {
+		if key != "context" && key != "rollout" && !sameAt(c.Doc, other.Doc, yamldoc.Path{key}) {
 			keys = append(keys, key)
 		}
 	}

@@ -61,6 +61,11 @@ func CanaryRollback(flags Flags) Intent { return Intent{Command: spec.CanaryRoll
 // CanaryRetire is the intent to remove the old stable revision, or else an abandoned canary.
 func CanaryRetire() Intent { return Intent{Command: spec.CanaryRetire} }
 
+// Upgrade is the intent to take the whole mesh to a version, and to go back if a workload does worse on it.
+func Upgrade(version string, flags Flags) Intent {
+	return Intent{Command: spec.Upgrade, Args: []string{version}, Flags: flags}
+}
+
 // RotateWebhooks is the intent to renew the certificates of Linkerd's webhooks.
 func RotateWebhooks() Intent { return Intent{Command: spec.RotateWebhooks} }
 

@@ -2,9 +2,9 @@ package spec
 
 import (
 	"slices"
+	"time"
 
 	"meshup/engine/problem"
-	"meshup/engine/restart"
 	"meshup/engine/source"
 )
 
@@ -25,26 +25,32 @@ const (
 	CanaryRollback Command = "canary rollback"
 	CanaryRetire   Command = "canary retire"
 
+	// Upgrade is a whole upgrade of either mesh.
+	Upgrade Command = "upgrade"
+
 	RotateWebhooks Command = "certs rotate webhooks"
 	RotateIssuer   Command = "certs rotate issuer"
 	RotateAnchor   Command = "certs rotate anchor"
 )
 
-// MovesProxies reports whether the command restarts workloads, and so has to know every pod.
+// MovesProxies reports whether the command restarts workloads.
 func (c Command) MovesProxies() bool {
 	switch c {
-	case Restart, CanaryShift, CanaryPromote, CanaryRollback, RotateAnchor:
+	case Restart, CanaryShift, CanaryPromote, CanaryRollback, RotateAnchor, Upgrade:
 		return true
 	}
 	return false
 }
+
+// ReadsWorkloads reports whether the command has to know every pod. A start says which of them will hold the upgrade up.
+func (c Command) ReadsWorkloads() bool { return c.MovesProxies() || c == CanaryStart }
 
 // Rotates reports whether the command replaces certificates.
 func (c Command) Rotates() bool { return c == RotateWebhooks || c == RotateIssuer || c == RotateAnchor }
 
 // UndoneByRollback reports whether CanaryRollback is a way out of the command, while its record stands.
 func (c Command) UndoneByRollback() bool {
-	return c == CanaryStart || c == CanaryShift || c == CanaryPromote
+	return c == CanaryStart || c == CanaryShift || c == CanaryPromote || c == Upgrade
 }
 
 // Flags are the user's choices for one change. The zero value is the safe default.
@@ -55,10 +61,15 @@ type Flags struct {
 	AllowDowntime     bool `json:"allowDowntime,omitempty"`
 	SkipCanary        bool `json:"skipCanary,omitempty"`
 	RollbackOnFailure bool `json:"rollbackOnFailure,omitempty"`
+	// Retire has an upgrade remove the old revision at its end.
+	Retire bool `json:"retire,omitempty"`
 	// Accept names the checks to go on past.
 	Accept []problem.Check `json:"accept,omitempty"`
 
-	restart.Pace
+	// BatchSize, Soak and Gate go over the config's `rollout`, unless they are zero.
+	BatchSize int            `json:"batchSize,omitempty"`
+	Soak      *time.Duration `json:"soak,omitempty"`
+	Gate      GateKind       `json:"gate,omitempty"`
 	// LeaveOut names workloads that are not to be restarted, as in shop/deploy/cart.
 	LeaveOut []string `json:"leaveOut,omitempty"`
 }

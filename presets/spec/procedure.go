@@ -19,8 +19,6 @@ type Procedure struct {
 	TakesFromFile []string
 	// WayBack marks a procedure that gets away from a failure. What is already broken never holds it up.
 	WayBack bool
-	// Undo is the way back from a failure, or "".
-	Undo Command
 	// Problems are shown with the plan, and Notes after a success.
 	Problems problem.List
 	Notes    []string
@@ -39,6 +37,9 @@ type Phase struct {
 	Restarts Selection
 	// End is what must be seen in the cluster before the next phase begins, or the command says Done.
 	End End
+
+	// Undo is the way back if the phase fails, or "".
+	Undo Command
 
 	AllowDowngrade bool
 	// KeepGoing restarts every batch, and goes on to the next phase, even if a workload is unhealthy.

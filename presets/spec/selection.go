@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"slices"
 
 	"meshup/engine/proxy"
@@ -15,8 +16,10 @@ type Selection struct {
 	Namespaces []string
 	// Onto limits it to workloads whose new pods get that revision.
 	Onto string
-	// Leaving limits it to workloads that move off that revision.
+	// Leaving limits it to workloads that move off that revision or, in a mesh without revisions, that version.
 	Leaving string
+	// Superseded is a revision that all should leave. A workload that stays on it by its own labels is listed as left alone.
+	Superseded string
 	// Adds also picks workloads that have no sidecar and would get one. Removes also picks those that would lose theirs.
 	Adds, Removes bool
 }
@@ -52,6 +55,6 @@ func (s Selection) Picks(w restart.Workload) bool {
 	case !w.From.InPod():
 		return s.Adds
 	}
-	leaves := func(running proxy.Proxy) bool { return running.Revision == s.Leaving && w.To.Revision != s.Leaving }
-	return s.Leaving == "" || slices.ContainsFunc(w.From, leaves)
+	isLeft := func(p proxy.Proxy) bool { return cmp.Or(p.Revision, p.Version) == s.Leaving }
+	return s.Leaving == "" || slices.ContainsFunc(w.From, isLeft) && !isLeft(w.To)
 }

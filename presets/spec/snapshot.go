@@ -17,6 +17,8 @@ type Snapshot struct {
 	Config *yamldoc.Doc
 	// Inventory has the step that is under way, if there is one.
 	Inventory *record.Inventory
+	// Waves are the namespaces that an upgrade moves first, in order.
+	Waves [][]string
 	Observed
 }
 

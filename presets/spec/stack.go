@@ -20,6 +20,7 @@ type Stack struct {
 	Tolerations      []Toleration      `yaml:"tolerations,omitempty" doc:"Tolerations for every pod."`
 	ImageRegistry    string            `yaml:"imageRegistry,omitempty" doc:"A registry that takes the place of every image's host; the path stays."`
 	ImagePullSecrets []string          `yaml:"imagePullSecrets,omitempty" doc:"Names of pull Secrets for every pod. Create them in each namespace."`
+	Rollout          Rollout           `yaml:"rollout,omitempty" doc:"How workloads restart for a new proxy. Flags go over these."`
 }
 
 // Toleration is Kubernetes' own, with the config's tags.

@@ -33,6 +33,8 @@ func (mesh) Procedure(snapshot spec.Snapshot) (spec.Procedure, error) {
 		return c.shift(snapshot.Args)
 	case spec.CanaryPromote:
 		return c.promote()
+	case spec.Upgrade:
+		return c.upgrade(snapshot.Args[0])
 	case spec.CanaryRollback:
 		return c.rollback()
 	}
@@ -80,9 +82,9 @@ func serving(revision slot, tag string) []spec.Serving {
 }
 
 // unshifted is the promise that every shifted namespace has left the canary's tag.
-func (c canary) unshifted() map[string]string {
+func (c canary) unshifted(current layout) map[string]string {
 	left := map[string]string{}
-	for _, name := range c.layout.Shifted {
+	for _, name := range current.Shifted {
 		left[name] = c.Tags.Canary
 	}
 	for _, o := range recallOriginals(spec.Recall(c.Inventory, spec.Istio)) {

@@ -3,14 +3,11 @@
 package istio_test
 
 import (
-	"context"
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"os"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,7 +17,6 @@ import (
 	"meshup/engine/diff"
 	"meshup/engine/event"
 	"meshup/engine/object"
-	"meshup/engine/restart"
 	"meshup/engine/sandbox"
 	"meshup/presets/ops"
 	"meshup/presets/ops/opstest"
@@ -150,7 +146,7 @@ func TestFullAWorkloadThatCrashesOnTheCanaryStopsItsBatch(t *testing.T) {
 	u.Sandbox.Inject(sandbox.Fault{Kind: sandbox.CrashLoop, Message: "cannot reach the database", Match: func(pod *corev1.Pod) bool {
 		return pod.Labels["app"] == "fragile" && pod.Annotations["istio.io/rev"] == "1-30-3"
 	}})
-	careful := ops.Flags{AllowDowntime: true, Pace: restart.Pace{BatchSize: 1, Soak: 200 * time.Millisecond}}
+	careful := ops.Flags{AllowDowntime: true, BatchSize: 1, Soak: new(200 * time.Millisecond)}
 
 	t.Log("a canary that is unhealthy takes no traffic")
 	u.Do(ops.CanaryStart("1.30.3", none))
@@ -247,26 +243,13 @@ func TestFullAGatewayThatRollsAtOnceIsNamedFirst(t *testing.T) {
 	require.Equal(t, before, after)
 }
 
-// die runs a step as a process that is killed at its nth write would: nothing gets through from then on.
-// It reports false if the step needed fewer writes than that.
+// die reports false if the step needed no more than n writes, and succeeded.
 func die(t *testing.T, u *opstest.User, intent ops.Intent, n int) (killed bool) {
-	ctx, kill := context.WithCancel(t.Context())
-	defer kill()
-	var writes atomic.Int64
-	u.Sandbox.Intercept(func(r sandbox.Request) int {
-		if r.Write && !strings.Contains(r.Path, "/leases") && writes.Add(1) > int64(n) {
-			kill()
-			return http.StatusGone
-		}
-		return 0
-	})
-	defer u.Sandbox.Intercept(nil)
-	result, err := u.Try(ctx, intent)
-	if ctx.Err() == nil {
-		require.NoError(t, err)
+	result := u.Kill(intent, n)
+	if result != nil {
 		require.True(t, result.OK(), result.Summary())
 	}
-	return ctx.Err() != nil
+	return result == nil
 }
 
 func TestFullAnySequenceOfStepsAndKillsLeavesEveryTagLive(t *testing.T) {

@@ -188,7 +188,7 @@ func TestAStepBringsAnyFileIntoLine(t *testing.T) {
 	require.NoError(t, err)
 
 	candidate, _ := Read(edited(t, start, istioBlock(t, tuned))).WithRole(Canary)
-	assert.Equal(t, map[string]any{"global": map[string]any{}, "pilot": map[string]any{"cpu": float64(2)}}, map[string]any(candidate.Values))
+	assert.Equal(t, map[string]any{"global": map[string]any{}, "pilot": map[string]any{"cpu": float64(2)}}, candidate.Values)
 
 	onlyTheNew := Read(edited(t, start, istioBlock(t, "revisions: [{version: 1.30.3}]"))).Active()
 	assert.Equal(t, []string{"1.30.3 canary", "1.29.6 stable"}, []string{onlyTheNew[0].Version + " " + onlyTheNew[0].Role, onlyTheNew[1].Version + " " + onlyTheNew[1].Role})
@@ -197,4 +197,41 @@ func TestAStepBringsAnyFileIntoLine(t *testing.T) {
 
 	_, err = start.Phases[0].Edit.Apply(istioBlock(t, "revisions: [{version: 1.28.10}]"))
 	assert.ErrorContains(t, err, "has 1-28-10, which was not last applied")
+}
+
+func TestAnUpgradeIsTheStepsInOrder(t *testing.T) {
+	const promotion = "tags gateways gateways tidy"
+	const leftover = "revisions: [{version: 1.28.10, role: old-stable}, {version: 1.29.6, role: stable}], gateway: {}"
+	retired := "revisions: [{version: 1.30.3, role: stable}], gateway: {}"
+	standing := func(phase string) *record.Step {
+		return &record.Step{Command: "upgrade", Args: []string{"1.30.3"}, Phase: phase, From: "1-29-6", To: "1-30-3"}
+	}
+	for name, c := range map[string]struct {
+		before        string
+		standing      *record.Step
+		retire        bool
+		phases, after string
+	}{
+		"from rest":                  {before: atRest, phases: "install shift " + promotion, after: promoted},
+		"and retiring":               {before: atRest, retire: true, phases: "install shift " + promotion + " old-stable", after: retired},
+		"with last time's revision":  {before: leftover, phases: "old-stable install shift " + promotion, after: promoted},
+		"cut short in a wave":        {before: shifted, standing: standing("shift"), phases: "install shift " + promotion, after: promoted},
+		"cut short in the promotion": {before: promoted, standing: standing("gateways"), phases: promotion, after: promoted},
+		"cut short as it retired":    {before: retired, standing: standing(OldStable), phases: "old-stable", after: retired},
+		"with nothing left to do":    {before: retired, phases: "stragglers", after: retired},
+	} {
+		t.Run(name, func(t *testing.T) {
+			snapshot := healthyCluster(t, c.before, spec.Upgrade, "1.30.3")
+			snapshot.Inventory.Step, snapshot.Flags.Retire, snapshot.Waves = c.standing, c.retire, [][]string{{"shop"}}
+			procedure, err := mesh{}.Procedure(snapshot)
+			require.NoError(t, err)
+
+			var phases []string
+			for _, phase := range procedure.Phases {
+				phases = append(phases, phase.Name)
+			}
+			assert.Equal(t, c.phases, strings.Join(phases, " "))
+			assert.Equal(t, Read(istioBlock(t, c.after)), Read(edited(t, procedure, snapshot.Config)))
+		})
+	}
 }

@@ -29,7 +29,6 @@ func (c canary) promote() (spec.Procedure, error) {
 		Title: fmt.Sprintf("Promote %s; %s becomes old-stable", to.Version, from.Version),
 		From:  from.Name, To: to.Name,
 		Phases:   c.promotePhases(c.layout, from, to),
-		Undo:     spec.CanaryRollback,
 		Problems: problems,
 		Notes:    []string{"`meshup canary retire` removes " + from.Name + "; until then `meshup canary rollback` goes back."},
 	}, nil
@@ -37,7 +36,7 @@ func (c canary) promote() (spec.Procedure, error) {
 
 // promotePhases is what a promotion does, in order.
 func (c canary) promotePhases(current layout, from, to slot) []spec.Phase {
-	onto := spec.Selection{Applications: true, Onto: to.Name}
+	onto := spec.Selection{Applications: true, Onto: to.Name, Superseded: from.Name}
 
 	// 1. The stable tag moves, with the node agents and the add-ons that name a revision.
 	// Shifted namespaces get their own labels back, and the remaining applications restart.
@@ -48,11 +47,15 @@ func (c canary) promotePhases(current layout, from, to slot) []spec.Phase {
 		Writes:         spec.Scope{Mesh: true, AddOns: true, Except: c.gatewayNames()},
 		AllowDowngrade: true, // the canary may have been started with --allow-downgrade
 		Restarts:       onto,
-		End:            spec.End{Serving: serving(to, c.Tags.Stable), Left: c.unshifted()},
+		End:            spec.End{Serving: serving(to, c.Tags.Stable), Left: c.unshifted(current)},
+		Undo:           spec.CanaryRollback,
 	}
 
 	// 2. The gateways follow, one at a time.
 	gateways := c.gatewayPhases(spec.CanaryPromote, onto)
+	for i := range gateways {
+		gateways[i].Undo = spec.CanaryRollback
+	}
 
 	// 3. The canary's tag goes. By now no workload depends on the outcome.
 	tidy := spec.Phase{

@@ -23,7 +23,9 @@ func (c canary) retirePhase(current layout, going slot) spec.Phase {
 	istiod := istiodName(going.Name)
 	tags := []string{tagName(c.Tags.Of(going.Role))}
 	for _, entry := range c.Inventory.Installed() {
-		if strings.HasPrefix(entry.Name, tagName("")) && slices.Contains(entry.Needs, istiod) && !slices.Contains(tags, entry.Name) {
+		pointsToIt := strings.HasPrefix(entry.Name, tagName("")) && slices.Contains(entry.Needs, istiod)
+		movesWithStable := entry.Name == tagName(c.Tags.Stable) || entry.Name == tagName(defaultName)
+		if pointsToIt && !movesWithStable && !slices.Contains(tags, entry.Name) {
 			tags = append(tags, entry.Name)
 		}
 	}

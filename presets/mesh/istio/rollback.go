@@ -41,7 +41,7 @@ func (c canary) rollbackPhases(from, to slot) []spec.Phase {
 		Writes:         spec.Scope{Mesh: true, AddOns: true, Except: append(c.gatewayNames(), istiodName(from.Name), canaryTag)},
 		AllowDowngrade: true,
 		Restarts:       leaving,
-		End:            spec.End{Serving: []spec.Serving{{Name: to.Name, Tags: []string{c.Tags.Stable}}}, Left: c.unshifted()},
+		End:            spec.End{Serving: []spec.Serving{{Name: to.Name, Tags: []string{c.Tags.Stable}}}, Left: c.unshifted(c.layout)},
 	}
 
 	// 2. The gateways follow, one at a time.
@@ -106,7 +106,7 @@ func (c canary) gatewaysThatRollBack(from slot) problem.List {
 
 // stayingOnCanary names the namespaces that their owners have labelled with the canary's tag. No shift put them there.
 func (c canary) stayingOnCanary() (warnings problem.List) {
-	shifted := c.unshifted()
+	shifted := c.unshifted(c.layout)
 	for _, name := range slices.Sorted(maps.Keys(c.Follows)) {
 		if c.Follows[name] == c.Tags.Canary && shifted[name] == "" {
 			warnings = append(warnings, problem.Problem{

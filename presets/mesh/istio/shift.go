@@ -32,7 +32,6 @@ func (c canary) shift(namespaces []string) (spec.Procedure, error) {
 		Title: phase.Title,
 		Args:  namespaces, From: stable.Name, To: candidate.Name,
 		Phases: []spec.Phase{phase},
-		Undo:   spec.CanaryRollback,
 		Notes:  []string{"When it has proved itself, run `meshup canary promote`; `meshup canary rollback` goes back."},
 	}, nil
 }
@@ -52,6 +51,7 @@ func (c canary) shiftPhase(shifted layout, namespaces []string) spec.Phase {
 		Writes:   spec.Scope{Named: []string{namespacesName}},
 		Restarts: spec.Selection{Applications: true, Gateways: true, Namespaces: namespaces, Onto: candidate.Name},
 		End:      spec.End{Follow: following},
+		Undo:     spec.CanaryRollback,
 	}
 }
 

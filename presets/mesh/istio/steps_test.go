@@ -115,7 +115,7 @@ func TestACanaryKeepsServingAndChangesOnlyWhatItIsAbout(t *testing.T) {
 
 	t.Log("a soak that was interrupted is judged again, and can fail")
 	soaked := ops.CanaryShift([]string{"search"}, none)
-	soaked.Flags.Soak = time.Minute
+	soaked.Flags.Soak = new(time.Minute)
 	require.True(t, atSoak(t, u, soaked, func(stop func()) { stop() }).Interrupted)
 	var heal func()
 	failed := atSoak(t, u, soaked, func(func()) { heal = u.Sandbox.Inject(crashesOnCanary("index")) })

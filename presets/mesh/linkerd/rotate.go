@@ -3,7 +3,6 @@ package linkerd
 import (
 	"slices"
 
-	"meshup/engine/problem"
 	"meshup/presets/spec"
 )
 
@@ -15,27 +14,6 @@ const (
 	phaseDrop    = "drop"
 	phaseReplace = "replace"
 )
-
-// Procedure implements spec.Mesh.
-func (mesh) Procedure(snapshot spec.Snapshot) (spec.Procedure, error) {
-	if _, installed := snapshot.Inventory.Entry(controlPlaneName); !installed || len(snapshot.ControlPlanes) == 0 {
-		return spec.Procedure{}, problem.Problem{
-			Object: string(snapshot.Command), Cause: "needs Linkerd's control plane, which meshup has not installed here",
-			Next: "run `meshup apply` first, after `meshup import` if Helm installed it",
-		}
-	}
-	switch snapshot.Command {
-	case spec.RotateWebhooks:
-		return rotateWebhooks(snapshot), nil
-	case spec.RotateIssuer:
-		return rotateIssuer(snapshot), nil
-	case spec.RotateAnchor:
-		return rotateAnchor(snapshot), nil
-	}
-	return spec.Procedure{}, problem.Problem{
-		Object: "canary", Cause: "Linkerd has no revisions", Next: "change linkerd.version, then run `meshup apply` and `meshup restart`",
-	}
-}
 
 // rotateWebhooks renews the certificates that the API server calls Linkerd by.
 func rotateWebhooks(snapshot spec.Snapshot) spec.Procedure {

@@ -41,6 +41,8 @@ type Change struct {
 	Plan *plan.Plan
 
 	job job
+	// asked differs from Intent when the change only finishes the way back from what was asked for.
+	asked Intent
 }
 
 // Err returns the problems that block the change.

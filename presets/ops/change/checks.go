@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"meshup/engine/lock"
@@ -26,9 +27,13 @@ func blockedByStep(intent Intent, now state) problem.List {
 	if intent.Command == standing || intent.Command == spec.CanaryRollback && !standing.Rotates() {
 		return nil
 	}
+	return underWay(now)
+}
 
+func underWay(now state) problem.List {
+	step := now.Inventory.Step
 	next := fmt.Sprintf("finish it with `meshup %s`", step.Resume())
-	if standing.UndoneByRollback() {
+	if spec.Command(step.Command).UndoneByRollback() {
 		next += ", or undo it with `meshup canary rollback`"
 	}
 	return problem.List{{
@@ -90,4 +95,9 @@ func (c *Change) orphans() (problems problem.List) {
 		})
 	}
 	return problems
+}
+
+// resumesWayBack reports an upgrade that is run again after it had failed, and was cut short on its way back.
+func resumesWayBack(intent Intent, step *record.Step) bool {
+	return intent.Command == spec.Upgrade && step != nil && strings.HasPrefix(step.Undoing, string(spec.Upgrade))
 }

@@ -73,7 +73,7 @@ func readState(ctx context.Context, cluster *kube.Cluster) (now state, err error
 
 // hubFor watches whole kinds at once for a command that has to know every pod.
 func hubFor(ctx context.Context, cluster *kube.Cluster, command spec.Command) *watch.Hub {
-	if command.MovesProxies() {
+	if command.ReadsWorkloads() {
 		return watch.NewWideHub(ctx, cluster)
 	}
 	return watch.NewHub(ctx, cluster)

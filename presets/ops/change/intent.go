@@ -28,6 +28,11 @@ func (i Intent) String() string {
 	return strings.Join(append([]string{string(i.Command)}, i.Args...), " ")
 }
 
+// wayBack is the intent that undoes this one. It may restart whatever this one may.
+func (i Intent) wayBack(undo spec.Command) Intent {
+	return Intent{Command: undo, Flags: spec.Flags{AllowDowntime: i.Flags.AllowDowntime, BatchSize: i.Flags.BatchSize}}
+}
+
 // Choice is a flag with which the user may overrule a safe default.
 type Choice struct {
 	// Flag is as the command line takes it, such as "--accept discovery".
@@ -55,6 +60,9 @@ func (i Intent) Choices(problems problem.List, leftAlone []restart.Workload) (ch
 	}
 	if asked(problem.AllowDowngrade) {
 		offer(problem.AllowDowngrade, func(f *spec.Flags) { f.AllowDowngrade = true })
+	}
+	if asked(problem.GateReadiness) {
+		offer(problem.GateReadiness, func(f *spec.Flags) { f.Gate = spec.ByReadiness })
 	}
 	if slices.ContainsFunc(leftAlone, func(w restart.Workload) bool { return w.Downtime != "" }) {
 		offer(problem.AllowDowntime, func(f *spec.Flags) { f.AllowDowntime = true })

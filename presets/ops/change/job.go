@@ -28,8 +28,9 @@ type job struct {
 	// file is the user's own, in which a step makes the same edits. It may be nil.
 	file *config.Config
 	// record is stored while a step is under way. It is nil for a command that is no step.
-	record *record.Step
-	masker *text.Masker
+	record  *record.Step
+	rollout rollout
+	masker  *text.Masker
 }
 
 // isStep reports whether the job is a mesh's own procedure, which holds the cluster until it is finished.
@@ -38,6 +39,11 @@ func (j job) isStep() bool { return j.record != nil }
 // draft turns an intent into a job.
 func draft(ctx context.Context, intent Intent, file *config.Config, now state, hub *watch.Hub) (j job, err error) {
 	j = job{Intent: intent, masker: &text.Masker{}}
+	if intent.Command.MovesProxies() {
+		if j.rollout, err = rolloutFor(intent, file, now); err != nil {
+			return j, err
+		}
+	}
 	switch intent.Command {
 	case spec.Apply:
 		j.base, j.procedure = intent.Config, applying(intent.Flags, now.Inventory)
@@ -135,18 +141,27 @@ func draftStep(ctx context.Context, j job, file *config.Config, now state, hub *
 	j.mesh, j.base, j.file = mesh, applied, file
 
 	snapshot := spec.Snapshot{Command: j.Command, Args: j.Args, Flags: j.Flags, Config: applied.Doc, Inventory: now.Inventory}
-	if snapshot.Observed, err = j.observe(ctx, spec.Live{Hub: hub, Inventory: now.Inventory}); err != nil {
+	live := spec.Live{Hub: hub, Inventory: now.Inventory}
+	if snapshot.Observed, err = j.observe(ctx, live); err != nil {
 		return j, err
+	}
+	var aboutWaves problem.List
+	if j.Command == spec.Upgrade {
+		snapshot.Waves, aboutWaves = j.waves(ctx, now, live, snapshot.Observed)
 	}
 	if j.procedure, err = mesh.Mesh.Procedure(snapshot); err != nil {
 		return j, err
 	}
+	j.procedure.Problems = append(j.procedure.Problems, aboutWaves...)
 
 	j.record = &record.Step{
 		Command: string(j.Command), Args: j.procedure.Args, From: j.procedure.From, To: j.procedure.To,
 		By: identity(), Started: now.Cluster.Now().UTC(),
 	}
 	if resumed := snapshot.Resumed(); resumed != nil {
+		if j.Command == spec.Upgrade && !slices.Equal(resumed.Args, j.record.Args) {
+			return j, underWay(now)
+		}
 		j.record.By, j.record.Started, j.record.Undoing = resumed.By, resumed.Started, resumed.Undoing
 	}
 	if file != nil {

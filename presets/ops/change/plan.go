@@ -12,6 +12,7 @@ import (
 	"meshup/engine/problem"
 	"meshup/engine/text"
 	"meshup/presets/config"
+	"meshup/presets/spec"
 )
 
 // Plan works out what an intent would do, and writes nothing. file is the user's config file, or nil.
@@ -27,6 +28,11 @@ func (d *Driver) Plan(ctx context.Context, cluster *kube.Cluster, intent Intent,
 	}
 	if observer.Connected != nil {
 		observer.Connected(Describe(now.World))
+	}
+
+	asked := intent
+	if resumesWayBack(intent, now.Inventory.Step) {
+		intent = intent.wayBack(spec.CanaryRollback)
 	}
 
 	// An apply is still planned while a step stands, so that the user can see what it would do afterwards.
@@ -49,6 +55,10 @@ func (d *Driver) Plan(ctx context.Context, cluster *kube.Cluster, intent Intent,
 	}
 
 	c := &Change{Intent: intent, Title: j.procedure.Title, Cluster: Describe(now.World), Phases: phases, Plan: overview(phases, j.masker), job: j}
+	c.asked = asked
+	if len(c.Restarts()) > 0 {
+		foreseen = append(foreseen, j.rollout.problems...)
+	}
 	guarded := phases[0].guard(ctx)
 	feasible := preflight.Check(ctx, cluster, now.Facts, c.Plan, c.otherWrites(ctx))
 	c.Plan.Problems = j.accept(slices.Concat(blocked, j.checkFile(), j.procedure.Problems, c.Plan.Problems, foreseen, guarded, feasible, c.orphans()))

@@ -50,11 +50,10 @@ func sameConfig(a, b *record.Config) bool {
 }
 
 // begin stores what the phase is about to do. The step's record goes first: it is what tells a second run that the config may be the next one already.
-func (r *recorder) begin(ctx context.Context) error {
-	for _, w := range slices.Concat(r.phase.Batches...) {
-		if w.Underway || w.RollsItself { // the writes themselves set it rolling
-			r.unproven = withUnproven(r.unproven, w)
-		}
+// rolling are the workloads that the phase's writes themselves will set rolling.
+func (r *recorder) begin(ctx context.Context, rolling []restart.Workload) error {
+	for _, w := range rolling {
+		r.unproven = withUnproven(r.unproven, w)
 	}
 	if !r.phase.idle() {
 		if err := r.save(ctx); err != nil {
@@ -90,7 +89,7 @@ func withUnproven(unproven []record.Unproven, w restart.Workload) []record.Unpro
 	if slices.ContainsFunc(unproven, func(u record.Unproven) bool { return u.Ref == w.Ref }) {
 		return unproven
 	}
-	return append(slices.Clone(unproven), record.Unproven{Ref: w.Ref})
+	return append(slices.Clone(unproven), record.Unproven{Ref: w.Ref, Before: w.Before})
 }
 
 // proving stores which of the workloads that the phase is about have yet to pass. Other entries stay.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"meshup/engine/object"
+	"meshup/engine/plan"
 	"meshup/engine/problem"
 	"meshup/engine/restart"
 	"meshup/engine/text"
@@ -74,16 +75,37 @@ func (j job) foresee(ctx context.Context, hub *watch.Hub, phases []*Phase) (prob
 			return nil, err
 		}
 		problems = append(problems, phase.End.WrongImages(observed)...)
+		if j.Command == spec.CanaryStart {
+			obstacles, err := j.obstacles(ctx, live, observed.Workloads)
+			return append(problems, obstacles...), err
+		}
 
 		remaining := slices.DeleteFunc(observed.Workloads, func(w restart.Workload) bool { return has(earlier, w.Ref) })
 		chosen, exceptions, err := j.choose(ctx, live, phase, remaining)
 		if err != nil {
 			return nil, err
 		}
-		phase.Batches, phase.Exceptions = j.Flags.Batches(chosen), exceptions
+		phase.Batches, phase.Exceptions = j.rollout.Batches(chosen), exceptions
 		earlier = append(earlier, chosen...)
 	}
 	return problems, nil
+}
+
+// obstacles warns, as a canary starts, of the workloads that its later steps will not be able to move.
+func (j job) obstacles(ctx context.Context, live spec.Live, workloads []restart.Workload) (problem.List, error) {
+	for i, w := range workloads {
+		workloads[i].Stale = w.Pods > 0 && w.From.InPod()
+	}
+	everything := &Phase{Phase: spec.Phase{Restarts: spec.Selection{Applications: true, Gateways: true}}, Plan: &plan.Plan{}}
+	_, exceptions, err := j.choose(ctx, live, everything, workloads)
+	lines := exceptions.Lines()
+	if len(lines) == 0 {
+		return nil, err
+	}
+	return problem.List{{
+		Warning: true, Object: text.Count(len(lines), "workload"), Cause: "will not move with the rest", Evidence: problem.Some(lines),
+		Next: "see to each before you retire the old revision",
+	}}, err
 }
 
 // choose picks the workloads that a phase restarts or judges, and sets aside those that it must leave alone.
@@ -100,6 +122,9 @@ func (j job) choose(ctx context.Context, from spec.Live, phase *Phase, workloads
 				exceptions.Pinned = append(exceptions.Pinned, w)
 			}
 			switch {
+			case w.Pods > 0 && w.To.InPod() && w.To.Revision != "" && w.To.Revision == phase.Restarts.Superseded:
+				w.Skip = "its labels name the revision " + w.To.Revision + ": have it follow a tag, then run `meshup restart`"
+				exceptions.LeftAlone = append(exceptions.LeftAlone, w)
 			case slices.Contains(rolledByPlan, w.Ref) && w.Skip == "":
 				w.Underway = true
 				chosen = append(chosen, w)

@@ -11,6 +11,7 @@ import (
 	"meshup/engine/plan"
 	"meshup/engine/problem"
 	"meshup/engine/text"
+	"meshup/engine/traffic"
 	"meshup/presets/spec"
 )
 
@@ -74,7 +75,19 @@ func (r *Result) Headline() string {
 		counts = []string{"nothing changed"}
 	}
 	counts = append(counts, r.counts()...)
+	if unjudged := r.notJudged(); unjudged > 0 {
+		counts = append(counts, fmt.Sprintf("%d not judged by traffic", unjudged))
+	}
 	return fmt.Sprintf("%s: %s on %s in %s: %s", verdict, r.Command, r.Cluster.Context, r.Took.Round(100*time.Millisecond), strings.Join(counts, ", "))
+}
+
+func (r *Result) notJudged() (workloads int) {
+	for _, outcome := range r.Outcomes {
+		if outcome.Traffic != nil && outcome.Traffic.Outcome == traffic.NotJudged {
+			workloads++
+		}
+	}
+	return workloads
 }
 
 func (r *Result) countOutcomes() (parts []string) {

@@ -49,8 +49,20 @@ func (d *Driver) Run(ctx context.Context, c *Change, emit event.Sink) (*Result, 
 		r.conclude(ctx, err)
 	}
 
-	r.result.LogFile = log.Close(r.result.Summary())
-	return r.result, nil
+	result := r.result
+	if c.asked.Command != c.Intent.Command {
+		result = afterWayBack(c.asked, result)
+	}
+	result.LogFile = log.Close(result.Summary())
+	return result, nil
+}
+
+// afterWayBack is the result of a command that only finished going back from its own earlier failure.
+func afterWayBack(asked Intent, back *Result) *Result {
+	return &Result{Command: asked.Command, Cluster: back.Cluster, Interrupted: back.Interrupted, Took: back.Took, WayBack: back, Problems: problem.List{{
+		Object: asked.String(), Cause: "had failed in an earlier run, which was cut short on its way back",
+		Next: "that run's log has the cause; running the command once more tries the upgrade again",
+	}}}
 }
 
 // run is one change being carried out.
@@ -144,18 +156,18 @@ func (r *run) carryOut(ctx context.Context) (err error) {
 	r.hub = hubFor(ctx, r.first.from.Cluster, r.job.Command)
 
 	phase := r.first
-	for i := range r.job.procedure.Phases {
+	for i, written := range r.job.procedure.Phases {
 		if i > 0 {
-			r.notice("%s", r.job.procedure.Phases[i].Title)
+			r.notice("%s", written.Title)
 			phase, err = r.replan(ctx, i)
 		}
 		if err != nil {
-			r.stopShort(nil)
-			return causeOf(ctx, err)
+			r.stopShort(written)
+			return causeOf(ctx, append(problem.From(err), problem.From(r.freeIfDue(ctx, written))...))
 		}
 		passed, err := r.runPhase(ctx, phase)
 		if !passed || err != nil {
-			r.stopShort(phase)
+			r.stopShort(written)
 			return causeOf(ctx, err)
 		}
 	}
@@ -190,17 +202,27 @@ func (r *run) replan(ctx context.Context, index int) (*Phase, error) {
 	return phase, append(phase.Plan.AllProblems(), r.job.accept(phase.guard(ctx))...).Err()
 }
 
-// stopShort puts in the result the ways on from a phase that failed. phase is nil for one that could not be planned.
-func (r *run) stopShort(phase *Phase) {
-	freed := phase != nil && phase.FreesOnFailure
-	if r.job.isStep() && !freed {
+// freeIfDue clears the step's record when a phase that leaves nothing half done is refused at its turn.
+func (r *run) freeIfDue(ctx context.Context, phase spec.Phase) error {
+	if !phase.FreesOnFailure || ctx.Err() != nil {
+		return nil
+	}
+	cluster := r.first.from.Cluster
+	inventory, err := record.ReadInventory(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	inventory.Step = nil
+	return record.Save(ctx, cluster, inventory.Object())
+}
+
+// stopShort puts in the result the ways on from a phase that failed.
+func (r *run) stopShort(phase spec.Phase) {
+	if r.job.isStep() && !phase.FreesOnFailure {
 		r.result.Resume = r.job.record.Resume()
 	}
-
-	if undo := r.job.procedure.Undo; undo != "" && !freed {
-		flags := spec.Flags{AllowDowntime: r.job.Flags.AllowDowntime}
-		flags.BatchSize = r.job.Flags.BatchSize
-		r.result.Undo = &Intent{Command: undo, Flags: flags}
+	if phase.Undo != "" {
+		r.result.Undo = new(r.job.wayBack(phase.Undo))
 	}
 	if r.job.Applies() && !r.job.Flags.RollbackOnFailure {
 		r.result.Undo = failedUpgrades(r.first, r.result.Outcomes)
@@ -232,7 +254,8 @@ func (r *run) conclude(ctx context.Context, err error) {
 // goBackIfAsked undoes a step that failed, under the same lock, so that nobody can get in between.
 func (r *run) goBackIfAsked(ctx, held context.Context) {
 	undo := r.result.Undo
-	if undo == nil || !r.job.Flags.RollbackOnFailure || held.Err() != nil {
+	unasked := r.job.Flags.RollbackOnFailure || r.job.Command == spec.Upgrade
+	if undo == nil || !unasked || held.Err() != nil {
 		return
 	}
 	r.notice("%s failed; going back", r.job.Command)

@@ -4,21 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"meshup/engine/apply"
 	"meshup/engine/event"
 	"meshup/engine/lock"
-	"meshup/engine/object"
 	"meshup/engine/plan"
 	"meshup/engine/problem"
+	"meshup/engine/record"
 	"meshup/engine/restart"
-	"meshup/engine/text"
-	"meshup/engine/watch"
-	"meshup/presets"
-	"meshup/presets/census"
 	"meshup/presets/spec"
 )
 
@@ -26,7 +21,7 @@ import (
 // passed says whether the next phase may begin.
 func (r *run) runPhase(ctx context.Context, phase *Phase) (passed bool, err error) {
 	records := newRecorder(r.job, phase)
-	if err := records.begin(ctx); err != nil {
+	if err := records.begin(ctx, r.surveyRolling(ctx, phase)); err != nil {
 		return false, err
 	}
 
@@ -46,6 +41,24 @@ func (r *run) runPhase(ctx context.Context, phase *Phase) (passed bool, err erro
 	isLast := phase.index == len(r.job.procedure.Phases)-1
 	stepIsOver := passed && isLast || !passed && phase.FreesOnFailure && !interrupted
 	return passed, cmp.Or(err, records.end(ctx, outcomes, stepIsOver))
+}
+
+// surveyRolling reads the traffic of the workloads that the phase's writes will set rolling, while they still have their old pods.
+func (r *run) surveyRolling(ctx context.Context, phase *Phase) []restart.Workload {
+	rolling := slices.DeleteFunc(slices.Concat(phase.Batches...), func(w restart.Workload) bool {
+		recorded := slices.ContainsFunc(phase.from.Inventory.Unproven, func(u record.Unproven) bool { return u.Ref == w.Ref })
+		return recorded || !w.Underway && !w.RollsItself
+	})
+	if len(rolling) == 0 {
+		return nil
+	}
+	ctx, closeTunnels := context.WithCancel(ctx)
+	defer closeTunnels()
+	live := spec.Live{Hub: r.hub, Inventory: phase.from.Inventory}
+	if _, err := r.job.observe(ctx, live); err != nil { // it waits for the pods; the restarts will meet the same error
+		return rolling
+	}
+	return restart.Survey(ctx, r.job.gate(ctx, phase.from, live), r.hub, rolling)()
 }
 
 func (r *run) apply(ctx context.Context, phase *Phase) []event.Outcome {
@@ -128,8 +141,11 @@ func (r *run) roll(ctx context.Context, live spec.Live, phase *Phase, chosen []r
 	if proxies == nil {
 		return false, problem.Problem{Object: r.job.mesh.Title, Cause: "its control plane has gone", Next: "run `meshup status` to see what is left"}
 	}
+	ctx, closeTunnels := context.WithCancel(ctx)
+	defer closeTunnels()
 	runner := &restart.Runner{
-		Pace: r.job.Flags.Pace, Policy: r.job.policy(phase), KeepGoing: phase.KeepGoing,
+		Gate: r.job.gate(ctx, phase.from, live), Check: r.check(),
+		Pace: r.job.rollout.Pace, Policy: r.job.policy(phase), KeepGoing: phase.KeepGoing,
 		Cluster: phase.from.Cluster, Hub: r.hub, Masker: r.job.masker, Emit: r.emit,
 		Timeout: r.timeout(), Running: proxies.Running,
 		Remember: func(ctx context.Context, unproven []restart.Workload) error {
@@ -151,80 +167,3 @@ func (r *run) roll(ctx context.Context, live spec.Live, phase *Phase, chosen []r
 }
 
 func (r *run) timeout() time.Duration { return cmp.Or(r.Timeout, apply.DefaultTimeout) }
-
-// endPatience is how long the watches are given to show an end state that the writes have already reached.
-const endPatience = 5 * time.Second
-
-// awaitEnd returns what is not as the phase promised. It reads only what runs: nothing that was planned, and no record.
-func (r *run) awaitEnd(ctx context.Context, phase *Phase, tried []restart.Workload) (unmet problem.List, err error) {
-	began := time.Now()
-	err = r.hub.Until(ctx, func() (bool, time.Duration, error) {
-		observed, err := r.job.observe(ctx, spec.Live{Hub: r.hub, Inventory: phase.from.Inventory})
-		if err != nil {
-			return false, 0, err
-		}
-		unmet = r.job.Flags.Overrule(phase.End.Unmet(observed), false).Errors()
-		unmet = append(unmet, r.stillStale(phase, observed.Workloads, tried)...)
-
-		patience := endPatience
-		if observed.Trust.Stopping > 0 {
-			patience = r.timeout()
-		}
-		return len(unmet) == 0 || time.Since(began) > patience, time.Second, nil
-	})
-	return unmet, err
-}
-
-// stillStale finds the workloads that should be on their new proxy by now, and for which the result has no excuse.
-func (r *run) stillStale(phase *Phase, workloads, tried []restart.Workload) problem.List {
-	var rows []string
-	for _, w := range workloads {
-		excused := has(r.result.LeftAlone, w.Ref) || r.result.failed(w.Row())
-		promised := has(tried, w.Ref) || phase.Restarts.Picks(w) && w.Skip == ""
-		if w.Stale && promised && !excused {
-			rows = append(rows, w.Row()+": "+w.Move())
-		}
-	}
-	if len(rows) == 0 {
-		return nil
-	}
-	return problem.List{{
-		Object: text.Count(len(rows), "workload"), Cause: "still on another proxy than new pods get", Evidence: problem.Some(rows),
-		Next: "run the same command again; if they stay, find what holds their old pods",
-	}}
-}
-
-// offerRestart looks for pods that an apply has left on an old proxy, or on none.
-func (r *run) offerRestart(ctx context.Context) {
-	if !r.job.Applies() || !slices.ContainsFunc(r.first.Plan.Steps, changesProxies) {
-		return
-	}
-	stale := 0
-	from := spec.Live{Hub: watch.NewWideHub(ctx, r.first.from.Cluster), Inventory: r.first.from.Inventory}
-	err := Look(ctx, from, func(live *spec.Live) {
-		stale = 0
-		if _, proxies := presets.Observe(live); proxies != nil {
-			stale = countRestartable(census.Take(live, proxies).Workloads)
-		}
-	})
-	if err == nil && stale > 0 { // without the right to look, there is no offer
-		r.result.Offer = &Intent{Command: spec.Restart}
-		r.result.Notes = append(r.result.Notes, fmt.Sprintf("This left %s without the current proxy, which `meshup restart` mends", text.Count(stale, "workload")))
-	}
-}
-
-func countRestartable(workloads []restart.Workload) (stale int) {
-	for _, w := range workloads {
-		if w.Stale && w.To.InPod() && w.Skip == "" && !w.RollsItself {
-			stale++
-		}
-	}
-	return stale
-}
-
-// changesProxies reports whether a step upgrades a part of a mesh, or changes which namespaces are in it.
-func changesProxies(step *plan.Step) bool {
-	ofMesh := slices.ContainsFunc(presets.All, func(d spec.Definition) bool { return d.Mesh != nil && d.Key == step.Owner })
-	relabels := slices.ContainsFunc(step.Direct, func(c *plan.Change) bool { return c.Ref == object.Namespace(c.Ref.Name) && c.Op == plan.Update })
-	return ofMesh && (step.Action == plan.Upgrade || relabels)
-}

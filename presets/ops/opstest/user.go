@@ -2,12 +2,14 @@ package opstest
 
 import (
 	"context"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -263,4 +265,28 @@ func Eventually(t testing.TB, what string, happened func() bool) {
 	for deadline := time.Now().Add(time.Minute); !happened(); time.Sleep(25 * time.Millisecond) {
 		require.False(t, time.Now().After(deadline), "gave up waiting for %s", what)
 	}
+}
+
+// Kill runs an intent as a process would that dies at its nth write: nothing gets through from then on, but for the
+// lock's release. It returns nil if it was killed, and the result if the run needed fewer writes than that.
+func (u *User) Kill(intent ops.Intent, n int) *ops.Result {
+	u.t.Helper()
+	ctx, kill := context.WithCancel(u.t.Context())
+	defer kill()
+	var writes atomic.Int64
+	u.Sandbox.Intercept(func(r sandbox.Request) int {
+		if r.Write && !strings.Contains(r.Path, "/leases") && writes.Add(1) > int64(n) {
+			kill()
+			return http.StatusGone
+		}
+		return 0
+	})
+	defer u.Sandbox.Intercept(nil)
+
+	result, err := u.Try(ctx, intent)
+	if ctx.Err() != nil {
+		return nil
+	}
+	require.NoError(u.t, err)
+	return result
 }

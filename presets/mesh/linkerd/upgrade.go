@@ -1,0 +1,85 @@
+package linkerd
+
+import (
+	"fmt"
+	"strings"
+
+	"meshup/engine/problem"
+	"meshup/engine/record"
+	"meshup/engine/versions"
+	"meshup/engine/yamldoc"
+	"meshup/presets/spec"
+)
+
+// atVersion is the edit that gives a config a version of Linkerd.
+type atVersion string
+
+// Apply implements spec.Edit.
+func (version atVersion) Apply(doc *yamldoc.Doc) (*yamldoc.Doc, error) {
+	if !(&spec.Survey{Doc: doc}).On(spec.Linkerd) {
+		return nil, problem.Problem{At: doc.At(nil), Cause: "no longer has Linkerd", Next: "put its block back, or get the cluster's config with `meshup import`"}
+	}
+	return doc.Set(yamldoc.P(spec.Linkerd+".version"), string(version))
+}
+
+// upgrade replaces the control plane in place, since Linkerd can run only one, and then restarts the workloads wave by wave.
+func upgrade(snapshot spec.Snapshot) (spec.Procedure, error) {
+	installed, _ := snapshot.Inventory.Entry(controlPlaneName)
+	from, to := installed.Version, chartVersion(snapshot.Args[0])
+	if resumed := snapshot.Resumed(); resumed != nil {
+		from = resumed.From
+	}
+	if err := validVersion(to); err != nil {
+		return spec.Procedure{}, problem.Problem{Object: "upgrade", Cause: err.Error(), Next: "`meshup outdated` lists the versions"}
+	}
+	if versions.Older(to, from) && !snapshot.Flags.AllowDowngrade {
+		return spec.Procedure{}, problem.Problem{
+			Object: "upgrade", Cause: fmt.Sprintf("%s is older than the installed %s", to, from),
+			Next: "name a later version, or pass --allow-downgrade", Flag: problem.AllowDowngrade,
+		}
+	}
+
+	phases := []spec.Phase{controlPlanePhase(spec.Upgrade, to)}
+	for _, wave := range snapshot.Waves {
+		phases = append(phases, spec.Phase{
+			PhaseID:  spec.PhaseID{Command: spec.Upgrade, Name: "wave"},
+			Title:    "Restart " + strings.Join(wave, ", "),
+			Restarts: spec.Selection{Applications: true, Namespaces: wave},
+		})
+	}
+	phases = append(phases, spec.Phase{
+		PhaseID:  spec.PhaseID{Command: spec.Upgrade, Name: "rest"},
+		Title:    "Restart the other workloads, gateways last",
+		Restarts: spec.Selection{Applications: true, Gateways: true},
+	})
+	for i := range phases {
+		phases[i].Undo = spec.CanaryRollback
+	}
+	return spec.Procedure{Title: "Upgrade Linkerd to " + to, Args: []string{to}, From: from, To: to, Phases: phases}, nil
+}
+
+// undoUpgrade returns to the version from which an upgrade began, and restarts whatever got the new proxy. The CRDs stay.
+func undoUpgrade(standing record.Step) spec.Procedure {
+	failed, earlier := standing.To, standing.From
+	if spec.Command(standing.Command) == spec.CanaryRollback {
+		failed, earlier = standing.From, standing.To
+	}
+	back := controlPlanePhase(spec.CanaryRollback, earlier)
+	back.Restarts = spec.Selection{Applications: true, Gateways: true, Leaving: proxyVersion(failed)}
+	back.KeepGoing = true
+	return spec.Procedure{Title: "Roll back to " + earlier, From: failed, To: earlier, Phases: []spec.Phase{back}, WayBack: true}
+}
+
+func controlPlanePhase(command spec.Command, version string) spec.Phase {
+	return spec.Phase{
+		PhaseID:        spec.PhaseID{Command: command, Name: "control plane"},
+		Title:          "Bring the control plane and its extensions to " + version,
+		Edit:           atVersion(version),
+		Writes:         spec.Scope{Mesh: true},
+		AllowDowngrade: true, // whether the user allows that has been asked already
+		End:            spec.End{Serving: []spec.Serving{{Version: version}}},
+	}
+}
+
+// proxyVersion is the tag of a chart's images: edge-26.6.3 for 2026.6.3.
+func proxyVersion(chart string) string { return "edge-" + strings.TrimPrefix(chart, "20") }
