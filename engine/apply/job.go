@@ -58,9 +58,9 @@ func (j *job) run(run context.Context) {
 	case err != nil && j.RollbackOnFailure && j.step.CanGoBack():
 		j.rollBack(run, problem.From(err))
 	case err != nil:
-		j.end(event.Failed, problem.From(err)[0].Cause, problem.From(err))
+		j.end(event.Failed, problem.From(err)[0].Cause, append(problem.From(err), j.progress.warnings()...))
 	case j.step.Action == plan.Remove:
-		j.end(event.Done, "removed", nil)
+		j.end(event.Done, "removed", j.progress.warnings())
 	case j.step.Writes():
 		j.end(event.Done, j.progress.summary(), j.progress.warnings())
 	default:
@@ -81,7 +81,7 @@ func (j *job) attempt(run context.Context) error {
 	if errors.Is(err, health.ErrTimeout) || errors.Is(err, context.DeadlineExceeded) {
 		return problem.Problem{
 			Object: j.step.Name, Cause: fmt.Sprintf("timed out after %s at: %s", timeout, j.progress.lastMessage()),
-			Next: "check the connection to the cluster; if it is only slow, run again with a longer --timeout",
+			Next: "check the connection to the cluster, then run the same command again",
 		}
 	}
 	return err

@@ -17,6 +17,19 @@ import (
 
 var errNotCalled = errors.New("the webhook was not called")
 
+// probeAll proves that the step's webhooks answer, if it changed them or another step is about to call them.
+func (j *job) probeAll(ctx context.Context) error {
+	if !j.step.Writes() && !j.needed {
+		return nil
+	}
+	for _, probe := range j.step.Probes {
+		if err := j.probe(ctx, probe); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // probe has to ask again and again: nothing that can be watched says that a webhook answers.
 func (j *job) probe(ctx context.Context, probe component.Probe) error {
 	ref := object.RefOf(probe.Object)
@@ -56,8 +69,8 @@ func (j *job) skippedWebhook(ctx context.Context, probe object.Object) error {
 			continue
 		}
 		for _, hook := range configuration.Webhooks {
-			if hook.ClientConfig.Service != nil && len(hook.MatchConditions) == 0 && object.Selects(hook.NamespaceSelector,
-				namespace.GetLabels()) && object.Selects(hook.ObjectSelector, probe.GetLabels()) {
+			selectsProbe := object.Selects(hook.NamespaceSelector, namespace.GetLabels()) && object.Selects(hook.ObjectSelector, probe.GetLabels())
+			if selectsProbe && hook.ClientConfig.Service != nil && len(hook.MatchConditions) == 0 {
 				return health.PassedOver(hook.Name, *hook.ClientConfig.Service)
 			}
 		}

@@ -25,6 +25,8 @@ type progress struct {
 	objects  []event.ObjectState
 	index    map[string]int
 	troubles map[string]problem.Problem
+	// notes are the warnings that no later health check takes back.
+	notes problem.List
 }
 
 func newProgress(step *plan.Step, masker *text.Masker, emit event.Sink) *progress {
@@ -58,9 +60,17 @@ func (p *progress) say(state event.State, message string) {
 func (p *progress) mark(ref object.Ref, ready bool, note, message string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if changed := p.set(ref, ready, note); message != "" {
+	changed := p.set(ref, ready, note)
+	if message != "" {
 		p.publish(event.Running, message, changed)
 	}
+}
+
+// note keeps a warning for the step's end.
+func (p *progress) note(warning problem.Problem) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.notes = append(p.notes, warning)
 }
 
 // observe takes in a round of health checks. The row tells of the object in the most trouble.
@@ -144,7 +154,8 @@ func (p *progress) warnings() (warnings problem.List) {
 			warnings = append(warnings, warning)
 		}
 	}
-	return warnings
+	notes := slices.SortedFunc(slices.Values(p.notes), func(a, b problem.Problem) int { return strings.Compare(a.Headline(), b.Headline()) })
+	return append(warnings, notes...).Unique()
 }
 
 // summary says what a finished step amounts to, such as "1 Deployment ready, 15 CRDs".

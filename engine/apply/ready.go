@@ -6,24 +6,17 @@ import (
 	"strings"
 
 	"meshup/engine/health"
+	"meshup/engine/kube"
 	"meshup/engine/object"
+	"meshup/engine/problem"
 	"meshup/engine/values"
 )
 
 // awaitReady waits until the component is usable. hooks runs once its workloads
 // are up, since a hook may be what completes a webhook.
 func (j *job) awaitReady(ctx context.Context, hooks func() error) error {
-	var objects []object.Object
-	for _, change := range j.step.All() {
-		if excused := j.OnlyNeeded && !j.step.Writes() && servesSomeNodes(change.Live); !excused && change.Wanted != nil && change.Ref.Kind != object.KindCRD {
-			objects = append(objects, change.Wanted)
-		}
-	}
 	var first, apiExtensions []health.Subject
-	for _, subject := range health.Subjects(objects, j.step.Ready) {
-		if written := j.versions[subject.Key()]; written != nil {
-			subject.UID, subject.Generation = written.GetUID(), written.GetGeneration()
-		}
+	for _, subject := range j.subjects() {
 		switch {
 		case subject.Elsewhere:
 			j.progress.mark(subject.Ref, true, "in place", "")
@@ -33,24 +26,45 @@ func (j *job) awaitReady(ctx context.Context, hooks func() error) error {
 			first = append(first, subject)
 		}
 	}
+
 	if err := j.wait(ctx, first); err != nil {
 		return err
 	}
 	if err := hooks(); err != nil {
 		return err
 	}
-	if err := j.wait(ctx, apiExtensions); err != nil || !j.step.Writes() && !j.needed {
+	if err := j.wait(ctx, apiExtensions); err != nil {
 		return err
 	}
-	for _, probe := range j.step.Probes {
-		if err := j.probe(ctx, probe); err != nil {
-			return err
-		}
-	}
-	return nil
+	return j.probeAll(ctx)
 }
 
-// servesSomeNodes is enough of an agent that a step only needs: a large cluster always has a node that is down.
+// subjects lists what the step waits for, each tied to the copy that its write left.
+func (j *job) subjects() []health.Subject {
+	onlyNeeded := j.OnlyNeeded && !j.step.Writes()
+	var objects []object.Object
+	for _, change := range j.step.All() {
+		switch {
+		case change.Wanted == nil, change.Ref.Kind == object.KindCRD:
+		case onlyNeeded && servesSomeNodes(change.Live):
+		case change.Ref.Kind == "Job" && !change.Op.Writes():
+			delete(j.versions, change.Ref.Key()) // its TTL may clear it away at any moment
+			objects = append(objects, change.Wanted)
+		default:
+			objects = append(objects, change.Wanted)
+		}
+	}
+
+	subjects := health.Subjects(objects, j.step.Ready)
+	for i, subject := range subjects {
+		if written := j.versions[subject.Key()]; written != nil {
+			subjects[i].UID, subjects[i].Generation = written.GetUID(), written.GetGeneration()
+		}
+	}
+	return subjects
+}
+
+// servesSomeNodes is enough of an agent that a step only needs: its trouble on one node must not block the step.
 func servesSomeNodes(live object.Object) bool {
 	return live != nil && live.GetKind() == "DaemonSet" && object.Map(live.Object, "status")["numberAvailable"] != nil
 }
@@ -65,7 +79,9 @@ func (j *job) wait(ctx context.Context, subjects []health.Subject) error {
 			}
 		}
 	}
-	return health.Waiter{Hub: j.Hub, Cluster: j.cluster, Promised: j.promises}.Wait(ctx, subjects, func(statuses []health.Status) {
+
+	waiter := health.Waiter{Hub: j.Hub, Cluster: j.cluster, Promised: j.promises, Rolling: j.step.Writes()}
+	return waiter.Wait(ctx, subjects, func(statuses []health.Status) {
 		// The logs of a component that is unchanged and well are of no interest.
 		if j.step.Writes() || slices.ContainsFunc(statuses, func(s health.Status) bool { return !s.Ready && !s.Unknown }) {
 			follow()
@@ -78,9 +94,21 @@ func (j *job) wait(ctx context.Context, subjects []health.Subject) error {
 func (j *job) promises(secret object.Ref) bool {
 	return slices.ContainsFunc(j.step.Content.Objects, func(o object.Object) bool {
 		ref := object.RefOf(o)
-		if waveOf(ref) != customResources || ref.Namespace != secret.Namespace || ref.Kind != "Certificate" && !strings.HasSuffix(ref.Kind, "Secret") {
+		makesSecrets := waveOf(ref) == customResources && (ref.Kind == "Certificate" || strings.HasSuffix(ref.Kind, "Secret"))
+		if !makesSecrets || ref.Namespace != secret.Namespace {
 			return false
 		}
-		return ref.Name == secret.Name || slices.ContainsFunc(values.Leaves(object.Map(o.Object, "spec")), func(leaf values.Leaf) bool { return leaf.Value == secret.Name })
+		namesIt := func(leaf values.Leaf) bool { return leaf.Value == secret.Name }
+		return ref.Name == secret.Name || slices.ContainsFunc(values.Leaves(object.Map(o.Object, "spec")), namesIt)
+	})
+}
+
+// hearing returns a context for the writes of one object, whose warnings from the API server become the step's.
+func (j *job) hearing(ctx context.Context, ref object.Ref) context.Context {
+	return kube.OnWarning(ctx, func(message string) {
+		j.progress.note(problem.Problem{
+			Warning: true, Object: ref.String(), Cause: "the API server warns: " + message,
+			Next: "if that is not meant, correct the value or patch that produces it",
+		})
 	})
 }

@@ -2,20 +2,13 @@ package apply
 
 import (
 	"context"
-	"errors"
 	"slices"
-	"strings"
-	"time"
 
 	"golang.org/x/sync/errgroup"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"meshup/engine/event"
-	"meshup/engine/health"
 	"meshup/engine/helm"
 	"meshup/engine/object"
 	"meshup/engine/plan"
-	"meshup/engine/problem"
 )
 
 // remove takes a component away. Its release's record goes last, so a killed run can still tell what was in it.
@@ -103,40 +96,4 @@ func (j *job) deleteAndWait(ctx context.Context, refs []object.Ref, doing string
 		})
 	}
 	return group.Wait()
-}
-
-func (j *job) awaitGone(ctx context.Context, ref object.Ref) error {
-	lingering, err := j.cluster.Get(ctx, ref)
-	// One without a deletion time has been made anew by its controller.
-	if lingering == nil || lingering.GetDeletionTimestamp() == nil {
-		return err
-	}
-	finalizers := lingering.GetFinalizers()
-	err = j.Hub.Until(ctx, func() (bool, time.Duration, error) {
-		found, synced := j.Hub.Get(ref)
-		live, exists := found.(metav1.Object)
-		if !exists || live.GetUID() != lingering.GetUID() {
-			return synced, 0, nil
-		}
-
-		finalizers = live.GetFinalizers()
-		message := "waits for " + ref.String() + " to go"
-		if len(finalizers) > 0 {
-			message += "; finalizers: " + strings.Join(finalizers, ", ")
-		}
-		j.progress.say(event.Running, message)
-		return false, 0, nil
-	})
-	if !errors.Is(err, health.ErrTimeout) {
-		return err
-	}
-	p := problem.Problem{
-		Object: ref.String(), Cause: "is still being deleted (timed out)",
-		Next: "see what holds it with `kubectl describe`, then run the same command again",
-	}
-	if len(finalizers) > 0 {
-		p.Cause = "is held by the finalizer " + strings.Join(slices.Sorted(slices.Values(finalizers)), ", ") + " (timed out)"
-		p.Next = "get the operator that owns the finalizer running, then run the same command again; clearing it by hand skips its clean-up"
-	}
-	return p
 }

@@ -45,6 +45,7 @@ func Compare(previous, wanted, live object.Object, notDrift []Field) (*Compariso
 			field.leave(field.Path, c.previous, c.After, live.Object)
 		}
 	}
+	c.revive()
 	c.Before = c.Project(live)
 	return c, nil
 }

@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"meshup/engine/object"
 )
 
@@ -39,18 +41,42 @@ func leftToControllers(live object.Object) []Field {
 		fields = append(fields, Field{kind, []string{"spec", "conversion", "webhook", "clientConfig", "caBundle"}, true})
 	}
 	for _, entry := range object.Maps(live.Object, "metadata", "managedFields") {
-		switch {
-		case entry["manager"] == "admissionsenforcer": // AKS keeps its own namespaces out of every webhook
+		if entry["manager"] == "admissionsenforcer" { // AKS keeps its own namespaces out of every webhook
 			fields = append(fields, Field{Kind: kind, Path: []string{"webhooks", "*", "namespaceSelector"}})
-		case entry["subresource"] == "scale" && slices.Contains(autoscalers, object.Text(entry, "manager")):
-			fields = append(fields, Field{Kind: kind, Path: []string{"spec", "replicas"}})
 		}
+	}
+	if object.Map(live.Object, "spec")["replicas"] != nil && Autoscaled(live) {
+		fields = append(fields, Field{Kind: kind, Path: []string{"spec", "replicas"}})
 	}
 	return fields
 }
 
 // autoscalers are the field managers whose scaling is not a hand edit.
 var autoscalers = []string{"kube-controller-manager", "k3s", "kubelite", "keda"}
+
+// Autoscaled reports whether an autoscaler set a workload's present replicas.
+func Autoscaled(workload metav1.Object) bool {
+	return slices.ContainsFunc(workload.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Subresource == "scale" && slices.Contains(autoscalers, entry.Manager)
+	})
+}
+
+// revive asks for one replica of a workload that was scaled to 0 by hand, where the chart leaves the
+// number to an autoscaler. An autoscaler does not act on a workload that has none.
+func (c *Comparison) revive() {
+	kind := c.live.GroupVersionKind()
+	isScalable := kind.Group == "apps" && (kind.Kind == "Deployment" || kind.Kind == "StatefulSet")
+	wanted, previous := object.Map(c.After, "spec"), object.Map(c.previous, "spec")
+	isStopped := object.Map(c.live.Object, "spec")["replicas"] == int64(0)
+	if !isScalable || !isStopped || wanted == nil || wanted["replicas"] != nil || Autoscaled(c.live) {
+		return
+	}
+
+	wanted["replicas"] = int64(1)
+	if previous != nil && previous["replicas"] == nil {
+		previous["replicas"] = int64(1) // it is drift, and no new rendering
+	}
+}
 
 // leave takes the field out of previous and wanted, so that it is neither drift nor patched.
 func (f Field) leave(path []string, previous, wanted, live map[string]any) {

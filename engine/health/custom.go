@@ -3,42 +3,88 @@ package health
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"meshup/engine/component"
 	"meshup/engine/object"
 	"meshup/engine/problem"
 )
 
-func (c *checker) custom(o object.Object) Status {
+func (c *checker) custom(o object.Object, want *component.Condition) Status {
 	switch {
 	case o.GetKind() == object.KindCRD:
 		return crd(o)
 	case o.GetKind() == "APIService":
 		return c.apiService(o)
-	case c.subject.Condition == nil:
+	case want == nil:
 		return ready("in place")
-	}
-	want := c.subject.Condition
-	if behind(o, object.Map(o.Object, "status")) {
+	case behind(o, object.Map(o.Object, "status")):
 		return waiting("waits for its operator")
 	}
+
+	// An operator may go on calling its resource ready while only old pods serve, and a pod's trouble says more than the operator does.
+	reported, workloads := reportedBy(o, *want), c.ownedWorkloads(o)
+	if !reported.Ready && workloads.Trouble == nil {
+		return reported
+	}
+	return workloads
+}
+
+// reconciled is the condition by which some operators say that they could not act on the spec, while the old pods stay available.
+const reconciled = "Reconciled"
+
+// reportedBy is what a resource's operator says of it.
+func reportedBy(o object.Object, want component.Condition) Status {
+	var conditionTypes []string
+	if condition(o, reconciled) != nil {
+		conditionTypes = append(conditionTypes, reconciled)
+	}
 	if want.Type != "" {
-		found := condition(o, want.Type)
-		if found == nil || behind(o, found) {
+		conditionTypes = append(conditionTypes, want.Type)
+	}
+
+	for _, conditionType := range conditionTypes {
+		found := condition(o, conditionType)
+		switch {
+		case found == nil, behind(o, found):
 			return waiting("waits for its operator")
-		}
-		if found["status"] != "True" {
+		case found["status"] != "True":
 			detail := cmp.Or(object.Text(found, "message"), object.Text(found, "reason"))
-			return troubled("not "+want.Type, Trouble{Problem: problem.Problem{
-				Cause: fmt.Sprintf("is not %s: %s", want.Type, detail), Next: "check its operator's log",
+			return troubled("not "+conditionType, Trouble{Problem: problem.Problem{
+				Cause: fmt.Sprintf("is not %s: %s", conditionType, detail), Next: "check its operator's log",
 			}})
 		}
 	}
+
 	if got := object.Text(o.Object, want.Field...); len(want.Field) > 0 && got != want.Value {
 		return waiting("waits for its operator (%s is %q, not %q)", want.Field[len(want.Field)-1], got, want.Value)
 	}
 	return ready("reconciled")
+}
+
+// ownedWorkloads judges a resource by the worst of the workloads that its operator made for it.
+func (c *checker) ownedWorkloads(o object.Object) Status {
+	owned := c.workloads(o.GetNamespace(), func(workload metav1.Object, _ *corev1.PodTemplateSpec) bool {
+		return slices.ContainsFunc(workload.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.UID == o.GetUID() })
+	})
+	if c.behind {
+		return Status{}
+	}
+
+	worst := ready("reconciled")
+	for _, subject := range owned {
+		status := c.check(subject)
+		if !status.Ready && (worst.Ready || status.Trouble.gravity() > worst.Trouble.gravity()) {
+			worst = status
+			worst.Message = subject.Kind + " " + subject.Name + ": " + status.Message
+		}
+	}
+	worst.Owned = owned
+	return worst
 }
 
 // behind reports whether a status, or a condition, is about an earlier spec.
@@ -76,17 +122,19 @@ func (c *checker) apiService(o object.Object) Status {
 	if available["status"] == "True" {
 		return ready("available")
 	}
+
 	message := object.Text(available, "message")
-	trouble := Trouble{Problem: problem.Problem{Cause: "is not available yet", Next: "check the log of the pod that serves it"}}
 	service := serviceRef(object.Text(o.Object, "spec", "service", "namespace"), object.Text(o.Object, "spec", "service", "name"))
-	if missing := c.backend(service); missing != nil {
-		trouble = *missing
-	} else if timedOut.MatchString(message) {
+	trouble := c.backend(service)
+	if trouble == nil {
+		trouble = &Trouble{Problem: problem.Problem{Cause: "is not available yet", Next: "check the log of the pod that serves it"}}
+	}
+	if trouble.Unserved == nil && timedOut.MatchString(message) {
 		port, _, _ := unstructured.NestedInt64(o.Object, "spec", "service", "port")
 		trouble.Cause, trouble.Next = c.firewalled(service, fmt.Sprint(cmp.Or(port, 443)))
 	}
 	if message != "" {
 		trouble.Evidence = []string{message}
 	}
-	return troubled("not available", trouble)
+	return troubled("not available", *trouble)
 }

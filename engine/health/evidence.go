@@ -24,22 +24,30 @@ func (w Waiter) Explain(ctx context.Context, trouble Trouble) problem.Problem {
 	if container == nil {
 		return p
 	}
+
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), evidenceTimeout)
 	defer cancel()
-	tail, err := w.Cluster.Typed.CoreV1().Pods(container.Namespace).GetLogs(container.Pod, &corev1.PodLogOptions{
+	options := &corev1.PodLogOptions{
 		Container: container.Name, Previous: container.Previous, TailLines: new(int64(evidenceLines)), LimitBytes: new(int64(4 << 20)),
-	}).DoRaw(ctx)
+	}
+	tail, err := w.Cluster.Typed.CoreV1().Pods(container.Namespace).GetLogs(container.Pod, options).DoRaw(ctx)
+
 	p.Evidence = slices.Clone(p.Evidence)
 	if err != nil {
 		p.Evidence = append(p.Evidence, "its log cannot be read: "+err.Error())
 		return p
 	}
 	for line := range strings.Lines(string(tail)) {
-		if line = strings.TrimRight(line, "\r\n"); len(line) > evidenceLineBytes {
-			// Cut between words, so that no secret is left half there and so unmasked.
-			line = line[:max(0, strings.LastIndexByte(line[:evidenceLineBytes], ' '))] + " …"
-		}
-		p.Evidence = append(p.Evidence, line)
+		p.Evidence = append(p.Evidence, shorten(strings.TrimRight(line, "\r\n")))
 	}
 	return p
+}
+
+// shorten cuts between words, so that no secret is left half there and so unmasked.
+func shorten(line string) string {
+	if len(line) <= evidenceLineBytes {
+		return line
+	}
+	lastSpace := strings.LastIndexByte(line[:evidenceLineBytes], ' ')
+	return line[:max(0, lastSpace)] + " …"
 }

@@ -4,7 +4,6 @@ package health
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -12,27 +11,11 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/runtime"
 
-	"meshup/engine/component"
-	"meshup/engine/diff"
 	"meshup/engine/object"
 	"meshup/engine/problem"
-	"meshup/engine/watch"
 )
-
-// Subject is an object whose health is asked for.
-type Subject struct {
-	object.Ref
-	// Condition is how a custom resource shows that its operator is done with it.
-	Condition *component.Condition `json:"condition,omitempty"`
-	// Elsewhere marks a webhook configuration whose Service is another component's.
-	Elsewhere bool `json:"elsewhere,omitempty"`
-
-	// After a write, UID and Generation keep an older copy in the watch from passing for the new one.
-	UID        types.UID `json:"-"`
-	Generation int64     `json:"-"`
-}
 
 // Status is a subject's health.
 type Status struct {
@@ -45,8 +28,12 @@ type Status struct {
 	// ReadyPods of WantedPods are ready on a workload's present template, while it is not ready as a whole.
 	// AvailablePods counts the old pods too.
 	ReadyPods, WantedPods, AvailablePods int
-	// Starting is true while one of its pods waits for its node or its image.
-	Starting bool
+	// Starting is true while one of its pods waits for a node or an image. Pulling is true while an image is on its way.
+	Starting, Pulling bool
+	// HeldBy counts the nodes that are out of service, when they keep a DaemonSet's rollout from the other nodes.
+	HeldBy int
+	// Owned are the workloads that were judged with a custom resource, each at the generation that was seen.
+	Owned []Subject
 	// Trouble is why it is not ready, when that is more than time. On a ready object it is a warning.
 	Trouble *Trouble
 }
@@ -60,10 +47,14 @@ type Trouble struct {
 	// Hopeless trouble does not pass unaided, once it has lasted for Grace.
 	Hopeless bool
 	Grace    time.Duration
+	// Early trouble is what a healthy pod may also meet while it starts.
+	Early bool
 	// Secondary trouble may only come of another pod's not having started yet.
 	Secondary bool
 	// Missing names the object whose absence is the trouble.
 	Missing *object.Ref
+	// Unserved names the Service whose lack of a ready pod is the trouble.
+	Unserved *object.Ref
 	// Logs names the container whose last lines are evidence.
 	Logs *Container
 }
@@ -74,82 +65,55 @@ type Container struct {
 	Previous             bool
 }
 
-var judgedKinds = []string{
-	"Deployment", "StatefulSet", "DaemonSet", "Job", "Pod", "Service", "PersistentVolumeClaim",
-	object.KindCRD, "APIService", diff.MutatingWebhooks, diff.ValidatingWebhooks,
-}
-
-var judgedGroups = []string{"", "apps", "batch", "apiextensions.k8s.io", "apiregistration.k8s.io", "admissionregistration.k8s.io"}
-
-// Subjects picks the objects that have more to prove than that they exist.
-func Subjects(objects []object.Object, conditions []component.Condition) []Subject {
-	services := map[object.Ref]bool{}
-	for _, o := range objects {
-		services[object.RefOf(o)] = o.GetKind() == "Service"
-	}
-	var subjects []Subject
-	for _, o := range objects {
-		s := Subject{Ref: object.RefOf(o)}
-		if i := slices.IndexFunc(conditions, func(c component.Condition) bool { return c.Kind == s.Kind }); i >= 0 {
-			s.Condition = &conditions[i]
-		} else if !slices.Contains(judgedKinds, s.Kind) || !slices.Contains(judgedGroups, s.GVK().Group) {
-			continue
-		}
-		for _, hook := range object.Maps(o.Object, "webhooks") {
-			service := object.Map(hook, "clientConfig", "service")
-			s.Elsewhere = s.Elsewhere || !services[serviceRef(object.Text(service, "namespace"), object.Text(service, "name"))]
-		}
-		subjects = append(subjects, s)
-	}
-	return subjects
-}
-
-// ExtendsAPI reports whether the subject leads the API server to a pod. Such an
-// object may be completed by a hook, so it is judged after the hooks.
-func (s Subject) ExtendsAPI() bool {
-	return s.Kind == diff.MutatingWebhooks || s.Kind == diff.ValidatingWebhooks || s.Kind == "APIService"
-}
-
-// Check judges a subject from what the hub has seen. It never blocks.
-func Check(hub *watch.Hub, s Subject) Status {
-	c := &checker{hub: hub, subject: s}
-	status := c.check()
-	status.Ref = s.Ref
+// Check judges a subject. It never blocks.
+func Check(reader Reader, subject Subject) Status {
+	c := &checker{reader: reader}
+	status := c.check(subject)
 	if c.behind && !status.Ready {
-		return Status{Ref: s.Ref, Unknown: true, Message: "checking"}
-	}
-	if status.Trouble != nil && status.Trouble.Object == "" {
-		status.Trouble.Object = s.String()
+		return Status{Ref: subject.Ref, Unknown: true, Message: "checking"}
 	}
 	return status
 }
 
-// checker judges one subject, and notes whether any watch that it read was behind.
-type checker struct {
-	hub     *watch.Hub
-	subject Subject
-	behind  bool
+func (c *checker) check(subject Subject) Status {
+	status := c.find(subject)
+	status.Ref = subject.Ref
+	if status.Trouble != nil && status.Trouble.Object == "" {
+		status.Trouble.Object = subject.String()
+	}
+	return status
 }
 
-func (c *checker) check() Status {
-	live, synced := c.hub.Get(c.subject.Ref)
-	meta, _ := live.(metav1.Object)
+// find judges the subject once the reader has the copy that is meant.
+func (c *checker) find(subject Subject) Status {
+	live, synced := c.reader.Get(subject.Ref)
+	meta, exists := live.(metav1.Object)
+	wasWritten := subject.UID != ""
+	isAsWritten := exists && meta.GetUID() == subject.UID && meta.GetGeneration() >= subject.Generation
+
 	switch {
-	case c.hub.Forbidden(c.subject.Ref):
+	case c.reader.Forbidden(subject.Ref):
 		return troubled("cannot be watched", Trouble{Hopeless: true, Problem: problem.Problem{
-			Cause: "you may not list and watch it, so its health is unknown", Next: "ask for the rights to list and watch " + c.subject.Kind + " objects",
+			Cause: "you may not list and watch it, so its health is unknown",
+			Next:  "ask for the rights to list and watch " + subject.Kind + " objects",
 		}})
-	case !synced, c.subject.UID != "" && (meta == nil || meta.GetUID() != c.subject.UID || meta.GetGeneration() < c.subject.Generation):
+	case synced && !exists && subject.Kind == "Job":
+		return c.vanishedJob(subject)
+	case !synced, wasWritten && !isAsWritten:
 		c.behind = true
 		return Status{}
-	case meta == nil:
-		return troubled(Missing, Trouble{Hopeless: true, Grace: 5 * time.Second, Problem: problem.Problem{Cause: "is missing", Next: "run `meshup apply` to put it back"}})
+	case !exists:
+		return Absent(subject.Ref)
 	}
+	return c.judge(subject, live)
+}
+
+func (c *checker) judge(subject Subject, live runtime.Object) Status {
 	switch o := live.(type) {
 	case *appsv1.Deployment:
-		return c.deployment(o).withAvailable(o.Status.AvailableReplicas)
+		return c.deployment(o, subject.MayIdle).withAvailable(o.Status.AvailableReplicas)
 	case *appsv1.StatefulSet:
-		return c.statefulSet(o).withAvailable(o.Status.ReadyReplicas)
+		return c.statefulSet(o, subject.MayIdle).withAvailable(o.Status.ReadyReplicas)
 	case *appsv1.DaemonSet:
 		return c.daemonSet(o).withAvailable(o.Status.NumberAvailable)
 	case *batchv1.Job:
@@ -163,9 +127,18 @@ func (c *checker) check() Status {
 	case *admissionv1.MutatingWebhookConfiguration, *admissionv1.ValidatingWebhookConfiguration:
 		return c.webhooks(webhooksOf(o))
 	case object.Object:
-		return c.custom(o)
+		return c.custom(o, subject.Condition)
 	}
 	return ready("in place")
+}
+
+// Absent is the status of a component's object that does not exist.
+func Absent(ref object.Ref) Status {
+	status := troubled(Missing, Trouble{Hopeless: true, Grace: 5 * time.Second, Problem: problem.Problem{
+		Object: ref.String(), Cause: Missing, Next: "run `meshup apply` to put it back",
+	}})
+	status.Ref = ref
+	return status
 }
 
 func ready(format string, args ...any) Status {
@@ -178,10 +151,18 @@ func troubled(message string, trouble Trouble) Status {
 	return Status{Message: message, Trouble: &trouble}
 }
 
-// Summary is the status in one line, for a row of a table.
-func (s Status) Summary() string {
-	if s.Trouble != nil && !s.Ready {
-		return fmt.Sprintf("%s %s: %s", s.Ref.Kind, s.Ref.Name, s.Trouble.Cause)
-	}
-	return fmt.Sprintf("%s %s: %s", s.Ref.Kind, s.Ref.Name, s.Message)
+func (s Status) withAvailable(pods int32) Status {
+	s.AvailablePods = int(pods)
+	return s
 }
+
+// Brief is the status in a few words, without the name of its object.
+func (s Status) Brief() string {
+	if s.Trouble != nil && !s.Ready {
+		return s.Trouble.Cause
+	}
+	return s.Message
+}
+
+// Summary is the status in one line, for a row of a table.
+func (s Status) Summary() string { return fmt.Sprintf("%s %s: %s", s.Ref.Kind, s.Ref.Name, s.Brief()) }

@@ -21,6 +21,7 @@ func (c *checker) service(s *corev1.Service) Status {
 	for _, ingress := range s.Status.LoadBalancer.Ingress {
 		return ready("at %s", ingress.Hostname+ingress.IP)
 	}
+
 	status := ready("no address yet")
 	status.Trouble = &Trouble{Problem: problem.Problem{
 		Warning: true, Cause: "this LoadBalancer has no address yet",
@@ -43,5 +44,7 @@ func (c *checker) claim(claim *corev1.PersistentVolumeClaim) Status {
 	case last.Reason == "WaitForFirstConsumer":
 		return ready("binds once its pod exists")
 	}
-	return troubled("not bound", Trouble{Problem: problem.Problem{Cause: "is not bound to a volume", Evidence: []string{last.Message}, Next: claimAdvice}})
+	return troubled("not bound", Trouble{Problem: problem.Problem{
+		Cause: "is not bound to a volume", Evidence: []string{last.Message}, Next: claimAdvice,
+	}})
 }

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -21,6 +22,8 @@ type Waiter struct {
 	Cluster *kube.Cluster
 	// Promised, if set, reports whether some controller has been asked to make a missing object.
 	Promised func(object.Ref) bool
+	// Rolling says that the caller began the subjects' rollouts, and holds the lock. A DaemonSet's is then taken past nodes that are down.
+	Rolling bool
 }
 
 // Wait reports the subjects' statuses after each change, until all are ready.
@@ -28,62 +31,74 @@ type Waiter struct {
 // when ctx ends with ErrTimeout.
 func (w Waiter) Wait(ctx context.Context, subjects []Subject, report func([]Status)) error {
 	var statuses []Status
-	troubledSince, excused := map[string]time.Time{}, excuses{}
+	patience := newPatience(time.Now(), w.Promised)
+	detours := &detours{cluster: w.Cluster, hub: w.Hub, opened: map[object.Ref]int64{}}
+
 	err := w.Hub.Until(ctx, func() (done bool, again time.Duration, err error) {
-		statuses = make([]Status, len(subjects))
-		for i, subject := range subjects {
-			statuses[i] = Check(w.Hub, subject)
-		}
+		statuses = w.check(subjects)
 		report(statuses)
-		done = true
-		othersStart := slices.ContainsFunc(statuses, func(s Status) bool { return s.Starting })
-		for _, status := range statuses {
-			done = done && status.Ready
-			key, trouble := status.Ref.Key(), status.Trouble
-			if trouble == nil || excused.cover(key, trouble, othersStart) || !trouble.Hopeless || w.promised(trouble) {
-				delete(troubledSince, key)
-				continue
-			}
-			if troubledSince[key].IsZero() {
-				troubledSince[key] = time.Now()
-			}
-			left := trouble.Grace - time.Since(troubledSince[key])
-			if left <= 0 && !w.arrived(ctx, trouble) {
-				return false, 0, w.Explain(ctx, *trouble)
-			} else if left <= 0 {
-				troubledSince[key], left = time.Now(), trouble.Grace
-			}
-			if again == 0 || left < again {
-				again = left
+
+		if w.Rolling {
+			if err := detours.open(ctx, statuses); err != nil {
+				return false, 0, err
 			}
 		}
-		return done, again, nil
+		if !slices.ContainsFunc(statuses, func(s Status) bool { return !s.Ready }) {
+			done, err = w.sawLatest(ctx, statuses)
+			return done, 0, err
+		}
+
+		final, again := patience.weigh(statuses, time.Now())
+		switch {
+		case final == nil:
+			return false, again, nil
+		case w.mayHavePassed(ctx, final.Trouble):
+			patience.forgive(final.Ref)
+			return false, time.Second, nil
+		}
+		return false, 0, w.Explain(ctx, *final.Trouble)
 	})
+
 	if errors.Is(err, ErrTimeout) {
-		return w.timedOut(ctx, statuses)
+		err = cmp.Or(w.timedOut(ctx, statuses, patience.isOnlySlow(statuses, time.Now())).Err(), err)
+	}
+	if w.Rolling {
+		err = cmp.Or(err, detours.closeAll(ctx, subjects))
 	}
 	return err
 }
 
-// excuses holds the headline of each subject's secondary trouble, as it stood while another subject was starting.
-type excuses map[string]string
+func (w Waiter) check(subjects []Subject) (statuses []Status) {
+	for _, subject := range subjects {
+		status := Check(w.Hub, subject)
+		if w.Rolling && status.HeldBy > 0 {
+			status.Ready, status.Trouble.Warning = false, false
+		}
+		statuses = append(statuses, status)
+	}
+	return statuses
+}
 
-// cover reports whether a trouble may only come of that start. A crash stays
-// covered until the kubelet has tried again, which changes its headline.
-func (e excuses) cover(key string, trouble *Trouble, othersStart bool) bool {
-	if trouble.Secondary && othersStart {
-		e[key] = trouble.Headline()
+// sawLatest asks the API server whether an operator has changed a workload since it was judged.
+// The watch of a resource may be ahead of the watch of its workloads.
+func (w Waiter) sawLatest(ctx context.Context, statuses []Status) (bool, error) {
+	for _, status := range statuses {
+		for _, seen := range status.Owned {
+			live, err := w.Cluster.Get(ctx, seen.Ref)
+			if err != nil || live != nil && live.GetGeneration() > seen.Generation {
+				return false, err
+			}
+		}
+	}
+	return true, nil
+}
+
+// mayHavePassed reports whether a trouble may be over without the watches showing it: they are
+// cut off, or what a pod was missing has been made since and the kubelet has yet to try again.
+func (w Waiter) mayHavePassed(ctx context.Context, trouble *Trouble) bool {
+	if _, staleSince := w.Hub.Gaps(); trouble.Grace > 0 && !staleSince.IsZero() {
 		return true
 	}
-	return trouble.Missing == nil && e[key] == trouble.Headline()
-}
-
-func (w Waiter) promised(trouble *Trouble) bool {
-	return trouble.Missing != nil && w.Promised != nil && w.Promised(*trouble.Missing)
-}
-
-// arrived reports whether what a pod was missing has been made since; the kubelet takes a while to try again.
-func (w Waiter) arrived(ctx context.Context, trouble *Trouble) bool {
 	if trouble.Missing == nil {
 		return false
 	}
@@ -91,22 +106,30 @@ func (w Waiter) arrived(ctx context.Context, trouble *Trouble) bool {
 	return found != nil
 }
 
-func (w Waiter) timedOut(ctx context.Context, statuses []Status) error {
-	var problems problem.List
-	statuses = slices.DeleteFunc(slices.Clone(statuses), func(s Status) bool { return s.Ready })
+// timedOut explains the troubles or, if there are none, says how far each subject got.
+func (w Waiter) timedOut(ctx context.Context, statuses []Status, onlySlow bool) problem.List {
+	next := "nothing was moving: look at its pods' logs and events"
+	if onlySlow {
+		next = "it was still making progress: run again with a longer --timeout"
+	}
+
+	var troubled, waiting problem.List
 	for _, status := range statuses {
-		if status.Trouble != nil {
-			problems = append(problems, w.Explain(ctx, *status.Trouble))
+		switch {
+		case status.Ready:
+		case status.Trouble != nil:
+			troubled = append(troubled, w.Explain(ctx, *status.Trouble))
+		default:
+			waiting = append(waiting, problem.Problem{Object: status.Ref.String(), Cause: status.Message, Next: next})
 		}
 	}
+
+	problems := troubled
 	if len(problems) == 0 {
-		for _, status := range statuses {
-			problems = append(problems, problem.Problem{
-				Object: status.Ref.String(), Cause: status.Message,
-				Next: "look at its logs and events; if it is only slow, run again with a longer --timeout",
-			})
-		}
+		problems = waiting
 	}
-	problems[0].Cause += " (timed out)"
+	if len(problems) > 0 {
+		problems[0].Cause += " (timed out)"
+	}
 	return problems
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -55,27 +56,32 @@ func (c *checker) webhooks(hooks []webhook) Status {
 	return ready("backed by a ready pod")
 }
 
+// backend returns nil if a ready pod is behind a Service.
 func (c *checker) backend(service object.Ref) *Trouble {
-	for _, slice := range list[*discoveryv1.EndpointSlice](c, watch.EndpointSlices, service.Namespace) {
-		for _, endpoint := range slice.Endpoints {
-			if slice.Labels[discoveryv1.LabelServiceName] == service.Name && ptr.Deref(endpoint.Conditions.Ready, true) {
-				return nil
-			}
+	for _, slice := range c.endpointsOf(service) {
+		if slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) }) {
+			return nil
 		}
 	}
-	if c.hub.Forbidden(object.Ref{APIVersion: "discovery.k8s.io/v1", Kind: "EndpointSlice", Namespace: service.Namespace}) {
+	if c.reader.Forbidden(object.Ref{APIVersion: "discovery.k8s.io/v1", Kind: "EndpointSlice", Namespace: service.Namespace}) {
 		return nil // not knowing is no evidence
 	}
-	found, synced := c.hub.Get(service)
-	if c.behind = c.behind || !synced; found == nil {
-		return &Trouble{Problem: problem.Problem{
+
+	if c.get(service) == nil {
+		return &Trouble{Unserved: &service, Problem: problem.Problem{
 			Cause: fmt.Sprintf("has no backend: %s does not exist", service),
 			Next:  "run `meshup apply` to restore it, or delete this object if what it served is gone",
 		}}
 	}
-	return &Trouble{Problem: problem.Problem{
+	return &Trouble{Unserved: &service, Problem: problem.Problem{
 		Cause: fmt.Sprintf("has no backend: no ready pod is behind %s", service), Next: "get that Service's pods ready",
 	}}
+}
+
+func (c *checker) endpointsOf(service object.Ref) []*discoveryv1.EndpointSlice {
+	return list(c, watch.EndpointSlices, service.Namespace, func(slice *discoveryv1.EndpointSlice) bool {
+		return slice.Labels[discoveryv1.LabelServiceName] == service.Name
+	})
 }
 
 var (
@@ -85,8 +91,8 @@ var (
 
 // Unanswered explains an error from a call that the API server made to a
 // webhook. A timeout on a ready pod points to a firewall, so it names the port.
-func Unanswered(hub *watch.Hub, message string) Trouble {
-	return (&checker{hub: hub}).unanswered(message)
+func Unanswered(reader Reader, message string) Trouble {
+	return (&checker{reader: reader}).unanswered(message)
 }
 
 // PassedOver is the error that the API server keeps to itself when a webhook that fails open does not answer.
@@ -104,9 +110,10 @@ func (c *checker) unanswered(message string) Trouble {
 	if match == nil {
 		return t
 	}
+
 	service := serviceRef(match[2], match[1])
 	if trouble := c.backend(service); trouble != nil && !c.behind {
-		t.Cause, t.Next = trouble.Cause, trouble.Next
+		t.Cause, t.Next, t.Unserved = trouble.Cause, trouble.Next, trouble.Unserved
 	} else if timedOut.MatchString(message) {
 		t.Cause, t.Next = c.firewalled(service, cmp.Or(match[3], "443"))
 	}
@@ -114,20 +121,29 @@ func (c *checker) unanswered(message string) Trouble {
 }
 
 func (c *checker) firewalled(service object.Ref, servicePort string) (cause, next string) {
-	port := servicePort
-	found, synced := c.hub.Get(service)
-	c.behind = c.behind || !synced
-	if s, ok := found.(*corev1.Service); ok {
-		for _, exposed := range s.Spec.Ports {
-			for _, slice := range list[*discoveryv1.EndpointSlice](c, watch.EndpointSlices, service.Namespace) {
-				for _, target := range slice.Ports {
-					if fmt.Sprint(exposed.Port) == servicePort && slice.Labels[discoveryv1.LabelServiceName] == service.Name && ptr.Deref(target.Name, "") == exposed.Name {
-						port = fmt.Sprint(ptr.Deref(target.Port, exposed.Port))
-					}
-				}
+	port := c.podPort(service, servicePort)
+	cause = fmt.Sprintf("times out although the pod behind %s is ready: a firewall probably blocks the control plane from port %s", service, port)
+	next = fmt.Sprintf("allow TCP %s from the control plane to the nodes (a private GKE cluster and EKS with a custom CNI block it by default)", port)
+	return cause, next
+}
+
+// podPort is where a Service's port leads. The API server dials that one.
+func (c *checker) podPort(ref object.Ref, servicePort string) string {
+	service, exists := c.get(ref).(*corev1.Service)
+	if !exists {
+		return servicePort
+	}
+	i := slices.IndexFunc(service.Spec.Ports, func(port corev1.ServicePort) bool { return fmt.Sprint(port.Port) == servicePort })
+	if i < 0 {
+		return servicePort
+	}
+
+	for _, slice := range c.endpointsOf(ref) {
+		for _, target := range slice.Ports {
+			if target.Port != nil && ptr.Deref(target.Name, "") == service.Spec.Ports[i].Name {
+				return fmt.Sprint(*target.Port)
 			}
 		}
 	}
-	return fmt.Sprintf("times out although the pod behind %s is ready: a firewall probably blocks the control plane from port %s", service, port),
-		fmt.Sprintf("allow TCP %s from the control plane to the nodes (a private GKE cluster and EKS with a custom CNI block it by default)", port)
+	return servicePort
 }

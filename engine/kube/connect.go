@@ -53,6 +53,7 @@ type Cluster struct {
 	Kinds    *Kinds
 
 	clockSkew atomic.Int64
+	gate      atomic.Pointer[Gate]
 }
 
 func (c Connection) loader() clientcmd.ClientConfig {
@@ -118,8 +119,9 @@ func ConnectWith(ctx context.Context, config *rest.Config, name string) (*Cluste
 	c := &Cluster{Context: cmp.Or(name, config.Host), Server: config.Host, Config: config}
 	config.QPS = -1 // the server's priority and fairness does the limiting; callers bound their own concurrency
 	config.UserAgent = "meshup"
-	config.WarningHandler = rest.NoWarnings{}
+	config.WarningHandlerWithContext = warningRelay{}
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return clockReader{next, c} })
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return gatekeeper{next, c} })
 	timeout := connectTimeout
 	if config.ExecProvider != nil {
 		timeout = 2 * time.Minute // the plugin may be waiting for a sign-in in a browser
@@ -159,7 +161,8 @@ func (c *Cluster) explain(err error) problem.Problem {
 		p.Object = "cluster " + c.Server
 	}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	switch message := err.Error(); {
+	message := err.Error()
+	switch {
 	case apierrors.IsUnauthorized(err), apierrors.IsForbidden(err), strings.Contains(message, "tls: expired certificate"):
 		p.Cause, p.Next = "refused the credentials; they may have expired", "sign in again, or pass another --context or --token"
 	case strings.Contains(message, "getting credentials"):

@@ -77,7 +77,7 @@ func (c *Cluster) Facts(ctx context.Context) (Facts, error) {
 	_, facts.Autopilot = c.Kinds.AnyVersion(schema.GroupVersionKind{Group: "auto.gke.io", Kind: "AllowlistedWorkload"})
 	facts.Autopilot = facts.Autopilot || facts.anyNodeNamed("gk3-")
 	_, karpenter := c.Kinds.AnyVersion(schema.GroupVersionKind{Group: "karpenter.sh", Kind: "NodePool"})
-	facts.Autoscaled = facts.Autoscaled || facts.Autopilot || karpenter
+	facts.Autoscaled = facts.Autoscaled || facts.Autopilot || karpenter || slices.ContainsFunc(facts.Nodes, isFargate)
 	facts.Platform = c.platform(facts)
 	return facts, nil
 }
@@ -107,4 +107,14 @@ func (f Facts) anyNodeNamed(prefix string) bool {
 
 func (f Facts) anyNodeLabelled(key string) bool {
 	return slices.ContainsFunc(f.Nodes, func(n corev1.Node) bool { return n.Labels[key] != "" })
+}
+
+// isFargate tells a node that EKS made for one pod, as it will for the next.
+func isFargate(node corev1.Node) bool {
+	return node.Labels["eks.amazonaws.com/compute-type"] == "fargate"
+}
+
+// VirtualNode reports whether a node stands for a cloud's container service, which runs no DaemonSet.
+func VirtualNode(node *corev1.Node) bool {
+	return isFargate(*node) || node.Labels["type"] == "virtual-kubelet"
 }

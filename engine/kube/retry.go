@@ -33,14 +33,21 @@ func retryRefusals(ctx context.Context, attempt func() error) error {
 }
 
 // RetryWhile repeats attempt, for at most bound, while its error satisfies again.
+// Refused credentials get one more try, since the refusal is what makes client-go ask its plugin for new ones.
 func RetryWhile(ctx context.Context, bound time.Duration, again func(error) bool, attempt func() error) error {
-	pace := &backoff.ExponentialBackOff{InitialInterval: 40 * time.Millisecond, RandomizationFactor: 0.2, Multiplier: 1.6, MaxInterval: time.Second}
+	pace := &backoff.ExponentialBackOff{
+		InitialInterval: 40 * time.Millisecond, RandomizationFactor: 0.2, Multiplier: 1.6, MaxInterval: time.Second,
+	}
+	wasUnauthorized := false
+
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		if ctx.Err() != nil {
 			return struct{}{}, backoff.Permanent(context.Cause(ctx))
 		}
 		err := attempt()
-		if err != nil && !again(err) {
+		mayBeRenewed := apierrors.IsUnauthorized(err) && !wasUnauthorized
+		wasUnauthorized = apierrors.IsUnauthorized(err)
+		if err != nil && !mayBeRenewed && !again(err) {
 			err = backoff.Permanent(err)
 		}
 		return struct{}{}, err

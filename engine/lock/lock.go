@@ -3,8 +3,10 @@ package lock
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
+	"sync"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -22,6 +24,9 @@ import (
 
 // DefaultLength is how long the lock outlives a holder that died.
 const DefaultLength = 15 * time.Second
+
+// renewTimeout keeps a connection that has gone silent from using up all the tries.
+const renewTimeout = 10 * time.Second
 
 const doingAnnotation = "meshup.io/doing"
 
@@ -69,26 +74,33 @@ type Claim struct {
 	Waiting func(Holder)
 }
 
-// Acquire waits for the lock. Write only under the context that it returns,
-// which ends with ErrLost before anyone else can take the lock over.
+// Acquire waits for the lock. While its renewal is overdue, every write to the cluster waits, so that none
+// is sent once someone else could have taken over. held ends with ErrLost if they have, or if the cluster stays away.
 func Acquire(ctx context.Context, cluster *kube.Cluster, claim Claim) (held context.Context, release func(), err error) {
-	l := &lock{Claim: claim, cluster: cluster, leases: cluster.Typed.CoordinationV1().Leases(Ref.Namespace)}
-	if err := l.acquire(ctx); err != nil {
+	l := &lock{Claim: claim, cluster: cluster, leases: cluster.Typed.CoordinationV1().Leases(Ref.Namespace), tenure: newTenure(claim.Length)}
+	if err := l.acquire(kube.Ungated(ctx)); err != nil {
 		return nil, nil, err
 	}
 	held, end := context.WithCancelCause(ctx)
+	removeGate := cluster.GateWrites(l.tenure.admit)
+
 	// Renewal outlives an interrupt, so that the lock covers the writes of a clean stop.
-	renewing, stopRenewing := context.WithCancel(context.WithoutCancel(ctx))
-	renewed := make(chan struct{})
-	go func() {
-		defer close(renewed)
-		l.keep(renewing, func() { end(ErrLost) })
-	}()
+	lasting := kube.Ungated(context.WithoutCancel(ctx))
+	renewing, stopRenewing := context.WithCancel(lasting)
+	var renewer sync.WaitGroup
+	renewer.Go(func() {
+		if lost := l.keep(renewing); lost {
+			end(ErrLost)
+		}
+		l.tenure.end()
+	})
+
 	return held, func() {
+		removeGate()
 		stopRenewing()
-		<-renewed
+		renewer.Wait()
 		end(nil)
-		l.release(context.WithoutCancel(ctx))
+		l.release(lasting)
 	}, nil
 }
 
@@ -96,7 +108,7 @@ type lock struct {
 	Claim
 	cluster *kube.Cluster
 	leases  typed.LeaseInterface
-	renewed time.Time
+	tenure  *tenure
 }
 
 func (l *lock) acquire(ctx context.Context) error {
@@ -121,7 +133,7 @@ func (l *lock) acquire(ctx context.Context) error {
 	})
 }
 
-// take takes or renews the lease, unless another holds it.
+// take takes the lease, unless another holds it.
 func (l *lock) take(ctx context.Context) (other *Holder, err error) {
 	asked := time.Now()
 	lease, err := l.leases.Get(ctx, Ref.Name, metav1.GetOptions{})
@@ -130,16 +142,15 @@ func (l *lock) take(ctx context.Context) (other *Holder, err error) {
 	} else if err != nil {
 		return nil, err
 	}
+
 	now := new(metav1.NewMicroTime(l.cluster.Now()))
-	if ptr.Deref(lease.Spec.HolderIdentity, "") != l.Who {
-		if holder := HolderOf(lease, now.Time); holder != nil {
-			return holder, nil
-		}
-		lease.Spec.AcquireTime = now
+	if holder := HolderOf(lease, now.Time); holder != nil && !l.isOurs(lease) {
+		return holder, nil
 	}
 	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, doingAnnotation, l.Doing)
-	lease.Spec.HolderIdentity, lease.Spec.RenewTime = &l.Who, now
+	lease.Spec.HolderIdentity, lease.Spec.AcquireTime, lease.Spec.RenewTime = &l.Who, now, now
 	lease.Spec.LeaseDurationSeconds = new(int32(math.Ceil(l.Length.Seconds())))
+
 	if lease.ResourceVersion == "" {
 		_, err = l.leases.Create(ctx, lease, metav1.CreateOptions{})
 	} else {
@@ -149,31 +160,56 @@ func (l *lock) take(ctx context.Context) (other *Holder, err error) {
 		return l.take(ctx)
 	}
 	if err == nil {
-		l.renewed = asked
+		l.tenure.extend(asked)
 	}
 	return nil, err
 }
 
-func (l *lock) keep(ctx context.Context, lose func()) {
+func (l *lock) isOurs(lease *coordinationv1.Lease) bool {
+	return ptr.Deref(lease.Spec.HolderIdentity, "") == l.Who
+}
+
+// keep renews the lease until ctx ends, or the lock is lost.
+func (l *lock) keep(ctx context.Context) (lost bool) {
+	interval := l.Length / 5
+	mayPass := func(err error) bool { return !errors.Is(err, ErrLost) }
 	for {
 		select {
 		case <-ctx.Done():
-			return
-		case <-time.After(l.Length / 5):
+			return false
+		case <-time.After(interval):
 		}
-		// The margin covers a write in flight, and clocks that agree only to the second.
-		attempt, cancel := context.WithDeadline(ctx, l.renewed.Add(l.Length*5/6))
-		var other *Holder
-		err := kube.RetryWhile(attempt, l.Length, func(error) bool { return true }, func() (err error) {
-			other, err = l.take(attempt)
-			return err
-		})
+
+		// This gives up before any read that the same outage holds up does, so that the run ends for the right reason.
+		patient, cancel := context.WithTimeout(ctx, kube.RetryBound-DefaultLength/3)
+		err := kube.RetryWhile(patient, kube.RetryBound, mayPass, func() error { return l.renew(patient) })
 		cancel()
-		if ctx.Err() == nil && (err != nil || other != nil) {
-			lose()
-			return
+		if err != nil {
+			return ctx.Err() == nil
 		}
 	}
+}
+
+// renew works on a lease that has lapsed too. If it still names this holder, nobody else has had it since.
+func (l *lock) renew(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, renewTimeout)
+	defer cancel()
+
+	asked := time.Now()
+	lease, err := l.leases.Get(ctx, Ref.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) || err == nil && !l.isOurs(lease) {
+		return ErrLost
+	}
+	if err != nil {
+		return err
+	}
+
+	lease.Spec.RenewTime = new(metav1.NewMicroTime(l.cluster.Now()))
+	if _, err := l.leases.Update(ctx, lease, metav1.UpdateOptions{}); err != nil {
+		return err
+	}
+	l.tenure.extend(asked)
+	return nil
 }
 
 // release is best effort: a lease that cannot be given back lapses.
@@ -182,7 +218,7 @@ func (l *lock) release(ctx context.Context) {
 	defer cancel()
 	_ = kube.Retry(ctx, func() error {
 		lease, err := l.leases.Get(ctx, Ref.Name, metav1.GetOptions{})
-		if err != nil || ptr.Deref(lease.Spec.HolderIdentity, "") != l.Who {
+		if err != nil || !l.isOurs(lease) {
 			return err
 		}
 		lease.Spec.HolderIdentity = nil

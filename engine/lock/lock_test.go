@@ -3,12 +3,15 @@ package lock
 import (
 	"context"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"meshup/engine/kube"
+	"meshup/engine/object"
 	"meshup/engine/record"
 	"meshup/engine/sandbox"
 	"meshup/engine/sandbox/sandboxtest"
@@ -47,15 +50,45 @@ func TestOneHolderAtATime(t *testing.T) {
 	second := <-got
 	require.NoError(t, second.err)
 
-	// A holder that is cut off must have stopped by the time its lease is taken over.
+	write := func(name string) <-chan error {
+		result := make(chan error, 1)
+		go func() {
+			result <- record.Save(context.WithoutCancel(second.held), intercepted, object.New(object.ConfigMap(record.Namespace, name), nil))
+		}()
+		return result
+	}
+	leaseLapses := func() {
+		require.Eventually(t, func() bool {
+			lease, err := direct.Typed.CoordinationV1().Leases(Ref.Namespace).Get(t.Context(), Ref.Name, metav1.GetOptions{})
+			return err == nil && HolderOf(lease, direct.Now()) == nil
+		}, time.Minute, 50*time.Millisecond)
+	}
+	refuseRenewals := func(r sandbox.Request) int {
+		if strings.Contains(r.Path, "/leases/") {
+			return http.StatusServiceUnavailable
+		}
+		return 0
+	}
+
+	// A lease that lapsed in an outage is still the holder's if nobody took it.
+	endOutage := box.Outage()
+	paused := write("paused")
+	leaseLapses()
+	endOutage()
+	require.NoError(t, <-paused)
+	require.NoError(t, second.held.Err())
+
+	// A holder that cannot renew writes nothing once its lease may be taken over.
 	told, got = claim(direct, "third", time.Hour)
 	require.Equal(t, "second", (<-told).Who)
-	box.Intercept(func(sandbox.Request) int { return http.StatusServiceUnavailable })
+	box.Intercept(refuseRenewals)
 	third := <-got
 	require.NoError(t, third.err)
+	late := write("late")
+	box.Intercept(nil)
+	require.ErrorContains(t, <-late, "the lock was lost")
 	require.ErrorIs(t, context.Cause(second.held), ErrLost)
 
-	box.Intercept(nil)
 	second.release()
 	told, _ = claim(direct, "fourth", time.Hour)
 	require.Equal(t, "third", (<-told).Who, "a former holder must not release another's lock")

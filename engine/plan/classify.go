@@ -4,7 +4,6 @@ import (
 	"reflect"
 	"slices"
 
-	"meshup/engine/component"
 	"meshup/engine/health"
 	"meshup/engine/helm"
 	"meshup/engine/object"
@@ -133,6 +132,9 @@ func (r *run) classify(step *Step) {
 	step.State, step.Reason = found.state()
 	step.Action = step.State.Action()
 	step.Revise = found.needsRevision()
+	if step.Revise {
+		rerunExpiredJobs(step)
+	}
 	if step.Release == nil {
 		step.From = known.Version
 	}
@@ -166,11 +168,6 @@ func entryOf(step *Step, known record.Entry) record.Entry {
 		}
 	}
 	entry.Kept = object.Union(entry.Kept, step.Data...)
-	entry.Subjects = subjectsOf(objects, step.Ready)
+	entry.Subjects = health.Monitored(objects, step.Ready)
 	return entry
-}
-
-// subjectsOf is what a monitor watches. CRDs are large, and stay established.
-func subjectsOf(objects []object.Object, ready []component.Condition) []health.Subject {
-	return slices.DeleteFunc(health.Subjects(objects, ready), func(s health.Subject) bool { return s.Kind == object.KindCRD })
 }

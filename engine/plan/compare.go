@@ -93,6 +93,9 @@ func (r *run) decide(ctx context.Context, step *Step, c *Change, direct bool) (e
 			c.rerendered = err != nil || comparison.Rerendered()
 		}
 		c.Op, c.Drift = Create, step.drifted(c, direct)
+		if c.Drift && expires(c.Wanted) {
+			c.Op, c.Drift = None, false
+		}
 		return r.validate(c)
 	case c.Live.GetDeletionTimestamp() != nil && !c.MarksOnly:
 		return problem.Problem{

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"meshup/engine/component"
+	"meshup/engine/health"
 	"meshup/engine/problem"
 	"meshup/engine/record"
 )
@@ -47,7 +48,7 @@ func (r *run) planRollback(ctx context.Context, step *Step) (err error) {
 		}
 	}
 	step.Action, step.Revise, step.RollsBack = Repair, true, true
-	step.Version, step.Entry.Version, step.Entry.Subjects = step.From, step.From, subjectsOf(step.Content.Objects, step.Ready)
+	step.Version, step.Entry.Version, step.Entry.Subjects = step.From, step.From, health.Monitored(step.Content.Objects, step.Ready)
 	if err := r.compare(ctx, step); err != nil {
 		return err
 	}

@@ -23,6 +23,20 @@ import (
 	"meshup/engine/text"
 )
 
+// These checks predict what the cluster will do, and a cluster may have a way that they do not see.
+const (
+	checkPodSecurity  problem.Check = "pod-security"
+	checkNodeCapacity problem.Check = "node-capacity"
+	checkStorageClass problem.Check = "storage-class"
+)
+
+func named(check problem.Check, problems problem.List) problem.List {
+	for i := range problems {
+		problems[i].Check = check
+	}
+	return problems
+}
+
 func (c *checker) podSecurity() (problems problem.List) {
 	evaluator, err := policy.NewEvaluator(policy.DefaultChecks(), nil)
 	utilruntime.Must(err) // the library's own checks are valid
@@ -32,13 +46,15 @@ func (c *checker) podSecurity() (problems problem.List) {
 			continue
 		}
 		version, _ := psa.ParseVersion(c.namespaces[w.GetNamespace()][psa.EnforceVersionLabel]) // latest when unset
-		if result := policy.AggregateCheckResults(evaluator.EvaluatePod(psa.LevelVersion{Level: level, Version: version}, &w.pod.ObjectMeta, &w.pod.Spec)); !result.Allowed {
+		result := policy.AggregateCheckResults(evaluator.EvaluatePod(psa.LevelVersion{Level: level, Version: version}, &w.pod.ObjectMeta, &w.pod.Spec))
+		if !result.Allowed {
 			problems = append(problems, w.refuse(
 				fmt.Sprintf("Pod Security level %q on its namespace forbids its pods: %s", level, result.ForbiddenReason()),
-				fmt.Sprintf("change the label %s on namespace %s, choose another namespace, or set the pods' securityContext", psa.EnforceLevelLabel, w.GetNamespace())))
+				fmt.Sprintf("change the label %s on namespace %s, choose another namespace, or set the pods' securityContext",
+					psa.EnforceLevelLabel, w.GetNamespace())))
 		}
 	}
-	return problems
+	return named(checkPodSecurity, problems)
 }
 
 // capacity finds pods that no node could ever take. Where nodes can be added, it only warns.
@@ -55,7 +71,7 @@ func (c *checker) capacity() (problems problem.List) {
 			problems = append(problems, p)
 		}
 	}
-	return problems
+	return named(checkNodeCapacity, problems)
 }
 
 func (c *checker) fit(w workload) (problem.Problem, bool) {
@@ -120,5 +136,5 @@ func (c *checker) storage() (problems problem.List) {
 				"mark a StorageClass as the default, or name one in this component's settings"))
 		}
 	}
-	return problems
+	return named(checkStorageClass, problems)
 }

@@ -111,13 +111,17 @@ func (c *checker) explainDenied(denied map[string]map[string][]string, extra []A
 				missing = append(missing, access.Ref.Name)
 			}
 		}
+		missing = slices.Compact(slices.Sorted(slices.Values(missing)))
 		problems = append(problems, problem.Problem{
-			Object: "your rights", Cause: "you may not create namespaces, and these do not exist: " + strings.Join(slices.Compact(slices.Sorted(slices.Values(missing))), ", "),
+			Object: "your rights", Cause: "you may not create namespaces, and these do not exist: " + strings.Join(missing, ", "),
 			Next: "have them created, or name existing ones under `namespace`",
 		})
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(denied)) {
-		p := problem.Problem{Object: "your rights", Cause: "the plan needs more than you may do cluster-wide", Next: "ask the cluster's administrator for these, or use another --context"}
+		p := problem.Problem{
+			Object: "your rights", Cause: "the plan needs more than you may do cluster-wide",
+			Next: "ask the cluster's administrator for these, or use another --context",
+		}
 		if namespace != "" {
 			p.Cause = "the plan needs more than you may do in namespace " + namespace
 		}

@@ -73,9 +73,12 @@ func (c *checker) intercepted(hook admissionv1.ValidatingWebhook) string {
 	return ""
 }
 
-func (c *checker) catches(hook admissionv1.ValidatingWebhook, operation admissionv1.OperationType, gvk schema.GroupVersionKind, namespace string, objectLabels map[string]string) bool {
+func (c *checker) catches(
+	hook admissionv1.ValidatingWebhook, operation admissionv1.OperationType, gvk schema.GroupVersionKind, namespace string, labels map[string]string,
+) bool {
 	kind, served := c.cluster.Kinds.Lookup(gvk)
-	return served && object.Selects(hook.ObjectSelector, objectLabels) && (namespace == "" || object.Selects(hook.NamespaceSelector, c.namespaces[namespace])) &&
+	selectsNamespace := namespace == "" || object.Selects(hook.NamespaceSelector, c.namespaces[namespace])
+	return served && selectsNamespace && object.Selects(hook.ObjectSelector, labels) &&
 		slices.ContainsFunc(hook.Rules, func(rule admissionv1.RuleWithOperations) bool {
 			return covers(rule.Operations, operation) && covers(rule.APIGroups, gvk.Group) && covers(rule.Resources, kind.Resource.Resource)
 		})

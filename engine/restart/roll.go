@@ -28,7 +28,7 @@ type rollout struct {
 
 // roll starts a rollout, unless the one under way already gives the right proxy.
 func (r *Runner) roll(ctx context.Context, w Workload) (rollout, error) {
-	underway := rollout{Subject: health.Subject{Ref: w.Ref}}
+	underway := rollout{Subject: health.UsersWorkload(w.Ref)}
 	if w.RollsItself {
 		return underway, r.awaitOwnRollout(ctx, w)
 	}
@@ -85,7 +85,7 @@ func (r *Runner) weighAgain(ctx context.Context, w Workload) error {
 }
 
 func (r *Runner) stampTemplate(ctx context.Context, w Workload) (rollout, error) {
-	begun := rollout{Subject: health.Subject{Ref: w.Ref}, stamp: r.Cluster.Now().UTC().Format(time.RFC3339Nano)}
+	begun := rollout{Subject: health.UsersWorkload(w.Ref), stamp: r.Cluster.Now().UTC().Format(time.RFC3339Nano)}
 	patch := map[string]any{}
 	object.Ensure(patch, "spec", "template", "metadata", "annotations")[AtAnnotation] = begun.stamp
 	data, _ := json.Marshal(patch)
@@ -146,7 +146,7 @@ func templateOf(workload runtime.Object) corev1.PodTemplateSpec {
 
 func (r *Runner) awaitRolled(ctx context.Context, w Workload, begun rollout) error {
 	said := ""
-	waiter := health.Waiter{Hub: r.Hub, Cluster: r.Cluster}
+	waiter := health.Waiter{Hub: r.Hub, Cluster: r.Cluster, Rolling: true}
 	err := waiter.Wait(ctx, []health.Subject{begun.Subject}, func(statuses []health.Status) {
 		status := statuses[0]
 		if !status.Unknown && !status.Ready && status.Summary() != said {

@@ -45,7 +45,8 @@ func (r *Runner) keepVigil(ctx context.Context, w Workload, judged <-chan struct
 	watched := vigil{}
 	for {
 		changed := r.Hub.Changed()
-		over := soaked == nil && judged == nil
+		_, staleSince := r.Hub.Gaps() // what the watches cannot see has not passed
+		over := soaked == nil && judged == nil && staleSince.IsZero()
 		if trouble := watched.look(r.podsOf(w)(), over); trouble != nil {
 			return waiter.Explain(ctx, *trouble)
 		}

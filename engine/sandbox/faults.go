@@ -11,6 +11,7 @@ import (
 // Fault is a failure for Inject. Match chooses its pods and MatchService its Services; nil
 // chooses all. Container defaults to the first of spec.containers. Message sets the registry's
 // error for ImagePull, the probe's for NeverReady, and a failing container's last log text.
+// Tries lets an ImagePull fault pass after that many failed pulls.
 type Fault = fault.Fault
 
 // FaultKind is a way to fail.
@@ -27,6 +28,8 @@ const (
 	OOMKill = fault.OOMKill
 	// NeverReady keeps a container running but unready. A Job's pod does not finish.
 	NeverReady = fault.NeverReady
+	// SlowStart makes a new container fail its startup probe once, and be ready a moment later.
+	SlowStart = fault.SlowStart
 	// FailJob makes a container that would have finished exit with code 1.
 	FailJob = fault.FailJob
 	// LateWebhook makes a Service refuse connections although its pods are ready.

@@ -93,6 +93,16 @@ func trimmedPage(ctx context.Context, source *cache.ListWatch, options metav1.Li
 }
 
 func listWatch(cluster *kube.Cluster, resource schema.GroupVersionResource, s scope) *cache.ListWatch {
+	if s.onlyNames {
+		client := cluster.Metadata.Resource(resource).Namespace(s.namespace)
+		return &cache.ListWatch{
+			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+				return client.List(ctx, options)
+			},
+			WatchFuncWithContext: client.Watch,
+		}
+	}
+
 	selector := fields.Everything()
 	if s.name != "" {
 		selector = fields.OneTermEqualSelector("metadata.name", s.name)
@@ -145,7 +155,8 @@ func (f *feed) awaitAnswer() (answered func()) {
 func (f *feed) observe(err error) {
 	f.mu.Lock()
 	turned := (err == nil) != (f.err == nil) || apierrors.IsForbidden(err)
-	if f.err = err; turned {
+	f.err = err
+	if turned {
 		f.failedAt = time.Now()
 	}
 	f.mu.Unlock()

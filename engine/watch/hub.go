@@ -39,6 +39,8 @@ type Hub struct {
 type scope struct {
 	kind            schema.GroupVersionKind
 	namespace, name string
+	// onlyNames says that the watch is there to tell which objects exist.
+	onlyNames bool
 }
 
 // NewHub watches only the namespaces that are read, until ctx ends.
@@ -117,21 +119,25 @@ func (h *Hub) feed(s scope) *feed {
 	return f
 }
 
-// List returns the objects of a kind, in every namespace when it is "". Kinds
+// Items returns the objects of a kind, in every namespace when it is "". Kinds
 // that client-go has a type for come as that type, the rest as object.Object.
 // They are shared, and must not be changed.
-func List[T runtime.Object](h *Hub, kind schema.GroupVersionKind, namespace string) (items []T, synced bool) {
+func (h *Hub) Items(kind schema.GroupVersionKind, namespace string) (items []any, synced bool) {
 	f := h.feed(scope{kind: kind, namespace: namespace})
 	if f == nil {
 		return nil, true
 	}
 	synced = f.settled()
-	var all []any
 	if namespace == "" {
-		all = f.List()
-	} else {
-		all, _ = f.ByIndex(cache.NamespaceIndex, namespace) // the index always exists
+		return f.List(), synced
 	}
+	items, _ = f.ByIndex(cache.NamespaceIndex, namespace) // the index always exists
+	return items, synced
+}
+
+// List is Items for a caller that knows their type.
+func List[T runtime.Object](h *Hub, kind schema.GroupVersionKind, namespace string) (items []T, synced bool) {
+	all, synced := h.Items(kind, namespace)
 	for _, item := range all {
 		if typed, ok := item.(T); ok {
 			items = append(items, typed)
@@ -179,6 +185,7 @@ func (h *Hub) Gaps() (forbidden []string, staleSince time.Time) {
 			forbidden = append(forbidden, fmt.Sprintf("%s in namespace %s", f.resource, s.namespace))
 		case apierrors.IsForbidden(f.err):
 			forbidden = append(forbidden, f.resource)
+		case s.onlyNames: // one kind's conversion webhook may be down while the cluster answers
 		case f.err != nil && !apierrors.IsNotFound(f.err) && (staleSince.IsZero() || f.failedAt.Before(staleSince)):
 			staleSince = f.failedAt
 		}

@@ -15,7 +15,7 @@ import (
 // trim drops what nothing in meshup reads, which is most of a pod and nearly all of a CRD.
 func trim(item any) any {
 	if meta, ok := item.(metav1.Object); ok {
-		meta.SetManagedFields(dataWrites(item))
+		meta.SetManagedFields(append(dataWrites(item), scalings(meta)...))
 		if annotations := meta.GetAnnotations(); annotations[corev1.LastAppliedConfigAnnotation] != "" {
 			delete(annotations, corev1.LastAppliedConfigAnnotation)
 			meta.SetAnnotations(annotations)
@@ -34,6 +34,10 @@ func trim(item any) any {
 		trimPod(&o.Spec.Template.Spec)
 	case *appsv1.ReplicaSet:
 		o.Spec.Template = corev1.PodTemplateSpec{}
+	case *corev1.Node:
+		o.Annotations, o.Status = nil, corev1.NodeStatus{Conditions: o.Status.Conditions}
+	case *metav1.PartialObjectMetadata:
+		o.Annotations, o.Labels = nil, nil
 	case object.Object:
 		if o.GetKind() == object.KindCRD {
 			delete(o.Object, "spec")
@@ -42,10 +46,25 @@ func trim(item any) any {
 	return item
 }
 
+// scalings keeps, of a workload's field managers, the name of the one that scaled it.
+func scalings(meta metav1.Object) (entries []metav1.ManagedFieldsEntry) {
+	for _, entry := range meta.GetManagedFields() {
+		if entry.Subresource == "scale" {
+			entries = append(entries, metav1.ManagedFieldsEntry{Manager: entry.Manager, Subresource: entry.Subresource})
+		}
+	}
+	return entries
+}
+
 func trimPod(spec *corev1.PodSpec) {
+	// Until a DaemonSet's pod is scheduled, only its affinity says which node it is for.
+	var affinity *corev1.Affinity
+	if spec.NodeName == "" && spec.Affinity != nil {
+		affinity = &corev1.Affinity{NodeAffinity: spec.Affinity.NodeAffinity}
+	}
 	*spec = corev1.PodSpec{
 		InitContainers: trimContainers(spec.InitContainers), Containers: trimContainers(spec.Containers),
-		NodeName: spec.NodeName, HostNetwork: spec.HostNetwork, RestartPolicy: spec.RestartPolicy,
+		NodeName: spec.NodeName, HostNetwork: spec.HostNetwork, RestartPolicy: spec.RestartPolicy, Affinity: affinity,
 	}
 }
 

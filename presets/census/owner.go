@@ -37,7 +37,7 @@ func (o *owner) failure(live *spec.Live) string {
 	if !o.Rollable() || o.anyReady && !o.midRollout {
 		return ""
 	}
-	status := health.Check(live.Hub, health.Subject{Ref: o.Ref})
+	status := health.Check(live.Hub, health.UsersWorkload(o.Ref))
 	live.Behind = live.Behind || status.Unknown
 	if status.Ready || status.Trouble == nil {
 		return ""

@@ -5,9 +5,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"meshup/engine/object"
+	"meshup/engine/problem"
 	"meshup/engine/record"
 	"meshup/engine/sandbox"
 	"meshup/engine/sandbox/sandboxtest"
+	"meshup/presets/ops"
 	"meshup/presets/ops/opstest"
 )
 
@@ -78,8 +81,13 @@ webhooks:
 		require.Contains(t, refusal, want)
 	}
 
-	// An autoscaler may bring a node that fits.
+	picky := "releases:\n" + patched("picky", "{template: {spec: {nodeSelector: {pool: gpu}}}}")
+	u.Plan(u.Config(picky, ops.Flags{Accept: []problem.Check{"node-capacity"}}))
+
+	// Fargate or an autoscaler may bring a node that fits.
+	require.NoError(t, u.Sandbox.AddVirtualNode(t.Context(), "fargate-1"))
+	require.Contains(t, u.Plan(u.Config(picky)).Plan.AllProblems().Warnings().Error(), "no node matches")
+	u.Delete(object.Ref{APIVersion: "v1", Kind: "Node", Name: "fargate-1"})
 	u.Create("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: kube-system, name: cluster-autoscaler-status}}")
-	change := u.Plan(u.Config("releases:\n" + patched("picky", "{template: {spec: {nodeSelector: {pool: gpu}}}}")))
-	require.Contains(t, change.Plan.AllProblems().Warnings().Error(), "no node matches")
+	require.Contains(t, u.Plan(u.Config(picky)).Plan.AllProblems().Warnings().Error(), "no node matches")
 }

@@ -212,7 +212,7 @@ func TestFullTheStableTagSurvivesHelmUninstallOfTheOldRevision(t *testing.T) {
 
 			require.Equal(t, uid, u.Get(tag).GetUID())
 			require.Equal(t, "istiod-1-30-3", object.Text(firstHook(u, tag), "clientConfig", "service", "name"))
-			require.Contains(t, u.Status().Findings.Report(), "tag old-stable: points to revision 1-29-6, which has no istiod")
+			require.Contains(t, u.Status().Findings.Report(), "Deployment istio-system/istiod-1-29-6: is missing")
 			u.Do(ops.CanaryRetire())
 			u.RequireSettled()
 		})

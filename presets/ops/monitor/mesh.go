@@ -23,33 +23,33 @@ const (
 	expiryNotice, expiryEmergency = 60 * day, 7 * day
 )
 
-func (d *drawer) mesh(ctx context.Context, live *spec.Live, proxies spec.Proxies) {
+func (in *inspection) mesh(ctx context.Context, live *spec.Live, proxies spec.Proxies) {
 	counted := census.Take(live, proxies)
 	for _, namespace := range counted.Namespaces {
 		if live.Blind {
 			namespace.Stale = 0
 		}
 		namespace.Follows, namespace.Proxies = text.Line(namespace.Follows), cleaned(namespace.Proxies)
-		d.Namespaces = append(d.Namespaces, namespace)
+		in.Namespaces = append(in.Namespaces, namespace)
 	}
 	for _, plane := range proxies.ControlPlanes() {
-		d.controlPlane(plane, counted.Workloads)
+		in.controlPlane(plane, counted.Workloads)
 	}
 	for _, w := range counted.Workloads {
-		if w.Rollable() && !d.judged[w.Key()] {
-			d.workload(ctx, w)
+		if w.Rollable() && !in.judged[w.Key()] {
+			in.workload(ctx, w)
 		}
 	}
-	d.Certificates = proxies.Certificates()
-	for i, certificate := range d.Certificates {
-		d.Certificates[i].Name = d.line(certificate.Name)
-		d.Findings = append(d.Findings, expiry(certificate, d.cluster.Now())...)
+	in.Certificates = proxies.Certificates()
+	for i, certificate := range in.Certificates {
+		in.Certificates[i].Name = in.line(certificate.Name)
+		in.Findings = append(in.Findings, expiry(certificate, in.cluster.Now())...)
 	}
-	// A step under way restarts them itself, and `meshup restart` would be refused.
-	if !live.Behind && !live.Blind && d.Step == nil {
-		d.Findings = append(d.Findings, d.staleProxies(counted.Workloads)...)
+	// A step under way restarts them itself, and `meshup restart` would be refused. Nor does it help without a control plane.
+	if !live.Behind && !live.Blind && in.Step == nil && !in.lacksWorkload[in.Mesh] {
+		in.Findings = append(in.Findings, in.staleProxies(counted.Workloads)...)
 	}
-	d.Findings = append(d.Findings, pinnedProxies(counted.Workloads)...)
+	in.Findings = append(in.Findings, pinnedProxies(counted.Workloads)...)
 }
 
 func cleaned(counts proxy.Counts) proxy.Counts {
@@ -62,14 +62,12 @@ func cleaned(counts proxy.Counts) proxy.Counts {
 }
 
 // workload judges one of the user's own. Its trouble is worth knowing, but is no verdict on the mesh.
-func (d *drawer) workload(ctx context.Context, w restart.Workload) {
-	status := health.Check(d.hub, health.Subject{Ref: w.Ref})
-	d.Partial = d.Partial || status.Unknown
-	d.noteRollout(status)
+func (in *inspection) workload(ctx context.Context, w restart.Workload) {
+	status := health.Check(in.hub, health.UsersWorkload(w.Ref))
+	in.Partial = in.Partial || status.Unknown
+	in.noteRollout(status)
 	if status.Trouble != nil {
-		finding := d.explain(ctx, *status.Trouble)
-		finding.Warning = true
-		d.Findings = append(d.Findings, finding)
+		in.noteTrouble(ctx, health.Finding{Subject: w.Ref, Trouble: *asWarning(*status.Trouble)})
 	}
 }
 
@@ -89,23 +87,23 @@ func pinnedProxies(workloads []restart.Workload) problem.List {
 	}}
 }
 
-func (d *drawer) controlPlane(observed spec.ControlPlane, workloads []restart.Workload) {
+func (in *inspection) controlPlane(observed spec.ControlPlane, workloads []restart.Workload) {
 	plane := ControlPlane{ControlPlane: observed}
-	plane.Name, plane.Version = d.line(plane.Name), d.line(plane.Version)
-	for _, namespace := range d.Namespaces {
+	plane.Name, plane.Version = in.line(plane.Name), in.line(plane.Version)
+	for _, namespace := range in.Namespaces {
 		plane.Proxies += plane.Count(namespace.Proxies)
 	}
-	d.ControlPlanes = append(d.ControlPlanes, plane)
+	in.ControlPlanes = append(in.ControlPlanes, plane)
 	revision := Revision{plane.Name, plane.Version}
-	if role := map[string]*Revision{"stable": &d.Roles.Stable, "canary": &d.Roles.Canary, "old-stable": &d.Roles.OldStable}[plane.Role]; role != nil {
+	if role := map[string]*Revision{"stable": &in.Roles.Stable, "canary": &in.Roles.Canary, "old-stable": &in.Roles.OldStable}[plane.Role]; role != nil {
 		*role = revision
 	}
 	// Control planes come oldest first, so gateways that differ show the oldest.
 	servesGateway := func(w restart.Workload) bool {
 		return w.Gateway && w.Pods > 0 && slices.ContainsFunc(w.From, observed.Serves)
 	}
-	if d.Roles.Gateway == (Revision{}) && slices.ContainsFunc(workloads, servesGateway) {
-		d.Roles.Gateway = revision
+	if in.Roles.Gateway == (Revision{}) && slices.ContainsFunc(workloads, servesGateway) {
+		in.Roles.Gateway = revision
 	}
 }
 
@@ -125,9 +123,9 @@ func expiry(certificate spec.Certificate, now time.Time) problem.List {
 }
 
 // staleProxies groups workloads by what is wrong with them. Those that are rolling are on their way already.
-func (d *drawer) staleProxies(workloads []restart.Workload) (findings problem.List) {
+func (in *inspection) staleProxies(workloads []restart.Workload) (findings problem.List) {
 	rolling, groups := map[string]bool{}, map[string][]restart.Workload{}
-	for _, rollout := range d.Rollouts {
+	for _, rollout := range in.Rollouts {
 		rolling[rollout.Key()] = true
 	}
 	for _, w := range workloads {

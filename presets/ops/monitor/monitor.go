@@ -33,8 +33,8 @@ type Monitor struct {
 	masker  *text.Masker
 
 	learnSecrets func()
-	// The rest belongs to whoever is drawing.
-	drawing    sync.Mutex
+	// The rest belongs to the inspection that is under way.
+	inspecting sync.Mutex
 	evidence   map[string]problem.Problem
 	discovered string
 }
@@ -49,7 +49,7 @@ func New(ctx context.Context, cluster *kube.Cluster) *Monitor {
 // Watch calls show with a picture at once, and again after every change, until ctx ends.
 func (m *Monitor) Watch(ctx context.Context, show func(*Picture)) {
 	_ = m.hub.Until(ctx, func() (bool, time.Duration, error) { // ends only with the context
-		picture := m.draw(ctx)
+		picture := m.inspect(ctx)
 		show(picture)
 		if !picture.Partial {
 			select {
@@ -64,9 +64,11 @@ func (m *Monitor) Watch(ctx context.Context, show func(*Picture)) {
 // Once returns the first picture that is whole.
 func (m *Monitor) Once(ctx context.Context) (picture *Picture, err error) {
 	err = m.hub.Until(ctx, func() (bool, time.Duration, error) {
-		picture = m.draw(ctx)
+		picture = m.inspect(ctx)
 		if since := picture.StaleSince; !since.IsZero() && time.Since(since) > 2*clockTick {
-			return false, 0, problem.Problem{Object: "cluster " + m.cluster.Context, Cause: "has stopped answering", Next: "check the connection, then try again"}
+			return false, 0, problem.Problem{
+				Object: "cluster " + m.cluster.Context, Cause: "has stopped answering", Next: "check the connection, then try again",
+			}
 		}
 		return !picture.Partial && picture.StaleSince.IsZero(), time.Second, nil
 	})
@@ -74,17 +76,17 @@ func (m *Monitor) Once(ctx context.Context) (picture *Picture, err error) {
 }
 
 // explain adds a container's last lines to a diagnosis. They are read once for each state of the trouble.
-func (d *drawer) explain(ctx context.Context, trouble health.Trouble) problem.Problem {
+func (in *inspection) explain(ctx context.Context, trouble health.Trouble) problem.Problem {
 	key := trouble.Headline()
-	explained, known := d.evidence[key]
-	if !known && trouble.Logs != nil && len(d.read) < maxEvidence {
-		d.learnSecrets()
-		explained, known = health.Waiter{Hub: d.hub, Cluster: d.cluster}.Explain(ctx, trouble), true
+	explained, known := in.evidence[key]
+	if !known && trouble.Logs != nil && len(in.read) < maxEvidence {
+		in.learnSecrets()
+		explained, known = health.Waiter{Hub: in.hub, Cluster: in.cluster}.Explain(ctx, trouble), true
 	}
 	if !known {
 		return trouble.Problem
 	}
-	d.read[key] = explained
+	in.read[key] = explained
 	return explained
 }
 

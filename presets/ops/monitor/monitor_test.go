@@ -97,7 +97,7 @@ func TestReadRightsWithoutSecretsAreEnough(t *testing.T) {
 		assert.Empty(c, p.Findings, "a tag that cannot be seen is not a tag that is missing")
 	})
 
-	reader(t, u, "whole", basics+", pods/log, leases, mutatingwebhookconfigurations")
+	reader(t, u, "whole", basics+", pods/log, nodes, leases, mutatingwebhookconfigurations")
 	u.Sandbox.ResetRequests()
 	until := watch(t, u)
 	until(func(c *assert.CollectT, p *monitor.Picture) {

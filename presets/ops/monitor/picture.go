@@ -72,7 +72,7 @@ type Component struct {
 	Managed bool   `json:"managed"`
 	Health  Health `json:"health"`
 	Message string `json:"message"`
-	// Ready of Total objects are ready. Only those that have more to prove than existing count.
+	// Ready of Total objects are ready. Those that only have to exist count once they are missing.
 	Ready   int      `json:"ready"`
 	Total   int      `json:"total"`
 	Objects []Object `json:"-"`

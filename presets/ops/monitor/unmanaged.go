@@ -23,8 +23,8 @@ import (
 )
 
 // unmanaged finds, by their labels, the mesh's parts and the catalogue's charts that something other than meshup installed.
-func (d *drawer) unmanaged(proxies spec.Proxies) []record.Entry {
-	found := &unmanagedFinder{drawer: d, live: d.live(), entries: map[string]*record.Entry{}}
+func (in *inspection) unmanaged(proxies spec.Proxies) []record.Entry {
+	found := &unmanagedFinder{inspection: in, live: in.live(), entries: map[string]*record.Entry{}}
 	gather[*appsv1.Deployment](found, watch.Deployments, true)
 	gather[*appsv1.StatefulSet](found, watch.StatefulSets, true)
 	gather[*appsv1.DaemonSet](found, watch.DaemonSets, true)
@@ -40,7 +40,7 @@ func (d *drawer) unmanaged(proxies spec.Proxies) []record.Entry {
 			}
 		}
 	}
-	d.Partial = d.Partial || found.live.Behind
+	in.Partial = in.Partial || found.live.Behind
 	var entries []record.Entry
 	for _, key := range slices.Sorted(maps.Keys(found.entries)) {
 		entry := found.entries[key]
@@ -51,7 +51,7 @@ func (d *drawer) unmanaged(proxies spec.Proxies) []record.Entry {
 }
 
 type unmanagedFinder struct {
-	*drawer
+	*inspection
 	live    *spec.Live
 	entries map[string]*record.Entry
 }
@@ -79,7 +79,9 @@ func gather[T interface {
 		if entry.Name == "" {
 			continue
 		}
-		if entry.Version = catalogueVersion(o.GetLabels()); brings && entry.Version != "" || s.entries[entry.Namespace+"/"+entry.Name] != nil {
+		entry.Version = catalogueVersion(o.GetLabels())
+		bringsRelease := brings && entry.Version != ""
+		if bringsRelease || s.entries[entry.Namespace+"/"+entry.Name] != nil {
 			s.add(entry, object.Ref{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Namespace: o.GetNamespace(), Name: o.GetName()})
 		}
 	}

@@ -112,10 +112,10 @@ func (c *Cluster) Stop() {
 }
 
 // Event records an Event about an object. As in Kubernetes, one that cannot be written is lost.
-func (c *Cluster) Event(ctx context.Context, about corev1.ObjectReference, source, eventType, reason, message string) {
+func (c *Cluster) Event(ctx context.Context, about corev1.ObjectReference, source, eventType, reason, message string) *corev1.Event {
 	now := metav1.Now()
-	_, _ = c.Client.CoreV1().Events(about.Namespace).Create(ctx, &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{Name: fmt.Sprintf("%s.%x", about.Name, now.UnixNano())},
+	event := &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Namespace: about.Namespace, Name: fmt.Sprintf("%s.%x", about.Name, now.UnixNano())},
 		InvolvedObject: about,
 		Source:         corev1.EventSource{Component: source},
 		Type:           eventType,
@@ -124,7 +124,16 @@ func (c *Cluster) Event(ctx context.Context, about corev1.ObjectReference, sourc
 		FirstTimestamp: now,
 		LastTimestamp:  now,
 		Count:          1,
-	}, metav1.CreateOptions{})
+	}
+	_, _ = c.Client.CoreV1().Events(about.Namespace).Create(ctx, event, metav1.CreateOptions{})
+	return event
+}
+
+// RepeatEvent counts an Event once more.
+func (c *Cluster) RepeatEvent(ctx context.Context, event *corev1.Event) {
+	event.Count++
+	event.LastTimestamp = metav1.Now()
+	_, _ = c.Client.CoreV1().Events(event.Namespace).Update(ctx, event, metav1.UpdateOptions{})
 }
 
 // EnsureSecret creates a Secret unless one of that name exists.

@@ -18,6 +18,7 @@ const (
 	CrashLoop             Kind = "CrashLoop"
 	OOMKill               Kind = "OOMKill"
 	NeverReady            Kind = "NeverReady"
+	SlowStart             Kind = "SlowStart"
 	FailJob               Kind = "FailJob"
 	LateWebhook           Kind = "LateWebhook"
 	HangingWebhook        Kind = "HangingWebhook"
@@ -37,6 +38,8 @@ type Fault struct {
 	// Message is the registry's error for ImagePull, the probe's for NeverReady, and the
 	// container's last log text for CrashLoop, OOMKill and FailJob. Each has a default.
 	Message string
+	// Tries is how many pulls an ImagePull fault fails in each pod, before it passes unaided. Zero means all.
+	Tries int
 }
 
 // Set is the faults in force. Its zero value is empty.

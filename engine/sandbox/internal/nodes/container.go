@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"meshup/engine/sandbox/internal/cluster"
 	"meshup/engine/sandbox/internal/fault"
 )
 
@@ -19,6 +18,10 @@ const (
 	// A kubelet's back-offs are ten seconds and more. These are short, so that tests need not wait.
 	firstBackOff = 250 * time.Millisecond
 	maxBackOff   = 8 * time.Second
+
+	// probePeriod is a probe's default.
+	probePeriod = 10 * time.Second
+	slowStart   = 500 * time.Millisecond
 )
 
 type container struct {
@@ -27,8 +30,12 @@ type container struct {
 	restarts    int32
 	// log is nil until the container has first started.
 	log, previousLog *Log
-	firstPull        time.Time
 	restartAt        time.Time
+	// failedPulls have been made so far, the last at pulledAt.
+	failedPulls int
+	pulledAt    time.Time
+	// warmAt is when a slow start ends, and probedAt when a failing probe was last reported.
+	warmAt, probedAt time.Time
 }
 
 func waiting(reason, message string) corev1.ContainerState {
@@ -75,20 +82,34 @@ func (s *step) run(ctx context.Context, c *container, spec *corev1.Container, fi
 			return
 		}
 		c.start(spec)
+		if s.cluster.Faults.OnContainer(s.pod, spec.Name, fault.SlowStart) != nil {
+			c.warmAt = time.Now().Add(slowStart)
+			s.event(ctx, spec.Name, corev1.EventTypeWarning, "Unhealthy", "Startup probe failed: connect: connection refused")
+		}
 	}
 	if crash != nil {
 		s.crash(ctx, c, spec, crash)
 		return
 	}
 	stuck := s.cluster.Faults.OnContainer(s.pod, spec.Name, fault.NeverReady)
-	c.ready = stuck == nil
+	cold := time.Until(c.warmAt)
+	c.ready = stuck == nil && cold <= 0
 	switch {
+	case cold > 0:
+		s.again(cold)
 	case stuck != nil:
-		s.event(ctx, spec.Name, corev1.EventTypeWarning, "Unhealthy",
-			"Readiness probe failed: "+cmp.Or(stuck.Message, "HTTP probe failed with statuscode: 503"))
+		s.failProbe(ctx, c, spec, cmp.Or(stuck.Message, "HTTP probe failed with statuscode: 503"))
 	case finishes:
 		s.finish(ctx, c, spec)
 	}
+}
+
+func (s *step) failProbe(ctx context.Context, c *container, spec *corev1.Container, message string) {
+	if time.Since(c.probedAt) >= probePeriod {
+		c.probedAt = time.Now()
+		s.repeat(ctx, spec.Name, corev1.EventTypeWarning, "Unhealthy", "Readiness probe failed: "+message)
+	}
+	s.again(time.Until(c.probedAt.Add(probePeriod)))
 }
 
 func (s *step) finish(ctx context.Context, c *container, spec *corev1.Container) {
@@ -117,7 +138,7 @@ func (s *step) crash(ctx context.Context, c *container, spec *corev1.Container, 
 	if s.pod.Spec.RestartPolicy == corev1.RestartPolicyNever && !isSidecar(spec) {
 		return
 	}
-	backOff := min(firstBackOff<<min(c.restarts, 10), maxBackOff)
+	backOff := backOffAfter(int(c.restarts))
 	pod := fmt.Sprintf("%s_%s(%s)", s.pod.Name, s.pod.Namespace, s.pod.UID)
 	c.last, c.previousLog, c.restartAt = c.state, c.log, time.Now().Add(backOff)
 	c.state = waiting("CrashLoopBackOff", fmt.Sprintf("back-off %s restarting failed container=%s pod=%s", backOff, spec.Name, pod))
@@ -125,45 +146,5 @@ func (s *step) crash(ctx context.Context, c *container, spec *corev1.Container, 
 	s.again(backOff)
 }
 
-// pull reports whether the image could be had, and otherwise leaves the container waiting for it.
-func (s *step) pull(ctx context.Context, c *container, spec *corev1.Container) bool {
-	failure := s.pullFailure(spec)
-	if failure == "" && s.cluster.Faults.OnContainer(s.pod, spec.Name, fault.SlowPull) == nil {
-		return true
-	}
-	s.event(ctx, spec.Name, corev1.EventTypeNormal, "Pulling", fmt.Sprintf("Pulling image %q", spec.Image))
-	if failure == "" {
-		return false
-	}
-	if c.firstPull.IsZero() {
-		c.firstPull = time.Now()
-	}
-	s.event(ctx, spec.Name, corev1.EventTypeWarning, "Failed", fmt.Sprintf("Failed to pull image %q: %s", spec.Image, failure))
-	s.event(ctx, spec.Name, corev1.EventTypeWarning, "Failed", "Error: ErrImagePull")
-	if wait := time.Until(c.firstPull.Add(2 * firstBackOff)); wait > 0 {
-		c.state = waiting("ErrImagePull", failure)
-		s.again(wait)
-		return false
-	}
-	backOff := fmt.Sprintf("Back-off pulling image %q", spec.Image)
-	c.state = waiting("ImagePullBackOff", backOff+": ErrImagePull: "+failure)
-	s.event(ctx, spec.Name, corev1.EventTypeNormal, "BackOff", backOff)
-	s.event(ctx, spec.Name, corev1.EventTypeWarning, "Failed", "Error: ImagePullBackOff")
-	return false
-}
-
-// pullFailure returns the container runtime's error, or "".
-func (s *step) pullFailure(spec *corev1.Container) string {
-	reference, image := spec.Image, cluster.ParseImage(spec.Image)
-	code, cause := "rpc error: code = NotFound desc = ", reference+": not found"
-	switch f := s.cluster.Faults.OnContainer(s.pod, spec.Name, fault.ImagePull); {
-	case f != nil && f.Message != "":
-		code, cause = "", f.Message
-	case reference == "auto":
-		reference = "docker.io/library/auto:latest"
-		code, cause = "", "pull access denied, repository does not exist or may require authorization"
-	case f == nil && image.Tag != "missing" && image.Tag != "2.99":
-		return ""
-	}
-	return fmt.Sprintf("%sfailed to pull and unpack image %[2]q: failed to resolve reference %[2]q: %s", code, reference, cause)
-}
+// backOffAfter doubles with each earlier failure, as a kubelet's does.
+func backOffAfter(earlier int) time.Duration { return min(firstBackOff<<min(earlier, 10), maxBackOff) }

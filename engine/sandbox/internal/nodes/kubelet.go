@@ -34,6 +34,8 @@ type Kubelet struct {
 	mu     sync.Mutex
 	pods   map[cache.ObjectName]*podState
 	serial int
+	// down holds the nodes whose kubelet is cut off.
+	down map[string]bool
 }
 
 // podState is what a kubelet knows of a pod beyond its API object.
@@ -45,12 +47,15 @@ type podState struct {
 	mu         sync.Mutex
 	mounted    bool
 	containers map[string]*container
-	reported   map[string]bool // Events already sent
+	events     map[string]*corev1.Event // those already sent
 }
 
 // NewKubelet registers a kubelet for the first count nodes.
 func NewKubelet(c *cluster.Cluster, count int, startDelay time.Duration, work Work) *Kubelet {
-	k := &Kubelet{cluster: c, startDelay: startDelay, work: work, nodeIndex: map[string]int{}, pods: map[cache.ObjectName]*podState{}}
+	k := &Kubelet{
+		cluster: c, startDelay: startDelay, work: work,
+		nodeIndex: map[string]int{}, pods: map[cache.ObjectName]*podState{}, down: map[string]bool{},
+	}
 	for index := range count {
 		k.nodeIndex[nodeName(index)] = index
 	}
@@ -89,6 +94,9 @@ func (k *Kubelet) sync(ctx context.Context, name cache.ObjectName) error {
 	}
 	if _, ours := k.nodeIndex[pod.Spec.NodeName]; !ours {
 		return nil // an unscheduled successor of the same name
+	}
+	if k.isDown(pod.Spec.NodeName) {
+		return k.markUnready(ctx, pod)
 	}
 	client := k.cluster.Client.CoreV1().Pods(pod.Namespace)
 	if pod.DeletionTimestamp != nil {
@@ -131,7 +139,7 @@ func (k *Kubelet) admit(name cache.ObjectName, pod *corev1.Pod) *podState {
 	node := k.nodeIndex[pod.Spec.NodeName]
 	state := &podState{
 		uid: pod.UID, ip: podIP(node, k.serial), hostIP: nodeIP(node), admitted: time.Now(),
-		containers: map[string]*container{}, reported: map[string]bool{},
+		containers: map[string]*container{}, events: map[string]*corev1.Event{},
 	}
 	k.serial++
 	if pod.Spec.HostNetwork {

@@ -156,16 +156,26 @@ func seconds(t time.Time) metav1.Time { return metav1.NewTime(t.Truncate(time.Se
 
 func (s *step) again(after time.Duration) { s.queue.AddAfter(cache.MetaObjectToName(s.pod), after) }
 
+func eventKey(container, message string) string { return container + "/" + message }
+
 // event reports something once per pod. An empty container means the pod as a whole.
 func (s *step) event(ctx context.Context, container, eventType, reason, message string) {
-	key := container + "/" + message
-	if s.state.reported[key] {
+	if s.state.events[eventKey(container, message)] == nil {
+		s.repeat(ctx, container, eventType, reason, message)
+	}
+}
+
+// repeat reports something each time. As with a kubelet, a repeat raises the count of the first Event.
+func (s *step) repeat(ctx context.Context, container, eventType, reason, message string) {
+	key := eventKey(container, message)
+	if first := s.state.events[key]; first != nil {
+		s.cluster.RepeatEvent(ctx, first)
 		return
 	}
-	s.state.reported[key] = true
+
 	about := corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: s.pod.Namespace, Name: s.pod.Name, UID: s.pod.UID}
 	if container != "" {
 		about.FieldPath = "spec.containers{" + container + "}"
 	}
-	s.cluster.Event(ctx, about, "kubelet", eventType, reason, message)
+	s.state.events[key] = s.cluster.Event(ctx, about, "kubelet", eventType, reason, message)
 }

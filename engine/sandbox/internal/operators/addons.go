@@ -17,11 +17,14 @@ func registerAddons(c *cluster.Cluster) (gameServers *cluster.Custom) {
 	prometheus := c.ProgramByImage("prometheus-operator")
 	knative := c.Program("knative-operator", func(pod *corev1.Pod) bool { return pod.Spec.Containers[0].Name == "knative-operator" })
 	for _, o := range []operator{
-		{crd: "prometheuses.monitoring.coreos.com", program: prometheus, status: monitoringStatus},
-		{crd: "alertmanagers.monitoring.coreos.com", program: prometheus, status: monitoringStatus},
+		{crd: "prometheuses.monitoring.coreos.com", program: prometheus, status: monitoringStatus(c), deploy: deployPrometheus},
+		{crd: "alertmanagers.monitoring.coreos.com", program: prometheus, status: monitoringStatus(c)},
 		{crd: "jaegers.jaegertracing.io", program: c.ProgramByImage("jaeger-operator"), status: jaegerStatus},
 		{crd: "kialis.kiali.io", program: c.ProgramByImage("kiali-operator"), finalizer: "kiali.io/finalizer", status: kialiStatus},
-		{crd: "knativeservings.operator.knative.dev", program: knative, finalizer: "knativeservings.operator.knative.dev", status: knativeStatus},
+		{
+			crd: "knativeservings.operator.knative.dev", program: knative, finalizer: "knativeservings.operator.knative.dev",
+			status: knativeStatus, deploy: deployKnative,
+		},
 	} {
 		o.register(c)
 	}
@@ -40,14 +43,23 @@ func release(operator *corev1.Pod) string {
 	return strings.TrimPrefix(cluster.ParseImage(operator.Spec.Containers[0].Image).Tag, "v")
 }
 
-func monitoringStatus(object *unstructured.Unstructured, _ *corev1.Pod) any {
-	replicas, set, _ := unstructured.NestedInt64(object.Object, "spec", "replicas")
-	if !set {
-		replicas = 1
-	}
-	return map[string]any{
-		"paused": false, "replicas": replicas, "availableReplicas": replicas, "updatedReplicas": replicas, "unavailableReplicas": 0,
-		"conditions": []metav1.Condition{condition(object, "Available", true, "", ""), condition(object, "Reconciled", true, "", "")},
+// monitoringStatus stays Available whatever becomes of the spec, as the real one does while old pods serve.
+func monitoringStatus(c *cluster.Cluster) func(*unstructured.Unstructured, *corev1.Pod) any {
+	return func(object *unstructured.Unstructured, _ *corev1.Pod) any {
+		replicas, set, _ := unstructured.NestedInt64(object.Object, "spec", "replicas")
+		if !set {
+			replicas = 1
+		}
+
+		reconciled := condition(object, "Reconciled", true, "", "")
+		secret := text(object, "spec", "additionalScrapeConfigs", "name")
+		if _, exists := c.Secrets.Get(object.GetNamespace(), secret); secret != "" && !exists {
+			reconciled = condition(object, "Reconciled", false, "ReconciliationFailed", "secret "+secret+" could not be found")
+		}
+		return map[string]any{
+			"paused": false, "replicas": replicas, "availableReplicas": replicas, "updatedReplicas": replicas, "unavailableReplicas": 0,
+			"conditions": []metav1.Condition{condition(object, "Available", true, "", ""), reconciled},
+		}
 	}
 }
 

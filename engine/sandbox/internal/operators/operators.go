@@ -34,6 +34,8 @@ type operator struct {
 	// status is asked once for each generation of an object and release of the operator.
 	// It returns nil to leave the status alone.
 	status func(object *unstructured.Unstructured, operator *corev1.Pod) any
+	// deploy, if set, makes the object's workload before its status is written.
+	deploy func(context.Context, *cluster.Cluster, *unstructured.Unstructured) error
 }
 
 func (o operator) register(c *cluster.Cluster) *cluster.Custom {
@@ -55,6 +57,11 @@ func (o operator) register(c *cluster.Cluster) *cluster.Custom {
 			return resource.SetFinalizers(ctx, object, append(finalizers, o.finalizer))
 		case reported[object.GetUID()] == inputs{object.GetGeneration(), release(pod)}:
 			return nil
+		}
+		if o.deploy != nil {
+			if err := o.deploy(ctx, c, object); err != nil {
+				return err
+			}
 		}
 		if status := o.status(object, pod); status != nil {
 			if err := resource.SetStatus(ctx, object, status); err != nil {

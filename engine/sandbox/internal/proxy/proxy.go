@@ -3,6 +3,7 @@ package proxy
 
 import (
 	"bytes"
+	"context"
 	"crypto/tls"
 	"encoding/json"
 	"io"
@@ -50,6 +51,9 @@ type Proxy struct {
 	mu        sync.Mutex
 	requests  []Request
 	intercept func(Request) int
+	// reachable ends with an outage, and takes the open requests with it.
+	reachable context.Context
+	cutOff    context.CancelFunc
 }
 
 // Start listens on a random loopback port and forwards to the API server of config.
@@ -74,6 +78,7 @@ func Start(config *rest.Config, cert tls.Certificate, latency time.Duration) (*P
 	}
 	silent := log.New(io.Discard, "", 0)
 	p := &Proxy{URL: "https://" + listener.Addr().String(), latency: latency, transport: transport}
+	p.reachable, p.cutOff = context.WithCancel(context.Background())
 	p.upstream = &httputil.ReverseProxy{
 		Rewrite:       func(r *httputil.ProxyRequest) { r.SetURL(target) },
 		Transport:     byUpgrade{transport, upgrades},
@@ -120,6 +125,33 @@ func (p *Proxy) Intercept(decide func(Request) int) {
 	p.intercept = decide
 }
 
+// Outage fails every request, open ones included, until end is called.
+func (p *Proxy) Outage() (end func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.cutOff()
+	return sync.OnceFunc(func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.reachable, p.cutOff = context.WithCancel(context.Background())
+	})
+}
+
+func (p *Proxy) forward(w http.ResponseWriter, r *http.Request) {
+	p.mu.Lock()
+	reachable := p.reachable
+	p.mu.Unlock()
+	if reachable.Err() != nil {
+		writeStatus(w, apierrors.NewServiceUnavailable("the sandbox's API server is away").ErrStatus)
+		return
+	}
+
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(reachable, cancel)()
+	p.upstream.ServeHTTP(w, r.WithContext(ctx))
+}
+
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	request := Request{Method: r.Method, Path: r.URL.Path, Query: r.URL.RawQuery, Write: isWrite(r)}
 	if decide := p.record(request); decide != nil {
@@ -135,7 +167,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	select {
 	case <-time.After(p.latency):
-		p.upstream.ServeHTTP(w, r)
+		p.forward(w, r)
 	case <-r.Context().Done():
 	}
 }
