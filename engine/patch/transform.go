@@ -24,7 +24,9 @@ type Transform struct {
 	// ImageRegistry takes the place of each image's registry host.
 	ImageRegistry string
 	PullSecrets   []string
-	Patches       []Patch
+	// HookAnnotations go on the pods of Helm hooks.
+	HookAnnotations map[string]string `json:",omitempty"`
+	Patches         []Patch
 }
 
 // Apply transforms objects in place, and returns them less those that a patch deleted.
@@ -49,6 +51,9 @@ func (t Transform) Apply(objects []object.Object) ([]object.Object, problem.List
 
 func (t Transform) place(o object.Object, template map[string]any) {
 	fillIn(template, t.Labels, "metadata", "labels")
+	if object.Annotation(o, "helm.sh/hook") != "" {
+		fillIn(template, t.HookAnnotations, "metadata", "annotations")
+	}
 	if o.GetKind() != "DaemonSet" {
 		fillIn(template, t.NodeSelector, "spec", "nodeSelector")
 	}

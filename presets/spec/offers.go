@@ -29,6 +29,9 @@ type MeshOffer struct {
 	Needs []string
 	// Join returns a namespace with the marks that put its pods in the mesh.
 	Join func(namespace string) component.Namespace
+	// Inject lists the namespaces that the config puts in the mesh. A pod with the annotations OptOut gets no proxy there.
+	Inject []string
+	OptOut map[string]string
 	// Monitors are the ServiceMonitors and PodMonitors, without a namespace, that scrape the mesh.
 	Monitors []object.Object
 	// Panels make up the mesh's dashboard.
@@ -63,6 +66,8 @@ type CertManagerOffer struct {
 type PrometheusOffer struct {
 	URL   string
 	Needs []string
+	// GrafanaURL is its Grafana inside the cluster, and GrafanaLink where a browser finds that. Both are "" if there is none.
+	GrafanaURL, GrafanaLink string
 }
 
 // TracingOffer is a collector that takes OTLP over gRPC.

@@ -62,7 +62,9 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 	webhook, allocator := certs.webhook(ctx), certs.allocator(ctx, s)
 
 	c := env.Component(placed, own)
-	if c.Objects = allocator; webhook != nil {
+	kit.KeepHooksOutOfMesh(ctx, env, &c)
+	c.Objects = allocator
+	if webhook != nil {
 		kit.ReplaceSecret(&c, webhook)
 	}
 	for _, namespace := range s.GameServerNamespaces {

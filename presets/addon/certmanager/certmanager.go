@@ -89,6 +89,7 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 			"app.kubernetes.io/name", "app.kubernetes.io/instance", "app.kubernetes.io/component", "app.kubernetes.io/version", "app.kubernetes.io/managed-by"))
 	}
 	c := env.Component(placed, own)
+	kit.KeepHooksOutOfMesh(ctx, env, &c)
 	c.Probes = probes(placed.Namespace)
 	return []component.Component{c}
 }

@@ -40,6 +40,7 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 	secrets, needs := s.webhookCertificate(ctx, env, placed, chosen, own)
 	restarts := placeFunctions(own, env.Stack, chosen)
 	c := env.Component(placed, own, append(needs, crdsName)...)
+	kit.KeepHooksOutOfMesh(ctx, env, &c)
 	c.Transform.Patches = append(restarts, c.Transform.Patches...)
 	for _, secret := range append(secrets, passwords(ctx, env, placed.Namespace, chosen)...) {
 		kit.ReplaceSecret(&c, secret)

@@ -65,3 +65,16 @@ func TestBadInput(t *testing.T) {
 	_, err := opstest.TryRender(t, "addons:\n  kiali: {}")
 	assert.ErrorContains(t, err, "meshup.yaml:3: addons.kiali: Kiali works only with Istio")
 }
+
+func TestKialiIsToldOfGrafana(t *testing.T) {
+	const grafana = kiali + "external_services.grafana."
+	p := addontest.Render(t, "", "domain: example.com\nistio: {}\naddons: {kiali: {}, prometheus: {}}")
+	service := addontest.Field(t, p, "Service/kube-prometheus-stack-grafana .spec.ports[0].port")
+	addontest.Expect(t, p, map[string]string{
+		grafana + "enabled": "true", grafana + "external_url": "https://grafana.example.com",
+		grafana + "internal_url": "http://kube-prometheus-stack-grafana.monitoring.svc:" + service,
+	})
+
+	p = addontest.Render(t, "", "istio: {}\naddons: {kiali: {}, prometheus: {url: 'http://prometheus.test'}}")
+	addontest.Expect(t, p, map[string]string{grafana + "enabled": "false"})
+}

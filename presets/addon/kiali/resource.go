@@ -15,8 +15,7 @@ func (s *Settings) ownSpec(env *spec.Env, version string) spec.Values {
 	labels := stack.LabelsExcept("app", "version", "app.kubernetes.io/name", "app.kubernetes.io/instance", "app.kubernetes.io/version", "app.kubernetes.io/part-of")
 	own := spec.Values{}.Set("auth.strategy", "token").Set("deployment.view_only_mode", s.ViewOnly).
 		Set("deployment.node_selector", stack.NodeSelector).Set("deployment.tolerations", stack.PodTolerations()).
-		Set("deployment.pod_labels", labels).Set("deployment.image_pull_secrets", stack.ImagePullSecrets).
-		Set("external_services.grafana.enabled", false) // it links only to dashboards that are downloaded
+		Set("deployment.pod_labels", labels).Set("deployment.image_pull_secrets", stack.ImagePullSecrets)
 	if stack.Platform == "openshift" {
 		own.Set("auth.strategy", "openshift")
 	}
@@ -30,6 +29,7 @@ func (s *Settings) ownSpec(env *spec.Env, version string) spec.Values {
 	if !versions.AtLeast(version, "2.0") {
 		internal, external = "in_cluster_url", "url"
 	}
+	own.Set("external_services.grafana", grafana(env.Offers.Prometheus, internal, external))
 	own.Set("external_services.tracing.enabled", env.Offers.Tracing != nil)
 	if tracing := env.Offers.Tracing; tracing != nil {
 		own.Set("external_services.tracing.use_grpc", true).Set("external_services.tracing."+internal,
@@ -42,13 +42,25 @@ func (s *Settings) ownSpec(env *spec.Env, version string) spec.Values {
 	return own
 }
 
+// grafana names no dashboards: Kiali would need a login to look them up, and its defaults are ones that meshup does not install.
+func grafana(prometheus *spec.PrometheusOffer, internalKey, externalKey string) map[string]any {
+	if prometheus == nil || prometheus.GrafanaURL == "" {
+		return map[string]any{"enabled": false}
+	}
+	return map[string]any{
+		"enabled": true, internalKey: prometheus.GrafanaURL, externalKey: prometheus.GrafanaLink,
+		"health_check_url": prometheus.GrafanaURL + "/api/health", "dashboards": []any{},
+	}
+}
+
 func (s *Settings) setNamespaces(own spec.Values, mesh *spec.MeshOffer, version string) {
 	names := append([]string{mesh.Namespace, mesh.RootNamespace}, s.Namespaces...)
 	if mesh.Gateway != nil {
 		names = append(names, mesh.Gateway.Namespace)
 	}
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	switch all := len(s.Namespaces) == 0; {
+	all := len(s.Namespaces) == 0
+	switch {
 	case !versions.AtLeast(version, "2.0") && all:
 		own.Set("deployment.accessible_namespaces", []string{"**"})
 	case !versions.AtLeast(version, "2.0"):

@@ -15,12 +15,12 @@ func TestKourier(t *testing.T) {
 	addontest.EachVersion(t, "knative", func(t *testing.T, version string) {
 		p := addontest.Render(t, version, `
 addons:
-  knative: {version: VERSION, servingNamespace: serving, serviceType: NodePort, domain: apps.test, spec: {high-availability: {replicas: 3}}}`+addontest.Stack)
+  knative: {version: VERSION, serviceType: NodePort, domain: apps.test, spec: {high-availability: {replicas: 3}}}`+addontest.Stack)
 		const gateway = serving + `.spec.workloads[?(@.name=="3scale-kourier-gateway")]`
 		images := "mirror.example.com/all/knative-releases/knative.dev/"
 		bundled := map[string]string{"v1.23.0": "v1.23.0", "v1.22.3": "v1.22.1"}[version]
 		addontest.Expect(t, p, map[string]string{
-			serving + ".metadata.namespace": "serving", serving + ".spec.version": versions.Minor(version), serving + ".spec.high-availability.replicas": "3",
+			serving + ".metadata.namespace": "knative-serving", serving + ".spec.version": versions.Minor(version), serving + ".spec.high-availability.replicas": "3",
 			serving + ".spec.ingress": `{"kourier":{"enabled":true,"service-type":"NodePort"}}`, serving + ".spec.config.domain": `{"apps.test":""}`,
 			serving + ".spec.config.network.ingress-class": "kourier.ingress.networking.knative.dev",
 			gateway + ".nodeSelector.pool":                 "system", gateway + ".labels": `{"team":"platform"}`, gateway + ".tolerations[*].key": "dedicated",
@@ -72,8 +72,18 @@ func TestKourierBesideIstio(t *testing.T) {
 
 func TestBadInput(t *testing.T) {
 	addontest.Refuses(t, "knative", "", map[string]string{
-		"ingress: istio":         "this file has none",
-		"domain: https://a.test": "not a domain name",
-		"servingNamespace: a_b":  "not a valid name",
+		"ingress: istio":            "this file has none",
+		"domain: https://a.test":    "not a domain name",
+		"servingNamespace: serving": "Kourier's gateway looks for its controller only in knative-serving",
+		"servingNamespace: a_b":     "not a valid name",
 	})
+}
+
+func TestServingMayMoveWhereKouriersBootstrapIsNotInTheWay(t *testing.T) {
+	for _, config := range []string{
+		"istio: {gateway: {}}\naddons: {knative: {servingNamespace: serving}}",
+		"addons: {knative: {servingNamespace: serving, spec: {ingress: {kourier: {bootstrap-configmap: own}}}}}",
+	} {
+		addontest.Expect(t, addontest.Render(t, "", config), map[string]string{serving + ".metadata.namespace": "serving"})
+	}
 }

@@ -48,3 +48,14 @@ func (s *Settings) useGateway(own spec.Values, gateway *spec.GatewayOffer) {
 		"local-gateway." + s.ServingNamespace + "." + local: host(local),
 	})
 }
+
+// checkKourier refuses a Kourier that would never get its config: before 1.24 the operator
+// leaves the address net-kourier-controller.knative-serving in the gateway's bootstrap.
+func checkKourier(env *spec.Env, resource object.Object, operatorVersion string) {
+	settings := object.Map(resource.Object, "spec", "ingress", kourier)
+	usesOperatorsBootstrap := settings["enabled"] == true && settings["bootstrap-configmap"] == nil
+	if usesOperatorsBootstrap && resource.GetNamespace() != servingName && !versions.AtLeast(operatorVersion, "1.24") {
+		env.Refuse("servingNamespace", "with this operator, Kourier's gateway looks for its controller only in "+servingName,
+			"remove servingNamespace, or name a bootstrap of your own under spec.ingress.kourier.bootstrap-configmap")
+	}
+}

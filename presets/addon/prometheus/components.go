@@ -12,6 +12,7 @@ import (
 	"meshup/engine/helm"
 	"meshup/engine/object"
 	"meshup/engine/text"
+	"meshup/presets/kit"
 	"meshup/presets/spec"
 	"meshup/presets/valid"
 )
@@ -42,9 +43,26 @@ func (s *Settings) Offer(ctx context.Context, env *spec.Env) {
 		env.Refuse("storage", "claims a volume, and the cluster has no default StorageClass", "name one with storageClass, or mark one as the default")
 	}
 	placed := s.place(ctx, env)
-	env.Offers.Prometheus = &spec.PrometheusOffer{
-		URL: fmt.Sprintf("http://%s.%s.svc:9090", serviceName(env.Chosen(placed)), placed.Namespace), Needs: []string{name},
+	chosen := env.Chosen(placed)
+	offer := &spec.PrometheusOffer{URL: fmt.Sprintf("http://%s.%s.svc:9090", serviceName(chosen), placed.Namespace), Needs: []string{name}}
+	if hasGrafana(chosen) {
+		port := cmp.Or(chosen.Get("grafana.service.port"), 80)
+		offer.GrafanaURL = fmt.Sprintf("http://%s.%s.svc:%v", grafanaName(chosen), placed.Namespace, port)
+		offer.GrafanaLink = grafanaLink(env.Stack.Domain)
 	}
+	env.Offers.Prometheus = offer
+}
+
+func hasGrafana(chosen spec.Chosen) bool { return chosen.Get("grafana.enabled") != false }
+
+func grafanaName(chosen spec.Chosen) string { return chosen.Fullname("grafana.", "grafana", 63) }
+
+// grafanaLink falls back on the port forward that the component's notes show.
+func grafanaLink(domain string) string {
+	if domain == "" {
+		return "http://localhost:3000"
+	}
+	return "https://grafana." + domain
 }
 
 // Components implements spec.Preset.
@@ -74,8 +92,8 @@ func (s *Settings) stack(ctx context.Context, env *spec.Env) component.Component
 	chosen, own := env.Chosen(placed), s.values(env)
 	var secrets []object.Object
 	notes := []string{fmt.Sprintf("Prometheus: kubectl -n %s port-forward service/%s 9090", placed.Namespace, serviceName(chosen))}
-	if chosen.Get("grafana.enabled") != false {
-		grafana := chosen.Fullname("grafana.", "grafana", 63)
+	if hasGrafana(chosen) {
+		grafana := grafanaName(chosen)
 		secret := chosen.Text("grafana.admin.existingSecret")
 		if chosen.Get("grafana.admin.existingSecret") == nil && chosen.Get("grafana.adminPassword") == nil {
 			secret = grafana + "-admin"
@@ -88,6 +106,7 @@ func (s *Settings) stack(ctx context.Context, env *spec.Env) component.Component
 				adminUser(chosen), placed.Namespace, cmp.Or(secret, grafana), passwordKey(chosen)))
 	}
 	c := env.Component(placed, own)
+	kit.KeepHooksOutOfMesh(ctx, env, &c)
 	c.Objects, c.Notes = secrets, notes
 	if !env.Facts.Autopilot && chosen.Get("nodeExporter.enabled") != false {
 		c.Namespaces = []component.Namespace{env.Privileged(ctx, placed.Namespace)}
@@ -148,7 +167,7 @@ func (s *Settings) values(env *spec.Env) spec.Values {
 		ini.Set("analytics."+check, false)
 	}
 	if env.Stack.Domain != "" {
-		ini.Set("server.root_url", "https://grafana."+env.Stack.Domain)
+		ini.Set("server.root_url", grafanaLink(env.Stack.Domain))
 		own.Set("prometheus.prometheusSpec.externalUrl", "https://prometheus."+env.Stack.Domain).
 			Set("alertmanager.alertmanagerSpec.externalUrl", "https://alertmanager."+env.Stack.Domain)
 	}

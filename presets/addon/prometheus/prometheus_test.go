@@ -1,6 +1,7 @@
 package prometheus_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -70,4 +71,13 @@ func TestBadInput(t *testing.T) {
 		"storage: {size: '50'}":         "not a volume's size",
 		"storage: {storageClass: fast}": "no size",
 	})
+}
+
+func TestDashboardsCountWhatUsersSend(t *testing.T) {
+	linkerd := addontest.Field(t, addontest.Render(t, "", "linkerd: {}\naddons: {prometheus: {}}"), "ConfigMap/linkerd-mesh-dashboard .data.*")
+	assert.Equal(t, strings.Count(linkerd, "inbound"), strings.Count(linkerd, `target_port!=\"4191\"`), "probes and scrapes are no traffic")
+	assert.Contains(t, linkerd, "inbound")
+
+	istio := addontest.Field(t, addontest.Render(t, "", "istio: {}\naddons: {prometheus: {}}"), "ConfigMap/istio-mesh-dashboard .data.*")
+	assert.Contains(t, istio, "grpc_response_status")
 }

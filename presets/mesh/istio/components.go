@@ -51,6 +51,7 @@ func (s *Settings) Offer(ctx context.Context, env *spec.Env) {
 	stable, _ := s.WithRole(Stable)
 	env.Offers.Mesh = &spec.MeshOffer{
 		Name: spec.Istio, Namespace: s.Namespace, Version: stable.Version, Needs: []string{baseName, tagName(s.Tags.Stable)},
+		Inject: s.Inject, OptOut: map[string]string{injectLabel: "false"},
 		Join: s.join, Monitors: monitors(s.Namespace, s.Mode == ambient), Panels: panels,
 		Revision: stable.Name, RootNamespace: cmp.Or(s.RootNamespace, s.Namespace),
 		Istiod: istiodName(stable.Name), Config: suffixed("istio", stable.Name), Injector: suffixed("istio-sidecar-injector", stable.Name),

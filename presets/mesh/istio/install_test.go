@@ -94,6 +94,15 @@ func TestInstall(t *testing.T) {
 	u.Do(u.Again())
 	require.True(t, u.Status().Healthy)
 
+	t.Log("an istiod that was stopped is one finding, and an apply starts it again")
+	u.Patch(opstest.Deployment("istio-system", "istiod-1-29-6"), `{"spec": {"replicas": 0}}`)
+	opstest.Eventually(t, "its webhooks to fail", func() bool { return strings.Contains(u.Status().Findings.Report(), "has no backend") })
+	faults := u.Status().Findings.Errors()
+	require.Len(t, faults, 1, faults.Report())
+	require.Contains(t, faults[0].Headline(), "Deployment istio-system/istiod-1-29-6: is scaled to 0")
+	u.Do(u.Again())
+	require.True(t, u.Status().Healthy)
+
 	t.Log("a new version in the file moves the default validator only once its istiod exists")
 	u.Sandbox.ResetRequests()
 	u.Do(u.Config(strings.Replace(minimal, "1.29.6", "1.30.3", 1)))

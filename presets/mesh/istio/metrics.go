@@ -41,11 +41,36 @@ func monitors(namespace string, withZtunnel bool) []object.Object {
 	return all
 }
 
+const (
+	// A client's proxy also counts the requests that never reached a server.
+	sentRequests = `istio_requests_total{reporter=~"source|waypoint"`
+	// Code 0 is no response at all. A gRPC call that fails usually has code 200, and these statuses are the server's fault.
+	failedHTTP = sentRequests + `,response_code=~"5..|0"}`
+	failedGRPC = sentRequests + `,grpc_response_status=~"2|4|12|13|14|15"}`
+)
+
 var panels = []spec.Panel{
-	{Title: "Requests", Unit: "reqps", Legend: "{{destination_service}}", Query: `sum by (destination_service) (rate(istio_requests_total{reporter=~"destination|waypoint"}[5m]))`},
-	{Title: "Server errors", Unit: "percentunit", Legend: "{{destination_service}}", Query: `sum by (destination_service) (rate(istio_requests_total{reporter=~"source|waypoint",response_code=~"5.."}[5m])) / sum by (destination_service) (rate(istio_requests_total{reporter=~"source|waypoint"}[5m]))`},
-	{Title: "Latency, 99th percentile", Unit: "ms", Legend: "{{destination_service}}", Query: `histogram_quantile(0.99, sum by (le, destination_service) (rate(istio_request_duration_milliseconds_bucket{reporter=~"destination|waypoint"}[5m])))`},
-	{Title: "TCP received", Unit: "Bps", Legend: "{{destination_workload}}", Query: `sum by (destination_workload) (rate(istio_tcp_received_bytes_total{reporter="destination"}[5m]))`},
+	{
+		Title: "Requests", Unit: "reqps", Legend: "{{destination_service}}",
+		Query: `sum by (destination_service) (rate(istio_requests_total{reporter=~"destination|waypoint"}[5m]))`,
+	},
+	{
+		Title: "Server errors", Unit: "percentunit", Legend: "{{destination_service}}",
+		Query: `sum by (destination_service) (rate(` + failedHTTP + `[5m]) or rate(` + failedGRPC + `[5m]))` +
+			` / sum by (destination_service) (rate(` + sentRequests + `}[5m]))`,
+	},
+	{
+		Title: "Latency, 99th percentile", Unit: "ms", Legend: "{{destination_service}}",
+		Query: `histogram_quantile(0.99, sum by (le, destination_service)` +
+			` (rate(istio_request_duration_milliseconds_bucket{reporter=~"destination|waypoint"}[5m])))`,
+	},
+	{
+		Title: "TCP received", Unit: "Bps", Legend: "{{destination_workload}}",
+		Query: `sum by (destination_workload) (rate(istio_tcp_received_bytes_total{reporter="destination"}[5m]))`,
+	},
 	{Title: "Connected proxies", Unit: "short", Legend: "{{version}}", Query: `sum by (version) (pilot_xds)`},
-	{Title: "Config convergence, 99th percentile", Unit: "s", Legend: "{{service}}", Query: `histogram_quantile(0.99, sum by (le, service) (rate(pilot_proxy_convergence_time_bucket[5m])))`},
+	{
+		Title: "Config convergence, 99th percentile", Unit: "s", Legend: "{{service}}",
+		Query: `histogram_quantile(0.99, sum by (le, service) (rate(pilot_proxy_convergence_time_bucket[5m])))`,
+	},
 }

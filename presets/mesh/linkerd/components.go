@@ -29,6 +29,7 @@ func (s *Settings) Offer(ctx context.Context, env *spec.Env) {
 	s.checkSkew(ctx, env)
 	env.Offers.Mesh = &spec.MeshOffer{
 		Name: spec.Linkerd, Namespace: s.plane.Namespace, Version: s.plane.Version, Needs: []string{controlPlaneName},
+		Inject: s.Inject, OptOut: map[string]string{injectAnnotation: "disabled"},
 		Join: join, Monitors: monitors(s.plane.Namespace), Panels: panels,
 	}
 }

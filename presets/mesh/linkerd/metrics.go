@@ -33,14 +33,30 @@ func monitors(namespace string) []object.Object {
 	}
 }
 
+// served leaves out the proxy's admin port and the kubelet's probes, which would make an idle pod look busy and healthy.
+const served = `direction="inbound",target_port!="4191",route_name!="probe"`
+
 var panels = []spec.Panel{
-	{Title: "Requests", Unit: "reqps", Legend: "{{namespace}}/{{deployment}}",
-		Query: `sum by (namespace, deployment) (rate(request_total{direction="inbound"}[5m]))`},
-	{Title: "Success rate", Unit: "percentunit", Legend: "{{namespace}}/{{deployment}}", Query: `sum by (namespace, deployment) (rate(response_total{direction="inbound",classification="success"}[5m])) / sum by (namespace, deployment) (rate(response_total{direction="inbound"}[5m]))`},
-	{Title: "Latency, 99th percentile", Unit: "ms", Legend: "{{namespace}}/{{deployment}}",
-		Query: `histogram_quantile(0.99, sum by (le, namespace, deployment) (rate(response_latency_ms_bucket{direction="inbound"}[5m])))`},
-	{Title: "Open connections, by TLS", Unit: "short", Legend: "tls={{tls}}", Query: `sum by (tls) (tcp_open_connections{direction="inbound",peer="src"})`},
+	{
+		Title: "Requests", Unit: "reqps", Legend: "{{namespace}}/{{deployment}}",
+		Query: `sum by (namespace, deployment) (rate(request_total{` + served + `}[5m]))`,
+	},
+	{
+		Title: "Success rate", Unit: "percentunit", Legend: "{{namespace}}/{{deployment}}",
+		Query: `sum by (namespace, deployment) (rate(response_total{` + served + `,classification="success"}[5m]))` +
+			` / sum by (namespace, deployment) (rate(response_total{` + served + `}[5m]))`,
+	},
+	{
+		Title: "Latency, 99th percentile", Unit: "ms", Legend: "{{namespace}}/{{deployment}}",
+		Query: `histogram_quantile(0.99, sum by (le, namespace, deployment) (rate(response_latency_ms_bucket{` + served + `}[5m])))`,
+	},
+	{
+		Title: "Open connections, by TLS", Unit: "short", Legend: "tls={{tls}}",
+		Query: `sum by (tls) (tcp_open_connections{direction="inbound",peer="src",target_port!="4191"})`,
+	},
 	{Title: "Proxies", Unit: "short", Legend: "{{version}}", Query: `sum by (version) (proxy_build_info)`},
-	{Title: "Time left on the proxies' certificates", Unit: "s", Legend: "{{namespace}}",
-		Query: `min by (namespace) (identity_cert_expiration_timestamp_seconds - time())`},
+	{
+		Title: "Time left on the proxies' certificates", Unit: "s", Legend: "{{namespace}}",
+		Query: `min by (namespace) (identity_cert_expiration_timestamp_seconds - time())`,
+	},
 }
