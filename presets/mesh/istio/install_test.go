@@ -105,7 +105,7 @@ func TestInstall(t *testing.T) {
 
 	t.Log("a new version in the file moves the default validator only once its istiod exists")
 	u.Sandbox.ResetRequests()
-	u.Do(u.Config(strings.Replace(minimal, "1.29.6", "1.30.3", 1)))
+	u.Do(u.Config(strings.Replace(minimal, "1.29.6", "1.30.3", 1), ops.Flags{SkipCanary: true}))
 	writes := strings.Join(u.Writes(), "\n")
 	require.Regexp(t, `(?s)customresourcedefinitions.*POST /apis/apps/v1/namespaces/istio-system/deployments.*istiod-default-validator`, writes)
 	requireValidatorBacked(t, u, "istiod-1-30-3")
