@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -126,6 +127,8 @@ func (s statusDocument) String() string {
 	table(&b, "CONTROL PLANE\tVERSION\tROLE\tTAGS\tPROXIES", rows(s.ControlPlanes, func(p monitor.ControlPlane) string {
 		return fmt.Sprintf("%s\t%s\t%s\t%s\t%d", p.Name, p.Version, cmp.Or(p.Role, "-"), cmp.Or(strings.Join(p.Tags, ", "), "-"), p.Proxies)
 	}))
+	gateways := slices.DeleteFunc(slices.Clone(s.Components), func(c monitor.Component) bool { return c.Address == "" })
+	table(&b, "GATEWAY\tADDRESS", rows(gateways, func(c monitor.Component) string { return c.Name + "\t" + c.Address }))
 	if gateway := s.Roles.Gateway; gateway.Revision != "" {
 		fmt.Fprintf(&b, "The gateway runs %s (%s).\n", gateway.Revision, gateway.Version)
 	}

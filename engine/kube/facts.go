@@ -21,7 +21,7 @@ type Facts struct {
 	Version string
 	// Nodes is nil when the user may not list them.
 	Nodes []corev1.Node
-	// Platform is gke, openshift, k3s, k3d, minikube, microk8s, or "".
+	// Platform is gke, eks, aks, openshift, k3s, k3d, minikube, microk8s, or "".
 	Platform  string
 	Autopilot bool
 	// Autoscaled is true when nodes that do not exist yet may be added for a pod.
@@ -78,17 +78,21 @@ func (c *Cluster) Facts(ctx context.Context) (Facts, error) {
 	facts.Autopilot = facts.Autopilot || facts.anyNodeNamed("gk3-")
 	_, karpenter := c.Kinds.AnyVersion(schema.GroupVersionKind{Group: "karpenter.sh", Kind: "NodePool"})
 	facts.Autoscaled = facts.Autoscaled || facts.Autopilot || karpenter || slices.ContainsFunc(facts.Nodes, isFargate)
-	facts.Platform = c.platform(facts)
+	_, openShift := c.Kinds.AnyVersion(schema.GroupVersionKind{Group: "security.openshift.io", Kind: "SecurityContextConstraints"})
+	facts.Platform = facts.platform(openShift)
 	return facts, nil
 }
 
-func (c *Cluster) platform(f Facts) string {
-	_, openShift := c.Kinds.AnyVersion(schema.GroupVersionKind{Group: "security.openshift.io", Kind: "SecurityContextConstraints"})
+func (f Facts) platform(openShift bool) string {
 	switch {
 	case openShift:
 		return "openshift"
 	case f.Autopilot || strings.Contains(f.Version, "-gke") || f.anyNodeLabelled("cloud.google.com/gke-nodepool"):
 		return "gke"
+	case strings.Contains(f.Version, "-eks-") || f.anyNodeLabelled("eks.amazonaws.com/nodegroup"):
+		return "eks"
+	case f.anyNodeLabelled("kubernetes.azure.com/cluster"):
+		return "aks"
 	case strings.Contains(f.Version, "+k3s") && f.anyNodeNamed("k3d-"):
 		return "k3d"
 	case strings.Contains(f.Version, "+k3s"):

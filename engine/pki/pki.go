@@ -79,11 +79,20 @@ func Issue(r Request, issuer *Pair, now time.Time) (*Pair, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making a certificate for %q: %w", r.CommonName, err)
 	}
-	keyDER, err := x509.MarshalPKCS8PrivateKey(key) // the one form that every server reads; Linkerd's policy controller reads no other
+	keyPEM, err := EncodeKey(key)
 	if err != nil {
 		return nil, err
 	}
-	return Parse(pem.EncodeToMemory(&pem.Block{Type: certutil.CertificateBlockType, Bytes: der}), pem.EncodeToMemory(&pem.Block{Type: keyutil.PrivateKeyBlockType, Bytes: keyDER}))
+	return Parse(pem.EncodeToMemory(&pem.Block{Type: certutil.CertificateBlockType, Bytes: der}), keyPEM)
+}
+
+// EncodeKey writes a key as one block of PKCS #8, the one form that every server reads.
+func EncodeKey(key crypto.Signer) ([]byte, error) {
+	der, err := x509.MarshalPKCS8PrivateKey(key)
+	if err != nil {
+		return nil, err
+	}
+	return pem.EncodeToMemory(&pem.Block{Type: keyutil.PrivateKeyBlockType, Bytes: der}), nil
 }
 
 func (r Request) template(now time.Time) *x509.Certificate {

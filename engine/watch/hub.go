@@ -41,6 +41,8 @@ type scope struct {
 	namespace, name string
 	// onlyNames says that the watch is there to tell which objects exist.
 	onlyNames bool
+	// optional marks a feed that nothing depends on.
+	optional bool
 }
 
 // NewHub watches only the namespaces that are read, until ctx ends.
@@ -148,7 +150,18 @@ func List[T runtime.Object](h *Hub, kind schema.GroupVersionKind, namespace stri
 
 // Get returns one object as List would, or nil.
 func (h *Hub) Get(ref object.Ref) (found runtime.Object, synced bool) {
-	f := h.feed(scopeOf(ref))
+	return h.get(scopeOf(ref), ref)
+}
+
+// Peek is Get for an object that the caller can do without. It is no gap that the user may not watch it.
+func (h *Hub) Peek(ref object.Ref) (found runtime.Object, synced bool) {
+	s := scopeOf(ref)
+	s.optional = true
+	return h.get(s, ref)
+}
+
+func (h *Hub) get(s scope, ref object.Ref) (found runtime.Object, synced bool) {
+	f := h.feed(s)
 	if f == nil {
 		return nil, true
 	}
@@ -181,6 +194,7 @@ func (h *Hub) Gaps() (forbidden []string, staleSince time.Time) {
 	for s, f := range h.feeds {
 		f.mu.Lock()
 		switch {
+		case s.optional:
 		case apierrors.IsForbidden(f.err) && s.namespace != "":
 			forbidden = append(forbidden, fmt.Sprintf("%s in namespace %s", f.resource, s.namespace))
 		case apierrors.IsForbidden(f.err):

@@ -65,6 +65,9 @@ func (c *Config) build(ctx context.Context, world spec.World, wanted func(key st
 		all.Go(func() { run.components = run.preset.Components(ctx, &run.env) })
 	}
 	all.Wait()
+	for _, run := range runs {
+		run.checkStrictMesh()
+	}
 
 	built := &Built{Problems: slices.Concat(problems, problemsOf(runs)).Unique()}
 	if built.Problems.Err() == nil {
@@ -79,6 +82,15 @@ type presetRun struct {
 	preset     spec.Preset
 	env        spec.Env
 	components []component.Component
+}
+
+func (run *presetRun) checkStrictMesh() {
+	if !strings.HasPrefix(run.env.Key, addons+".") {
+		return
+	}
+	for _, c := range run.components {
+		run.env.Fail(run.env.Offers.Mesh.Smothers(c, run.env.Inventory).Err())
+	}
 }
 
 var platformAliases = map[string]string{"gcp": "gke", "generic": ""}

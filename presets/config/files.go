@@ -2,9 +2,11 @@ package config
 
 import (
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"meshup/engine/yamldoc"
@@ -51,6 +53,41 @@ func (f *files) ReadPrivate(path string) ([]byte, error) {
 	}
 	return yamldoc.ReadText(f.Path(path))
 }
+
+var manifestExtensions = []string{".yaml", ".yml", ".json"}
+
+// List takes a folder's files from the cluster's copy where that has them. It passes over what is hidden.
+func (f *files) List(path string) (names []string, err error) {
+	prefix := folderPrefix(path)
+	for _, name := range slices.Sorted(maps.Keys(f.config.Inlined)) {
+		if strings.HasPrefix(name, prefix) {
+			names = append(names, name)
+		}
+	}
+	if len(names) > 0 {
+		return names, nil
+	}
+	if info, err := os.Stat(f.Path(path)); f.config.Path == "" || err != nil || !info.IsDir() {
+		return []string{path}, nil // reading it says what is wrong
+	}
+
+	err = fs.WalkDir(os.DirFS(f.Path(path)), ".", func(name string, entry fs.DirEntry, err error) error {
+		hidden := err == nil && name != "." && strings.HasPrefix(entry.Name(), ".")
+		switch {
+		case err != nil:
+			return err
+		case hidden && entry.IsDir():
+			return fs.SkipDir
+		case !hidden && !entry.IsDir() && slices.Contains(manifestExtensions, strings.ToLower(filepath.Ext(name))):
+			names = append(names, prefix+name)
+		}
+		return nil
+	})
+	return names, err
+}
+
+// folderPrefix is how the names of a folder's files start.
+func folderPrefix(folder string) string { return strings.TrimSuffix(folder, "/") + "/" }
 
 // Getenv reads the environment, unless the config came from the cluster.
 func (f *files) Getenv(name string) string {

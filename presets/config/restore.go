@@ -26,17 +26,60 @@ func Restore(stored *record.Config, file string) (*Config, error) {
 	}
 	restored := fresh(doc, file)
 	restored.Inlined = map[string]string{}
-	for i, name := range slices.Sorted(maps.Keys(stored.Files)) {
+	contents := maps.Clone(stored.Files)
+	if restored.Doc, err = moveFolders(doc, contents); err != nil {
+		return nil, err
+	}
+	for i, name := range slices.Sorted(maps.Keys(contents)) {
 		local := name
-		if cleaned := filepath.ToSlash(filepath.Clean(name)); !filepath.IsLocal(name) || strings.Contains("/"+cleaned, "/.") || cleaned == filepath.Base(file) {
-			local = fmt.Sprintf("%s/%d-%s", restoredFiles, i+1, filepath.Base(cleaned))
+		if !safeToWrite(name) || filepath.Clean(name) == filepath.Base(file) {
+			local = fmt.Sprintf("%s/%d-%s", restoredFiles, i+1, filepath.Base(filepath.Clean(name)))
 			if restored.Doc, err = replaceText(restored.Doc, nil, name, local); err != nil {
 				return nil, err
 			}
 		}
-		restored.Inlined[local] = stored.Files[name]
+		restored.Inlined[local] = contents[name]
 	}
 	return restored, nil
+}
+
+// safeToWrite is true of a path that stays inside the config's folder, and is not hidden.
+func safeToWrite(name string) bool {
+	return filepath.IsLocal(name) && !strings.Contains("/"+filepath.ToSlash(filepath.Clean(name)), "/.")
+}
+
+// moveFolders gives each folder of manifests that must not be written to a new place, in the config and in contents.
+func moveFolders(doc *yamldoc.Doc, contents map[string]string) (_ *yamldoc.Doc, err error) {
+	original, moved := maps.Clone(contents), map[string]string{}
+	for _, release := range doc.Keys(yamldoc.P("releases")) {
+		list := yamldoc.P("releases").Child(release, "manifests")
+		for _, index := range doc.Keys(list) {
+			folder, _ := doc.Text(list.Child(index))
+			if _, isFile := original[folder]; isFile || safeToWrite(folder) {
+				continue
+			}
+
+			local := fmt.Sprintf("%s/manifests-%s-%s/", restoredFiles, release, index)
+			for name, content := range original {
+				if inside, found := strings.CutPrefix(name, folderPrefix(folder)); found {
+					moved[local+inside] = content
+					delete(contents, name)
+				}
+			}
+			if doc, err = doc.Set(list.Child(index), local); err != nil {
+				return nil, err
+			}
+		}
+	}
+
+	// A file that the config also names by itself keeps that name.
+	for _, name := range scalars(doc, nil) {
+		if content, isFile := original[name]; isFile {
+			contents[name] = content
+		}
+	}
+	maps.Copy(contents, moved)
+	return doc, nil
 }
 
 func replaceText(doc *yamldoc.Doc, at yamldoc.Path, old, replacement string) (_ *yamldoc.Doc, err error) {

@@ -1,6 +1,8 @@
 package kit
 
 import (
+	"errors"
+
 	"meshup/presets/catalogue"
 	"meshup/presets/spec"
 	"meshup/presets/valid"
@@ -39,5 +41,19 @@ func CRDsFound(what, group, kind string) func(*spec.Survey) string {
 			return what
 		}
 		return ""
+	}
+}
+
+// FileQuestion asks, among the further settings, for a file that is needed once the one at the key first is named.
+func FileQuestion(key, first, title, help string) spec.Question {
+	return spec.Question{
+		Key: key, Advanced: true, Title: title, Help: help,
+		When: func(s *spec.Survey) bool { return s.Text(first) != "" },
+		Validate: func(_ *spec.Survey, answer string) error {
+			if answer == "" {
+				return errors.New("give the file's path, relative to the config")
+			}
+			return nil
+		},
 	}
 }

@@ -31,12 +31,17 @@ type World struct {
 	WayBack bool
 }
 
+// InStep reports whether the config is built for a step, such as a canary's, and so from the copy in the cluster.
+func (w World) InStep() bool { return w.Phase.Command != "" && w.Phase.Command != Apply }
+
 // Files reads the files that a config names, by their path as it writes them.
 type Files interface {
 	// Read also keeps the content, for the copy of the config in the cluster.
 	Read(path string) ([]byte, error)
 	// ReadPrivate keeps nothing. Use it for secret values and keys.
 	ReadPrivate(path string) ([]byte, error)
+	// List returns the YAML and JSON files in a folder and below it, by paths that Read takes. Any other path stands for itself.
+	List(path string) ([]string, error)
 	// Getenv returns an environment variable that the config names.
 	Getenv(name string) string
 	// Path says where a path leads on this machine.

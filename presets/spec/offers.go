@@ -1,8 +1,12 @@
 package spec
 
 import (
+	"slices"
+
 	"meshup/engine/component"
 	"meshup/engine/object"
+	"meshup/engine/problem"
+	"meshup/engine/record"
 )
 
 // Offers is how presets find each other. A nil field is not on offer. In each,
@@ -32,6 +36,8 @@ type MeshOffer struct {
 	// Inject lists the namespaces that the config puts in the mesh. A pod with the annotations OptOut gets no proxy there.
 	Inject []string
 	OptOut map[string]string
+	// Strict is true when meshed pods refuse plain text.
+	Strict bool
 	// Monitors are the ServiceMonitors and PodMonitors, without a namespace, that scrape the mesh.
 	Monitors []object.Object
 	// Panels make up the mesh's dashboard.
@@ -43,7 +49,23 @@ type MeshOffer struct {
 	Gateway                  *GatewayOffer
 }
 
-// GatewayOffer is the installed ingress gateway. Its Deployment and Service are both called Name.
+// CheckStrictMTLS refuses what strict mTLS would cut off.
+const CheckStrictMTLS problem.Check = "strict-mtls"
+
+// Smothers refuses a new add-on in a namespace whose pods will refuse plain text. m may be nil.
+func (m *MeshOffer) Smothers(addOn component.Component, inventory *record.Inventory) problem.List {
+	_, installed := inventory.Entry(addOn.Name)
+	if m == nil || !m.Strict || installed || addOn.Release == nil || !slices.Contains(m.Inject, addOn.Release.Namespace) {
+		return nil
+	}
+	return problem.List{{
+		At: addOn.At, Object: "Namespace " + addOn.Release.Namespace, Check: CheckStrictMTLS,
+		Cause: "holds " + addOn.Owner + ", whose webhooks and metrics cannot be reached under strict mTLS",
+		Next:  "take that namespace out of " + m.Name + ".inject",
+	}}
+}
+
+// GatewayOffer is an installed gateway. Its Deployment and Service are both called Name.
 type GatewayOffer struct {
 	Name, Namespace string
 	Selector        map[string]string

@@ -4,9 +4,12 @@ import (
 	"context"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"meshup/engine/component"
 	"meshup/engine/object"
 	"meshup/engine/record"
+	"meshup/engine/values"
 )
 
 // CNIFolders says where a node keeps its CNI plugins and their config.
@@ -30,6 +33,30 @@ func (e *Env) Replicas(wanted int) int {
 		return 1
 	}
 	return wanted
+}
+
+// OffVirtualNodes returns the node affinity that keeps a node agent off Fargate and virtual nodes, where its pods could never start.
+// It is nil on other platforms, and where the user sets one of keys, the values that hold the chart's affinity.
+func (e *Env) OffVirtualNodes(ctx context.Context, agent Placed, keys ...string) map[string]any {
+	if e.Stack.Platform != "eks" && e.Stack.Platform != "aks" {
+		return nil
+	}
+	chosen := e.Chosen(agent)
+	if slices.ContainsFunc(keys, func(key string) bool { return chosen.Get(key) != nil }) {
+		return nil
+	}
+	// An agent that runs without it is not restarted for this alone. It gets it with its next version.
+	installed := e.Installed(ctx, agent.Namespace, agent.ReleaseName)
+	if installed != nil && installed.Version() == agent.Version && values.Get(installed.Values(), keys[0]) == nil {
+		return nil
+	}
+
+	return object.Plain(corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
+		NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{
+			{Key: "eks.amazonaws.com/compute-type", Operator: corev1.NodeSelectorOpNotIn, Values: []string{"fargate"}},
+			{Key: "type", Operator: corev1.NodeSelectorOpNotIn, Values: []string{"virtual-kubelet"}},
+		}}},
+	}})
 }
 
 // PodSecurityLabel sets a namespace's Pod Security level.

@@ -13,7 +13,7 @@ import (
 type Stack struct {
 	APIVersion       string            `yaml:"apiVersion" enum:"meshup/v1" doc:"The format of this file."`
 	Context          string            `yaml:"context,omitempty" doc:"The kubeconfig context that this file is for. meshup uses it, and refuses any other."`
-	Platform         string            `yaml:"platform,omitempty" enum:"gke,gcp,openshift,k3s,k3d,minikube,microk8s,generic" doc:"The kind of cluster, which sets CNI paths and platform objects. Detected when left out; gcp means gke."`
+	Platform         string            `yaml:"platform,omitempty" enum:"gke,gcp,eks,aks,openshift,k3s,k3d,minikube,microk8s,generic" doc:"The kind of cluster, which sets CNI paths, private load balancers and platform objects. Detected when left out; gcp means gke."`
 	Domain           string            `yaml:"domain,omitempty" doc:"The domain of the dashboards' external links, such as jaeger.DOMAIN."`
 	Labels           map[string]string `yaml:"labels,omitempty" doc:"Labels for every object and pod. They never replace a chart's own, and never enter a selector."`
 	NodeSelector     map[string]string `yaml:"nodeSelector,omitempty" doc:"Node labels that every pod must match, DaemonSets aside."`

@@ -103,6 +103,7 @@ func TestFullImportOfAnIstioWithoutRevisionsThenACanary(t *testing.T) {
 	awaitInjection(t, u)
 	byHelm(t, u, "istio-gateway", "1.29.6", "edge", "public-ingress", "service: {type: NodePort}", "--post-renderer", renderer)
 	byHelm(t, u, "istio-gateway", "1.29.6", "edge", "egress", "service: {type: ClusterIP}")
+	byHelm(t, u, "istio-gateway", "1.29.6", "edge", "istio-partnersgateway", "revision: default")
 	u.Create(opstest.Namespace("shop", "istio-injection: enabled") + opstest.App("shop", "cart", "cart:1", ""))
 	injector := object.Ref{APIVersion: "admissionregistration.k8s.io/v1", Kind: diff.MutatingWebhooks, Name: "istio-sidecar-injector"}
 	uid := u.Get(injector).GetUID()
@@ -115,6 +116,8 @@ func TestFullImportOfAnIstioWithoutRevisionsThenACanary(t *testing.T) {
 	assert.Contains(t, file, "autoscaleMin: null # as installed")
 	assert.NotContains(t, file, "hub", "what meshup would set the same is not pinned")
 	assert.Contains(t, file, "hostname: edge")
+	assert.Regexp(t, `(?s)extraGateways:.*name: egress\s+kind: egress.*name: partners\s+kind: ingress`, file)
+	assert.NotContains(t, file, "releases:")
 	assert.NotContains(t, file, token)
 
 	revisions := func() (names []string) {
@@ -135,6 +138,7 @@ func TestFullImportOfAnIstioWithoutRevisionsThenACanary(t *testing.T) {
 	u.Do(ops.CanaryPromote(ops.Flags{}))
 	u.Do(ops.CanaryRetire())
 	assert.Positive(t, stop())
+	assert.NotContains(t, u.Helm("list", "-n", "edge"), "1.29.6", "every gateway's chart follows")
 	assert.Nil(t, u.Get(opstest.Deployment("istio-system", "istiod")))
 	assert.Equal(t, uid, u.Get(injector).GetUID())
 	assert.Equal(t, "1-30-3", object.Label(u.Get(injector), "istio.io/rev"))
@@ -151,6 +155,7 @@ func TestFullImportOfRevisionsTagsAndAddons(t *testing.T) {
 	byHelm(t, u, "istio-cni", "1.28.10", "kube-system", "cni", "")
 	awaitInjection(t, u)
 	byHelm(t, u, "istio-gateway", "1.28.10", "istio-ingress", "istio-ingressgateway", "revision: blue")
+	byHelm(t, u, "istio-gateway", "1.28.10", "istio-egress", "istio-egressgateway", "revision: blue")
 	byHelm(t, u, "cert-manager", "v1.20.3", "certs", "cm", "crds: {enabled: true}")
 	byHelm(t, u, "prometheus", "88.5.3", "metrics", "kps", fmt.Sprintf(`
 grafana: {adminPassword: %s}

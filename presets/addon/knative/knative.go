@@ -93,6 +93,10 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 	if gateway != nil && s.ServiceType != "" {
 		env.Warn("serviceType", "is Kourier's, and Knative goes through Istio's gateway", "set istio.gateway.serviceType instead")
 	}
+	if mesh := env.Offers.Mesh; installed == nil && mesh != nil && mesh.Strict && !slices.Contains(mesh.Inject, s.ServingNamespace) {
+		env.Warn("", "under strict mTLS, Knative's activator cannot reach a Knative Service in a meshed namespace",
+			"run Knative Services outside the mesh, or give their namespaces a PERMISSIVE PeerAuthentication")
+	}
 	images := imagesOf(workloadsWith(gateway), tagsOf(placed.Version, object.Text(s.Spec, "version")))
 	resource := kit.Resource(resourceRef(s.ServingNamespace), s.ownSpec(env, placed.Version, gateway, images), s.Spec)
 	checkVersion(env, object.Text(resource.Object, "spec", "version"), installed)

@@ -37,6 +37,7 @@ func (s *Settings) cni(ctx context.Context, env *spec.Env, stable Revision) comp
 	case folders != spec.CNIFolders{}:
 		own.Set("cni.cniBinDir", folders.Bin).Set("cni.cniConfDir", folders.Config).Set("cni.chained", true)
 	}
+	own.Set("cni.affinity.nodeAffinity", env.OffVirtualNodes(ctx, placed, "cni.affinity", "affinity"))
 	c := env.Component(placed, own)
 	c.Namespaces = []component.Namespace{env.Privileged(ctx, placed.Namespace)}
 	s.refuseOldImages(env, c)
@@ -54,6 +55,7 @@ func (s *Settings) ztunnel(ctx context.Context, env *spec.Env, stable Revision) 
 	if stable.Name != defaultName {
 		own.Set("revision", stable.Name) // it becomes istiod's address, so it cannot be a tag
 	}
+	own.Set("affinity.nodeAffinity", env.OffVirtualNodes(ctx, placed, "affinity"))
 	c := env.Component(placed, own, istiodName(stable.Name), cniName)
 	c.Namespaces = []component.Namespace{env.Privileged(ctx, placed.Namespace)}
 	s.refuseOldImages(env, c)

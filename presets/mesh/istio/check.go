@@ -61,11 +61,9 @@ func (s *Settings) check(env *spec.Env) {
 			env.Refuse(path+".enabled", "Istio cannot run without it", "remove this key")
 		}
 	}
-	if s.hasGateway() && s.Gateway.Role != "" {
-		if _, ok := s.WithRole(s.Gateway.Role); !ok {
-			env.Refuse("gateway.role", "no revision has the role "+s.Gateway.Role, "add one, or let the gateway follow stable")
-		}
-	}
+	s.checkGateways(env)
+	s.checkCA(env)
+	s.checkTelemetry(env)
 	switch {
 	case s.Mode == ambient && env.Facts.Autopilot:
 		env.Refuse("mode", "GKE Autopilot does not allow Istio's CNI node agent, which ambient mode needs", "use sidecars without cni, or a GKE Standard cluster")
@@ -151,7 +149,7 @@ func (s *Settings) checkNamespaces(env *spec.Env) {
 		for i, name := range names {
 			path := key + "." + strconv.Itoa(i)
 			env.CheckLabel(path, name)
-			if slices.Contains(neverInjected, name) || name == s.Namespace || s.hasGateway() && name == s.gatewayNamespace() {
+			if slices.Contains(neverInjected, name) || name == s.Namespace || slices.Contains(s.gatewayNamespaces(), name) {
 				env.Refuse(path, name+" is a namespace of Kubernetes or of the mesh itself, and must stay unlabelled", "remove it from the list")
 			}
 		}

@@ -39,12 +39,10 @@ func (s *Settings) Offer(ctx context.Context, env *spec.Env) {
 		return
 	}
 	env.Prefetch(ctx, s.defaultTagRef(), injectorRef(ownInjector, s.Namespace), object.Namespace(s.agentNamespace(env, s.CNI)))
-	for _, name := range slices.Concat(s.Inject, s.Shifted) {
+	for _, name := range slices.Concat(s.Inject, s.Shifted, s.gatewayNamespaces()) {
 		env.Prefetch(ctx, object.Namespace(name))
 	}
-	if s.hasGateway() {
-		env.Prefetch(ctx, object.Namespace(s.gatewayNamespace()))
-	}
+	env.Prefetch(ctx, object.Secret(s.Namespace, caSecret))
 	s.checkSkew(env)
 	s.checkJumps(ctx, env)
 	s.checkOtherMeshes(ctx, env)
@@ -57,8 +55,10 @@ func (s *Settings) Offer(ctx context.Context, env *spec.Env) {
 		Istiod: istiodName(stable.Name), Config: suffixed("istio", stable.Name), Injector: suffixed("istio-sidecar-injector", stable.Name),
 	}
 	if s.hasGateway() {
-		env.Offers.Mesh.Gateway = s.gatewayOffer(ctx, env)
+		placed := s.placeGateway(ctx, env, s.gateways()[0])
+		env.Offers.Mesh.Gateway = gatewayOffer(placed, env.Chosen(placed))
 	}
+	env.Offers.Mesh.Strict = s.MTLS == strict
 }
 
 // Components implements spec.Preset.
@@ -79,9 +79,13 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 			components = append(components, api)
 		}
 	}
+	beforeIstiod := []string{crds}
+	if authority, ours := s.authority(ctx, env); ours {
+		components, beforeIstiod = append(components, authority), append(beforeIstiod, authority.Name)
+	}
 	istiods := map[string]component.Component{}
 	for _, r := range s.Active() {
-		istiods[r.Name] = s.istiod(ctx, env, r, crds)
+		istiods[r.Name] = s.istiod(ctx, env, r, beforeIstiod)
 		components = append(components, istiods[r.Name])
 	}
 	s.auditPolicies(ctx, env, istiods[stable.Name])
@@ -93,9 +97,9 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 		components, nodeAgents = append(components, s.ztunnel(ctx, env, stable)), append(nodeAgents, ztunnelName)
 	}
 	components = append(components, s.tags(ctx, env, istiods, nodeAgents)...)
-	if s.hasGateway() {
-		components = append(components, s.gateway(ctx, env, base.Version)...)
-	}
+	components = append(components, s.gatewayComponents(ctx, env, base.Version)...)
+	components = append(components, s.peerAuthentication(ctx, env, istiods[stable.Name])...)
+	s.sayWhatIsLeft(ctx, env)
 	marks := s.namespaces(ctx, env)
 	s.checkDiscovery(ctx, env, istiods, marks)
 	return after(s.gatewayLabels(ctx, env), append(components, marks...))
@@ -151,6 +155,7 @@ func (s *Settings) common(env *spec.Env, version string) spec.Values {
 
 func withPlatform(own spec.Values, platform, version string) spec.Values {
 	switch {
+	case platform == "eks", platform == "aks": // the charts have no profile for these, and fail on their names
 	case versions.AtLeast(version, "1.25"), versions.AtLeast(version, "1.24") && platform != "gke":
 		own.Set("global.platform", platform)
 	case platform == "openshift" && versions.AtLeast(version, "1.22"):
@@ -159,18 +164,14 @@ func withPlatform(own spec.Values, platform, version string) spec.Values {
 	return own
 }
 
-func (s *Settings) istiod(ctx context.Context, env *spec.Env, r Revision, needs string) component.Component {
+func (s *Settings) istiod(ctx context.Context, env *spec.Env, r Revision, needs []string) component.Component {
 	blocks := []spec.Block{{Path: "istiod", Chart: s.Istiod}}
 	if r.index >= 0 {
 		blocks = append(blocks, spec.Block{Path: r.path(), Chart: &r.Chart})
 	}
-	// From 1.24 a key works with or without "pilot.", and the one with it wins. Without, meshup's yields to either of the user's.
-	replicas := "autoscaleMin"
-	if !versions.AtLeast(r.Version, "1.24") {
-		replicas = "pilot." + replicas
-	}
 	own := s.common(env, r.Version).Set("global.istioNamespace", s.Namespace).Set("meshConfig.rootNamespace", s.RootNamespace).
-		Set(replicas, env.Replicas(2))
+		Set(pilotKey("autoscaleMin", r.Version), env.Replicas(2))
+	s.setTelemetry(own, r.Version)
 	if r.Name != defaultName {
 		own.Set("revision", r.Name)
 	}
@@ -184,7 +185,7 @@ func (s *Settings) istiod(ctx context.Context, env *spec.Env, r Revision, needs 
 	}
 	placed := env.Place(ctx, s.release(istiodName(r.Name), "istiod", r.Version, blocks...))
 	tracing := withTracing(own, env.Chosen(placed), env.Offers.Tracing)
-	c := env.Component(placed, own, needs)
+	c := env.Component(placed, own, needs...)
 	checkMeshConfig(ctx, env, c)
 	c.Release.Values = append(c.Release.Values, tracing...)
 	s.refuseOldImages(env, c)
@@ -204,6 +205,15 @@ func (s *Settings) istiod(ctx context.Context, env *spec.Env, r Revision, needs 
 	refuseOverride(env, c, "revision", "it is the revision's name")
 	refuseOverride(env, c, "revisionTags", "each tag is a release of its own, so that it can move without a gap; see `role` and `istio.tags`")
 	return c
+}
+
+// pilotKey spells a value of istiod's. From 1.24 a key works with or without "pilot.", and the one
+// with it wins. Without, meshup's yields to either of the user's.
+func pilotKey(key, version string) string {
+	if versions.AtLeast(version, "1.24") {
+		return key
+	}
+	return "pilot." + key
 }
 
 func refuseOverride(env *spec.Env, c component.Component, key, why string) {

@@ -54,6 +54,8 @@ func setVersion(doc *yamldoc.Doc, role, version string) (*yamldoc.Doc, error) {
 		e.remove("shifted")
 	case exists:
 		e.set(r.path()+".version", version)
+	case version != "" && role == Stable && len(Read(doc).Revisions) == 0:
+		e.add(Revision{Chart: spec.Chart{Version: version}})
 	case version != "":
 		e.add(Revision{Role: role, Chart: spec.Chart{Version: version}})
 	}
@@ -62,14 +64,14 @@ func setVersion(doc *yamldoc.Doc, role, version string) (*yamldoc.Doc, error) {
 
 // releaseGateways has every gateway follow the stable tag.
 func (e *editor) releaseGateways() {
-	s := Read(e.doc)
-	if !s.hasGateway() {
-		return
-	}
-	if s.Gateway.Role != "" && s.Gateway.Role != Stable {
-		e.remove("gateway.role")
-	}
-	if pinned, _ := s.Gateway.Values["revision"].(string); pinned != "" && pinned != defaultName {
-		e.remove("gateway.values.revision")
+	for _, g := range Read(e.doc).gateways() {
+		if g.role() != Stable {
+			e.remove(g.path + ".role")
+		}
+		// A revision may be named with digits alone, so this reads the text as it is written.
+		path := g.path + ".values.revision"
+		if pinned, _ := e.doc.Text(yamldoc.P(spec.Istio + "." + path)); pinned != "" && pinned != defaultName {
+			e.remove(path)
+		}
 	}
 }

@@ -3,7 +3,6 @@ package istio
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,153 +11,159 @@ import (
 	"meshup/engine/component"
 	"meshup/engine/object"
 	"meshup/engine/versions"
-	"meshup/presets/catalogue"
 	"meshup/presets/kit"
 	"meshup/presets/spec"
 )
 
-// The components that come with the gateway.
+// The components that come with the main gateway.
 const (
 	backendName = "istio-gateway-backend"
 	// SharedName is the shared TLS Gateway's component.
 	SharedName = "istio-shared-gateway"
 )
 
-func (s *Settings) gatewayNamespace() string {
-	return cmp.Or(s.Gateway.Namespace, catalogue.All()["istio-gateway"].Namespace)
-}
-
-func (s *Settings) gatewayRole() string { return cmp.Or(s.Gateway.Role, Stable) }
-
-// gatewayNames lists the gateways' components.
-func (s *Settings) gatewayNames() []string {
-	if !s.hasGateway() {
-		return nil
+// companion names a component that comes with a gateway.
+func (g gateway) companion(ofMain, suffix string) string {
+	if g.isMain() {
+		return ofMain
 	}
-	return []string{GatewayName}
+	return g.component + "-" + suffix
 }
 
-func (s *Settings) gatewayNamespaces() []string {
-	if !s.hasGateway() {
-		return nil
-	}
-	return []string{s.gatewayNamespace()}
-}
-
-func (s *Settings) gatewayRoles() []string {
-	if !s.hasGateway() {
-		return nil
-	}
-	return []string{s.gatewayRole()}
-}
-
-func (s *Settings) placeGateway(ctx context.Context, env *spec.Env) spec.Placed {
-	r, _ := s.WithRole(s.gatewayRole())
-	release := s.release(GatewayName, "istio-gateway", r.Version, spec.Block{Path: "gateway", Chart: &s.Gateway.Chart})
-	release.Namespace = s.gatewayNamespace()
+func (s *Settings) placeGateway(ctx context.Context, env *spec.Env, g gateway) spec.Placed {
+	r, _ := s.WithRole(g.role())
+	release := s.release(g.component, "istio-gateway", r.Version, spec.Block{Path: g.path, Chart: &g.Chart})
+	release.Namespace = g.namespace()
 	return env.Place(ctx, release)
 }
 
-// gatewayOffer works out the gateway's name and selector as its chart does.
-func (s *Settings) gatewayOffer(ctx context.Context, env *spec.Env) *spec.GatewayOffer {
-	placed := s.placeGateway(ctx, env)
-	c := env.Component(placed, nil)
-	chosen := func(key, fallback string) string {
-		value, _, _ := kit.UserValue(c, key)
-		text, _ := value.(string)
-		return cmp.Or(text, fallback)
-	}
-	name := chosen("name", placed.ReleaseName)
+// gatewayOffer works out a gateway's name and selector as its chart does.
+func gatewayOffer(placed spec.Placed, chosen spec.Chosen) *spec.GatewayOffer {
+	name := cmp.Or(chosen.Text("name"), placed.ReleaseName)
 	return &spec.GatewayOffer{
-		Name: name, Namespace: placed.Namespace, Needs: []string{GatewayName},
-		Selector: map[string]string{"istio": chosen("labels.istio", strings.TrimPrefix(name, "istio-"))},
+		Name: name, Namespace: placed.Namespace, Needs: []string{placed.Name},
+		Selector: map[string]string{"istio": cmp.Or(chosen.Text("labels.istio"), strings.TrimPrefix(name, "istio-"))},
 	}
 }
 
-func (s *Settings) gateway(ctx context.Context, env *spec.Env, crdVersion string) []component.Component {
-	placed, offer, tag := s.placeGateway(ctx, env), env.Offers.Mesh.Gateway, s.Tags.Of(s.gatewayRole())
-	s.checkGatewayNamespace(ctx, env, placed.Namespace, tag)
-	var components []component.Component
-	annotations, needs := map[string]string{}, []string{tagName(tag)}
-	if s.wantsBackendConfig(env) {
-		components = append(components, env.Objects(backendName, "gateway", placed.Namespace, []object.Object{backendConfig(offer.Name)}))
-		reference, _ := json.Marshal(map[string]string{"default": offer.Name})
-		annotations, needs = map[string]string{
-			"cloud.google.com/neg": `{"ingress":true}`, "cloud.google.com/app-protocols": `{"https":"HTTP2"}`, "cloud.google.com/backend-config": string(reference),
-		}, append(needs, backendName)
-	}
-	maps.Copy(annotations, s.Gateway.ServiceAnnotations)
-	own := spec.Values{}.Set("revision", tag).Set("autoscaling.minReplicas", env.Replicas(2)).
-		Set("service.type", s.Gateway.ServiceType).Set("service.annotations", annotations)
-	if env.Stack.Platform == "openshift" {
-		withPlatform(own, env.Stack.Platform, placed.Version)
-	}
-	c := env.Component(placed, own, needs...)
-	c.Release.SkipSchema = schemaRejectsDefaults(placed.Version)
-	c.Release.Rewindable = s.gatewayRole() != Stable
-	c.Notes = []string{fmt.Sprintf("Ingress: kubectl -n %s get service %s", placed.Namespace, offer.Name)}
-	// A gateway that was installed on another name for the same revision may keep it, which spares it a restart.
-	r, _ := s.WithRole(s.gatewayRole())
-	names := append([]string{tag, r.Name}, r.Tags...)
-	if r.Role == Stable {
-		names = append(names, "", defaultName)
-	}
-	if follows, _, _ := kit.UserValue(c, "revision"); !slices.Contains(names, fmt.Sprint(follows)) {
-		refuseOverride(env, c, "revision", "it follows the tag of `istio.gateway.role`")
-	}
-	components = append(components, c)
+func (s *Settings) gatewayComponents(ctx context.Context, env *spec.Env, crdVersion string) (components []component.Component) {
+	bySelector := map[string]gateway{}
+	for _, g := range s.gateways() {
+		placed := s.placeGateway(ctx, env, g)
+		offer := gatewayOffer(placed, env.Chosen(placed))
 
-	if shared := s.Gateway.Shared; shared != nil && shared.On() {
-		components = append(components, s.sharedGateway(env, offer, crdVersion))
+		// A Gateway selects pods in every namespace, so one kind's routes would be served by the other too.
+		label := offer.Selector["istio"]
+		if other, taken := bySelector[label]; taken && other.kind != g.kind {
+			report := env.Refuse
+			if env.Installed(ctx, placed.Namespace, placed.ReleaseName) != nil {
+				report = env.Warn // a selector cannot change
+			}
+			report(g.path, fmt.Sprintf("has the label istio: %s, as %s does, so each would serve the other's routes", label, other.component),
+				"give it a releaseName, and a value labels.istio, of its own")
+		}
+		bySelector[label] = g
+
+		components = append(components, s.gateway(ctx, env, g, placed, offer)...)
+		if g.Shared != nil && g.Shared.On() {
+			components = append(components, s.sharedGateway(env, g, offer, crdVersion))
+		}
 	}
 	return components
 }
 
+func (s *Settings) gateway(ctx context.Context, env *spec.Env, g gateway, placed spec.Placed, offer *spec.GatewayOffer) (components []component.Component) {
+	tag := s.Tags.Of(g.role())
+	checkGatewayNamespace(ctx, env, g, tag)
+
+	service, needs := serviceOf(env, g, env.Chosen(placed)), []string{tagName(tag)}
+	if wantsBackendConfig(env, g) {
+		backend := env.Objects(g.companion(backendName, "backend"), g.path, placed.Namespace, []object.Object{backendConfig(offer.Name)})
+		components, needs = append(components, backend), append(needs, backend.Name)
+		maps.Copy(service.annotations, backendAnnotations(offer.Name))
+	}
+	maps.Copy(service.annotations, g.ServiceAnnotations)
+
+	own := spec.Values{}.Set("revision", tag).Set("autoscaling.minReplicas", env.Replicas(2)).
+		Set("service.type", service.serviceType).Set("service.annotations", service.annotations)
+	if env.Stack.Platform == "openshift" {
+		withPlatform(own, env.Stack.Platform, placed.Version)
+	}
+
+	c := env.Component(placed, own, needs...)
+	c.Release.SkipSchema = schemaRejectsDefaults(placed.Version)
+	c.Release.Rewindable = g.role() != Stable
+	c.Notes = []string{g.howToUse(offer)}
+	s.checkFollows(env, g, c)
+	return append(components, c)
+}
+
+func (g gateway) howToUse(offer *spec.GatewayOffer) string {
+	switch g.kind {
+	case egress:
+		return "Egress: route hosts through a Gateway that selects istio: " + offer.Selector["istio"]
+	case internal:
+		return fmt.Sprintf("Internal ingress: kubectl -n %s get service %s", offer.Namespace, offer.Name)
+	}
+	return fmt.Sprintf("Ingress: kubectl -n %s get service %s", offer.Namespace, offer.Name)
+}
+
+// checkFollows looks for what would keep a gateway's proxy or chart from following its role.
+func (s *Settings) checkFollows(env *spec.Env, g gateway, c component.Component) {
+	own, _ := s.WithRole(g.role())
+
+	// A gateway that was installed on another name may keep it until the next promotion, which spares it a restart.
+	names := []string{s.Tags.Of(g.role())}
+	for _, r := range s.Active() {
+		if r.Name == own.Name || r.Role == "" {
+			names = slices.Concat(names, []string{r.Name}, r.Tags)
+		}
+	}
+	if own.Role == Stable {
+		names = append(names, "", defaultName)
+	}
+	if follows, _, _ := kit.UserValue(c, "revision"); !slices.Contains(names, fmt.Sprint(follows)) {
+		refuseOverride(env, c, "revision", "it follows the tag of the gateway's `role`")
+	}
+
+	if env.Phase.Command == spec.CanaryPromote && g.Version != "" && c.Version != own.Version {
+		env.Warn(g.path+".version", fmt.Sprintf("keeps the chart of %s at %s, while its proxy moves to %s", g.component, c.Version, own.Version),
+			"remove this key and apply, so that the chart follows too")
+	}
+}
+
 // checkGatewayNamespace looks for a label that would override the gateway's own, or keep it on the image "auto".
-func (s *Settings) checkGatewayNamespace(ctx context.Context, env *spec.Env, name, tag string) {
+func checkGatewayNamespace(ctx context.Context, env *spec.Env, g gateway, tag string) {
+	name := g.namespace()
 	live := env.Get(ctx, object.Namespace(name))
 	if live == nil {
 		return
 	}
+
 	injection, revision := object.Label(live, injectionLabel), object.Label(live, revLabel)
 	switch {
 	case injection != "" && injection != "enabled":
-		env.Refuse("gateway", fmt.Sprintf("namespace %s has the label %s=%s, so the gateway's pods would never get their image", name, injectionLabel, injection),
+		env.Refuse(g.path, fmt.Sprintf("namespace %s has the label %s=%s, so the gateway's pods would never get their image", name, injectionLabel, injection),
 			"remove that label, or give the gateway another namespace")
-	case injection != "" && s.gatewayRole() != Stable, revision != "" && revision != tag && injection == "":
-		env.Warn("gateway", fmt.Sprintf("the injection label on namespace %s overrides the gateway's own, so it will not follow %s", name, tag), "remove that label")
+	case injection != "" && g.role() != Stable, revision != "" && revision != tag && injection == "":
+		env.Warn(g.path, fmt.Sprintf("the injection label on namespace %s overrides the gateway's own, so it will not follow %s", name, tag),
+			"remove that label")
 	}
 }
 
-func (s *Settings) wantsBackendConfig(env *spec.Env) bool {
-	if env.Stack.Platform != "gke" || s.Gateway.BackendConfig != nil && !*s.Gateway.BackendConfig {
-		return false
+func (s *Settings) sharedGateway(env *spec.Env, g gateway, offer *spec.GatewayOffer, crdVersion string) component.Component {
+	shared := g.Shared
+	env.CheckName(g.path+".shared.name", shared.Name)
+	env.CheckName(g.path+".shared.namespace", shared.Namespace)
+	ref := object.Ref{
+		APIVersion: "networking.istio.io/v1beta1", Kind: "Gateway",
+		Name: cmp.Or(shared.Name, g.component), Namespace: cmp.Or(shared.Namespace, offer.Namespace),
 	}
-	if env.Cluster != nil && !env.Serves("cloud.google.com", "BackendConfig") {
-		env.Warn("gateway", "the cluster has no BackendConfig kind, so the gateway gets no settings for a Google load balancer",
-			"turn on GKE's HTTP load balancing, or set `backendConfig: false`")
-		return false
-	}
-	return true
-}
-
-func backendConfig(name string) object.Object {
-	return object.New(object.Ref{APIVersion: "cloud.google.com/v1", Kind: "BackendConfig", Name: name}, map[string]any{"spec": map[string]any{
-		"timeoutSec":  120,
-		"healthCheck": map[string]any{"type": "HTTP", "port": 15021, "requestPath": "/healthz/ready", "checkIntervalSec": 10, "timeoutSec": 2},
-	}})
-}
-
-func (s *Settings) sharedGateway(env *spec.Env, offer *spec.GatewayOffer, crdVersion string) component.Component {
-	shared := s.Gateway.Shared
-	env.CheckName("gateway.shared.name", shared.Name)
-	env.CheckName("gateway.shared.namespace", shared.Namespace)
-	ref := object.Ref{APIVersion: "networking.istio.io/v1beta1", Kind: "Gateway", Name: cmp.Or(shared.Name, GatewayName), Namespace: cmp.Or(shared.Namespace, offer.Namespace)}
 	// The validator is the stable istiod, which must know the version as well as the CRD.
 	if stable, _ := s.WithRole(Stable); versions.AtLeast(crdVersion, "1.22") && versions.AtLeast(stable.Version, "1.22") {
 		ref.APIVersion = "networking.istio.io/v1"
 	}
-	hosts, credential := shared.Hosts, cmp.Or(shared.CredentialName, GatewayName)
+	hosts, credential := shared.Hosts, cmp.Or(shared.CredentialName, g.component)
 	if len(hosts) == 0 {
 		hosts = []string{"*"}
 	}
@@ -169,11 +174,12 @@ func (s *Settings) sharedGateway(env *spec.Env, offer *spec.GatewayOffer, crdVer
 			"tls": map[string]any{"mode": "SIMPLE", "credentialName": credential},
 		}},
 	}})
-	c := env.Objects(SharedName, "gateway.shared", offer.Namespace, []object.Object{gateway}, env.Offers.Mesh.Needs...)
+	c := env.Objects(g.companion(SharedName, "shared"), g.path+".shared", offer.Namespace, []object.Object{gateway}, env.Offers.Mesh.Needs...)
 	if ref.Namespace != offer.Namespace {
 		c.Namespaces = []component.Namespace{{Name: ref.Namespace, Users: true}}
 	}
-	c.Notes = []string{fmt.Sprintf("HTTPS: create the TLS Secret %s/%s, then attach VirtualServices to %s/%s", offer.Namespace, credential, ref.Namespace, ref.Name)}
+	c.Notes = []string{fmt.Sprintf("HTTPS: create the TLS Secret %s/%s, then attach VirtualServices to %s/%s",
+		offer.Namespace, credential, ref.Namespace, ref.Name)}
 	return c
 }
 

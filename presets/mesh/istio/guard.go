@@ -31,6 +31,9 @@ func guard(ctx context.Context, removal spec.Removal) (problems problem.List) {
 			users = g.referrersOf(ctx, tag)
 		case entry.Chart == "istiod":
 			users = g.usersOfRevision(ctx, revisionOf(entry))
+		case entry.Name == caName && removal.DeleteData && !removal.Goes(baseName):
+			users = []string{"istiod would make a root of its own at its next start, which no running proxy trusts"}
+			next = "leave out --delete-data, which leaves the Secret " + caSecret + " in use"
 		case entry.Name == ztunnelName:
 			users = g.ambientPods(ctx)
 			next = "take the label " + dataplaneLabel + " off these pods or their namespaces: for those under istio.inject, empty that list and apply"

@@ -58,7 +58,7 @@ func importReleases(ctx context.Context, i *spec.Import) {
 	}
 	m.takeRevisions()
 	m.takeAgents(stable)
-	m.takeGateway()
+	m.takeGateways()
 	for _, f := range i.All {
 		for _, key := range tagKeys {
 			if f.Block != nil && f.Get(key) == f.Version() {
@@ -246,37 +246,5 @@ func (m *importer) takeAgents(stable *spec.Foreign) {
 		ztunnel.Lift("revision")
 		m.Set("mode", ambient)
 		m.Take("ztunnel", ztunnel, spec.Release{Version: stable.Version(), Namespace: namespace, ReleaseName: ztunnelName})
-	}
-}
-
-// takeGateway takes the ingress gateway. Any other goes under `releases`.
-func (m *importer) takeGateway() {
-	gateways := slices.DeleteFunc(m.Releases("istio-gateway"), func(f *spec.Foreign) bool {
-		return strings.Contains(f.Name(), "egress") || f.Get("networkGateway") != nil
-	})
-	if len(gateways) == 0 {
-		return
-	}
-	f := gateways[max(0, slices.IndexFunc(gateways, func(f *spec.Foreign) bool { return strings.Contains(f.Name(), "ingress") }))]
-	follows, _ := f.Get("revision").(string)
-	role := Stable
-	for candidate, revision := range m.roles {
-		if follows == revision || slices.Contains(m.tagsOf[revision], follows) {
-			role = candidate
-		}
-	}
-	m.Take("gateway", f, spec.Release{
-		Version: m.istiods[m.roles[role]].Version(), Namespace: catalogue.All()["istio-gateway"].Namespace, ReleaseName: GatewayName,
-	})
-	if role != Stable {
-		m.Set("gateway.role", role)
-	}
-	if m.Facts.Platform == "gke" {
-		m.Set("gateway.backendConfig", false)
-	}
-	if follows == m.Tags.Of(role) {
-		f.Lift("revision")
-	} else {
-		f.Pin("revision", "")
 	}
 }

@@ -27,19 +27,16 @@ func (s *Settings) auditPolicies(ctx context.Context, env *spec.Env, istiod comp
 	if s.Mode != ambient || env.Cluster == nil {
 		return
 	}
-	// Unlike env.Find, this fails without the right to list: a policy that cannot be seen has not passed.
-	list := func(apiVersion, kind, namespace, selector string) []object.Object {
-		found, err := env.Cluster.List(ctx, apiVersion, kind, namespace, selector)
-		env.Fail(err)
-		return found
+	list := func(apiVersion, kind, selector string) []object.Object {
+		return listAll(ctx, env, apiVersion, kind, selector)
 	}
 
 	mesh := ambientaudit.Mesh{NamespaceLabels: map[string]map[string]string{}}
-	for _, namespace := range list("v1", "Namespace", "", "") {
+	for _, namespace := range list("v1", "Namespace", "") {
 		mesh.NamespaceLabels[namespace.GetName()] = namespace.GetLabels()
 	}
 	_, mesh.Running = env.Inventory.Entry(ztunnelName)
-	mesh.Running = mesh.Running || slices.ContainsFunc(list("apps/v1", "DaemonSet", "", ""), func(agent object.Object) bool {
+	mesh.Running = mesh.Running || slices.ContainsFunc(list("apps/v1", "DaemonSet", ""), func(agent object.Object) bool {
 		return object.Text(object.PodTemplate(agent), "metadata", "labels", "app") == ztunnelName
 	})
 	mesh.Ambient = s.joiningAmbient(env, mesh)
@@ -50,9 +47,9 @@ func (s *Settings) auditPolicies(ctx context.Context, env *spec.Env, istiod comp
 	mesh.RootNamespace = cmp.Or(userText(istiod, "meshConfig.rootNamespace"), s.RootNamespace, s.Namespace)
 	mesh.RegistryOnly = userText(istiod, "meshConfig.outboundTrafficPolicy.mode") == registryOnly
 	for _, kind := range ambientaudit.Kinds {
-		mesh.Resources = append(mesh.Resources, list(kind.GroupVersion().String(), kind.Kind, "", "")...)
+		mesh.Resources = append(mesh.Resources, list(kind.GroupVersion().String(), kind.Kind, "")...)
 	}
-	for _, service := range list("v1", "Service", "", ambientaudit.UseWaypointLabel) {
+	for _, service := range list("v1", "Service", ambientaudit.UseWaypointLabel) {
 		mesh.Services = append(mesh.Services, ambientaudit.Member{Namespace: service.GetNamespace(), Name: service.GetName(), Labels: service.GetLabels()})
 	}
 	pods, err := env.Cluster.RunningPods(ctx, func(pod kube.Metadata) bool { return slices.Contains(mesh.Ambient, pod.Namespace) })

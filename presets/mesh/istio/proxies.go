@@ -5,12 +5,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/util/cert"
 
 	"meshup/engine/diff"
 	"meshup/engine/object"
@@ -149,17 +147,20 @@ func (p *proxies) asked(namespace *corev1.Namespace, pod *corev1.PodTemplateSpec
 	return ""
 }
 
-func (p *proxies) Follows(namespace *corev1.Namespace) string {
-	label, set := namespace.Labels[injectionLabel]
+func (p *proxies) Follows(namespace *corev1.Namespace) string { return followedBy(namespace.Labels) }
+
+// followedBy says what a namespace's labels ask for: a tag, a revision, ambient or "".
+func followedBy(labels map[string]string) string {
+	label, set := labels[injectionLabel]
 	switch {
 	case label == "enabled":
 		return defaultName
 	case set:
 		return ""
-	case namespace.Labels[revLabel] == "" && namespace.Labels[dataplaneLabel] == ambient:
+	case labels[revLabel] == "" && labels[dataplaneLabel] == ambient:
 		return ambient
 	}
-	return namespace.Labels[revLabel]
+	return labels[revLabel]
 }
 
 func (p *proxies) Wanted(namespace *corev1.Namespace, pod *corev1.PodTemplateSpec) proxy.Proxy {
@@ -243,22 +244,4 @@ func (p *proxies) ControlPlanes() []spec.ControlPlane {
 	}
 	slices.SortStableFunc(planes, func(a, b spec.ControlPlane) int { return versions.Compare(a.Version, b.Version) })
 	return planes
-}
-
-func (p *proxies) Certificates() []spec.Certificate {
-	var earliest time.Time
-	for _, injector := range p.injectors {
-		for _, hook := range injector.Webhooks {
-			roots, _ := cert.ParseCertsPEM(hook.ClientConfig.CABundle) // a bundle that is empty is a finding of its own
-			for _, root := range roots {
-				if earliest.IsZero() || root.NotAfter.Before(earliest) {
-					earliest = root.NotAfter
-				}
-			}
-		}
-	}
-	if earliest.IsZero() {
-		return nil
-	}
-	return []spec.Certificate{{Name: "Istio root CA", NotAfter: earliest, Renew: "rotate the root in Secret cacerts or istio-ca-secret, then restart istiod and every meshed pod"}}
 }

@@ -24,7 +24,9 @@ func versionOf(s *spec.Survey, role string) string {
 
 const notOnAutopilot = "GKE Autopilot does not allow its node agent"
 
-var questions = []spec.Question{
+var questions = slices.Concat(basicQuestions, productionQuestions)
+
+var basicQuestions = []spec.Question{
 	{
 		Key: "istio.mode", Step: spec.StepMesh, Kind: spec.Select, Default: "sidecar", Title: "Data plane",
 		Help: "How pods join the mesh.",
@@ -93,7 +95,7 @@ var questions = []spec.Question{
 		Help: "Separated by commas, created if missing. You can label more later.",
 		Validate: func(s *spec.Survey, answer string) error {
 			for _, name := range valid.Items(answer) {
-				if slices.Contains(neverInjected, name) || name == "istio-system" || name == "istio-ingress" {
+				if slices.Contains(neverInjected, name) || slices.Contains([]string{usualNamespace, usualGatewayNamespace(ingress), usualGatewayNamespace(egress)}, name) {
 					return errors.New(name + " must stay out of the mesh")
 				}
 			}
@@ -171,5 +173,5 @@ func describe(s *spec.Survey) []string {
 	if len(extras) > 0 {
 		lines = append(lines, "  "+strings.Join(extras, ", "))
 	}
-	return lines
+	return append(lines, settings.describeProduction()...)
 }

@@ -49,20 +49,25 @@ const (
 // Settings is the `istio` block.
 type Settings struct {
 	spec.Switch   `yaml:",inline"`
-	Mode          string      `yaml:"mode,omitempty" enum:"sidecar,ambient" doc:"How pods join the mesh. When left out: as installed, else sidecar."`
-	Namespace     string      `yaml:"namespace,omitempty" doc:"The control plane's namespace."`
-	RootNamespace string      `yaml:"rootNamespace,omitempty" doc:"The namespace whose Istio config applies to the whole mesh. By default the control plane's."`
-	Repo          string      `yaml:"repo,omitempty" doc:"The repository of all Istio's charts: https:// or oci://."`
-	Hub           string      `yaml:"hub,omitempty" doc:"Where Istio's images are."`
-	Tags          Tags        `yaml:"tags,omitempty" doc:"The names of the tags that namespaces follow."`
-	Revisions     []Revision  `yaml:"revisions,omitempty" doc:"The istiod revisions. With none: one stable revision, at the installed or else the newest tested version."`
-	Istiod        *spec.Chart `yaml:"istiod,omitempty" doc:"Chart settings that every revision shares, under each one's own."`
-	Base          *spec.Chart `yaml:"base,omitempty" doc:"The base chart, with the CRDs. It takes the newest version that it has ever served."`
-	CNI           *spec.Chart `yaml:"cni,omitempty" doc:"The CNI node agent, which spares pods a privileged init container. Always on in ambient mode."`
-	Ztunnel       *spec.Chart `yaml:"ztunnel,omitempty" doc:"The node proxy of ambient mode."`
-	Gateway       *Gateway    `yaml:"gateway,omitempty" doc:"The ingress gateway."`
-	Inject        []string    `yaml:"inject,omitempty" doc:"Namespaces to put in the mesh, created if missing."`
-	Shifted       []string    `yaml:"shifted,omitempty" doc:"Namespaces that follow the canary. meshup canary keeps this list."`
+	Mode          string         `yaml:"mode,omitempty" enum:"sidecar,ambient" doc:"How pods join the mesh. When left out: as installed, else sidecar."`
+	Namespace     string         `yaml:"namespace,omitempty" doc:"The control plane's namespace."`
+	RootNamespace string         `yaml:"rootNamespace,omitempty" doc:"The namespace whose Istio config applies to the whole mesh. By default the control plane's."`
+	Repo          string         `yaml:"repo,omitempty" doc:"The repository of all Istio's charts: https:// or oci://."`
+	Hub           string         `yaml:"hub,omitempty" doc:"Where Istio's images are."`
+	Tags          Tags           `yaml:"tags,omitempty" doc:"The names of the tags that namespaces follow."`
+	Revisions     []Revision     `yaml:"revisions,omitempty" doc:"The istiod revisions. With none: one stable revision, at the installed or else the newest tested version."`
+	Istiod        *spec.Chart    `yaml:"istiod,omitempty" doc:"Chart settings that every revision shares, under each one's own."`
+	Base          *spec.Chart    `yaml:"base,omitempty" doc:"The base chart, with the CRDs. It takes the newest version that it has ever served."`
+	CNI           *spec.Chart    `yaml:"cni,omitempty" doc:"The CNI node agent, which spares pods a privileged init container. Always on in ambient mode."`
+	Ztunnel       *spec.Chart    `yaml:"ztunnel,omitempty" doc:"The node proxy of ambient mode."`
+	Gateway       *Gateway       `yaml:"gateway,omitempty" doc:"The main ingress gateway."`
+	ExtraGateways []ExtraGateway `yaml:"extraGateways,omitempty" doc:"Further gateways. Each takes all the keys of gateway."`
+	CA            *CA            `yaml:"ca,omitempty" doc:"Your own root and intermediate, in place of the root that istiod makes."`
+	MTLS          string         `yaml:"mtls,omitempty" enum:"strict,permissive" doc:"Whether meshed pods refuse plain text. When left out, meshup sets no policy, and Istio is permissive."`
+	AccessLogs    string         `yaml:"accessLogs,omitempty" enum:"json,text,none" doc:"The form in which proxies log each request to standard output. By default none."`
+	Tracing       Tracing        `yaml:"tracing,omitempty" doc:"How proxies trace requests."`
+	Inject        []string       `yaml:"inject,omitempty" doc:"Namespaces to put in the mesh, created if missing."`
+	Shifted       []string       `yaml:"shifted,omitempty" doc:"Namespaces that follow the canary. meshup canary keeps this list."`
 }
 
 // Tags names the tag of each role.
@@ -82,23 +87,43 @@ type Revision struct {
 	index int // in the file, or -1 for an implied revision
 }
 
-// Gateway is the ingress gateway.
+// Gateway is the settings that every gateway has.
 type Gateway struct {
 	spec.Chart         `yaml:",inline"`
 	Role               string            `yaml:"role,omitempty" enum:"stable,canary,old-stable" doc:"The role whose tag the gateway follows. By default stable."`
-	ServiceType        string            `yaml:"serviceType,omitempty" enum:"LoadBalancer,ClusterIP,NodePort" doc:"The type of its Service. By default LoadBalancer."`
+	ServiceType        string            `yaml:"serviceType,omitempty" enum:"LoadBalancer,ClusterIP,NodePort" doc:"The type of its Service. By default LoadBalancer for an ingress, a private one for an internal gateway on GKE, EKS and AKS, and otherwise ClusterIP."`
 	ServiceAnnotations map[string]string `yaml:"serviceAnnotations,omitempty" doc:"Annotations for its Service."`
-	BackendConfig      *bool             `yaml:"backendConfig,omitempty" doc:"On GKE, false leaves out the BackendConfig and the Service annotations for a Google load balancer."`
+	BackendConfig      *bool             `yaml:"backendConfig,omitempty" doc:"On GKE, whether it gets a BackendConfig and the Service annotations for a Google load balancer. By default only an ingress does."`
 	Shared             *Shared           `yaml:"shared,omitempty" doc:"A Gateway on port 443 that any namespace's VirtualServices can attach to."`
+}
+
+// ExtraGateway is a gateway beside the main one.
+type ExtraGateway struct {
+	Name    string `yaml:"name" doc:"A short name. The gateway's component is istio-NAMEgateway, and its pods have the label istio: NAMEgateway."`
+	Kind    string `yaml:"kind" enum:"ingress,internal,egress" doc:"Whose traffic it carries: the public's, your private network's, or the mesh's on its way out."`
+	Gateway `yaml:",inline"`
+}
+
+// CA names the files of the user's own certificate authority.
+type CA struct {
+	RootFile  string `yaml:"rootFile,omitempty" doc:"The root's certificate, or a bundle of roots, as PEM; relative to this file."`
+	CertFile  string `yaml:"certFile,omitempty" doc:"The certificate of the intermediate that istiod signs with, as PEM."`
+	KeyFile   string `yaml:"keyFile,omitempty" doc:"That intermediate's key, as PEM. It goes only into the Secret cacerts."`
+	ChainFile string `yaml:"chainFile,omitempty" doc:"Any certificates between the intermediate and the root, as PEM."`
+}
+
+// Tracing is how proxies trace.
+type Tracing struct {
+	Sampling *float64 `yaml:"sampling,omitempty" doc:"The per cent of requests that are traced, from 0 to 100. By default 1."`
 }
 
 // Shared is the shared TLS Gateway.
 type Shared struct {
 	spec.Switch    `yaml:",inline"`
-	Name           string   `yaml:"name,omitempty" doc:"The Gateway's name. By default istio-ingressgateway."`
+	Name           string   `yaml:"name,omitempty" doc:"The Gateway's name. By default that of the gateway's component, such as istio-ingressgateway."`
 	Namespace      string   `yaml:"namespace,omitempty" doc:"The Gateway's namespace. By default the gateway pods'."`
 	Hosts          []string `yaml:"hosts,omitempty" doc:"The hosts that it serves. By default all."`
-	CredentialName string   `yaml:"credentialName,omitempty" doc:"The TLS Secret, which you create in the gateway pods' namespace. By default istio-ingressgateway."`
+	CredentialName string   `yaml:"credentialName,omitempty" doc:"The TLS Secret, which you create in the gateway pods' namespace. By default it has the name of the gateway's component."`
 }
 
 // NewSettings returns the defaults.

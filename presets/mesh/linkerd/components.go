@@ -76,6 +76,7 @@ func (s *Settings) cni(ctx context.Context, env *spec.Env) component.Component {
 	if env.Stack.Platform == "openshift" {
 		own.Set("privileged", true) // SELinux keeps any other container out of those folders
 	}
+	own.Set("nodeAffinity", env.OffVirtualNodes(ctx, placed, "nodeAffinity"))
 	c := env.Component(placed, own, crdsName)
 	c.Namespaces = []component.Namespace{labelled(ctx, env, placed.Namespace, "privileged", map[string]string{"linkerd.io/cni-resource": "true", webhooksLabel: "disabled"})}
 	c.Objects = s.criticalQuota(env, placed.Namespace)

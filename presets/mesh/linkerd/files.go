@@ -3,13 +3,11 @@ package linkerd
 import (
 	"crypto/rsa"
 	"crypto/x509"
-	"errors"
-	"io/fs"
 	"slices"
-	"strings"
 	"time"
 
 	"meshup/engine/pki"
+	"meshup/presets/kit"
 	"meshup/presets/spec"
 )
 
@@ -47,26 +45,8 @@ func (t *trust) useFiles() {
 	}
 }
 
-// readCertificates refuses a file with a key in it, since these files are copied to the cluster's config and to values.
-func (t *trust) readCertificates(path, name string) (data []byte, certs []*x509.Certificate) {
-	data, ok := t.env.ReadFile(path, name)
-	if !ok {
-		return nil, nil
-	}
-	if strings.Contains(string(data), "PRIVATE KEY") {
-		t.env.Refuse(path, name+" holds a private key", "leave only certificates in it")
-		return nil, nil
-	}
-	certs, err := pki.ParseBundle(data)
-	if err != nil {
-		t.env.Refuse(path, name+" is not a PEM certificate: "+err.Error(), "name a file that starts with -----BEGIN CERTIFICATE-----")
-		return nil, nil
-	}
-	return data, certs
-}
-
 func (t *trust) readAnchors() []*x509.Certificate {
-	_, roots := t.readCertificates(anchorPath, t.AnchorFile)
+	_, roots := kit.ReadCertificates(t.env, kit.File{Key: anchorPath, Name: t.AnchorFile})
 	for _, root := range roots {
 		key, isRSA := root.PublicKey.(*rsa.PublicKey)
 		if !root.IsCA || !pki.IsP256(root) && (!isRSA || !slices.Contains([]int{2048, 4096}, key.N.BitLen())) {
@@ -78,25 +58,7 @@ func (t *trust) readAnchors() []*x509.Certificate {
 }
 
 func (t *trust) readIssuer() *pki.Pair {
-	certPEM, certs := t.readCertificates(issuerCertPath, t.IssuerCertFile)
-	if certs == nil {
-		return nil
-	}
-	keyPEM, err := t.env.Files.ReadPrivate(t.IssuerKeyFile)
-	switch {
-	case errors.Is(err, fs.ErrNotExist) && t.issuer != nil && t.issuer.Cert.Equal(certs[0]):
-		return t.issuer // a colleague needs no copy of the key that is installed
-	case errors.Is(err, fs.ErrNotExist):
-		t.env.Refuse(issuerKeyPath, t.env.Files.Path(t.IssuerKeyFile)+" does not exist", "correct the path; it is relative to this file")
-		return nil
-	case t.env.Fail(err):
-		return nil
-	}
-	issuer, err := pki.Parse(certPEM, keyPEM)
-	if err != nil {
-		t.env.Refuse(issuerKeyPath, "is not the key of "+t.IssuerCertFile+": "+err.Error(), "name that certificate's key, as PEM without a password")
-	}
-	return issuer
+	return kit.ReadPair(t.env, kit.File{Key: issuerCertPath, Name: t.IssuerCertFile}, kit.File{Key: issuerKeyPath, Name: t.IssuerKeyFile}, t.issuer)
 }
 
 func (t *trust) checkIssuer(issuer *pki.Pair, root *x509.Certificate) bool {

@@ -13,6 +13,7 @@ import (
 	"meshup/engine/object"
 	"meshup/engine/pki"
 	"meshup/presets/addontest/fakecluster"
+	"meshup/presets/kit"
 	"meshup/presets/spec"
 )
 
@@ -39,7 +40,7 @@ func secretWith(name string, data map[string][]byte) object.Object {
 
 func installedByMeshup(anchor, issuer *pki.Pair) installation {
 	kept := secretWith(anchorSecret, tlsData(anchor))
-	object.Annotate(kept, keptAnnotation, "true")
+	object.Annotate(kept, kit.KeptAnnotation, "true")
 	return installation{spec.Values{}.Set(anchorsValue, string(anchor.CertPEM)).Set(schemeValue, tlsType), []object.Object{kept, secretWith(issuerSecret, tlsData(issuer))}}
 }
 

@@ -85,6 +85,6 @@ func (k *keeper) write(s stored, data map[string][]byte) {
 	}
 	secret := object.New(s.ref, fields)
 	secret.SetLabels(k.env.Stack.Labels)
-	object.Annotate(secret, keptAnnotation, "true")
+	object.Annotate(secret, kit.KeptAnnotation, "true")
 	k.secrets = append(k.secrets, secret)
 }

@@ -100,6 +100,13 @@ var questions = []spec.Question{
 		},
 	},
 	{
+		Key: anchorQuestion, Advanced: true, Title: "Your own trust anchor", Help: "Its PEM file. Empty means that one is made for you.",
+		When: func(s *spec.Survey) bool { return read(s.Doc).Identity.ManagedBy != byOthers },
+		Set:  setAnchorFile,
+	},
+	kit.FileQuestion("linkerd."+issuerCertPath, anchorQuestion, "Its issuer", "The PEM file of an intermediate CA with an ECDSA P-256 key."),
+	kit.FileQuestion("linkerd."+issuerKeyPath, anchorQuestion, "The issuer's key", "Its PEM file. The key goes only into its Secret."),
+	{
 		Key: "linkerd.identity.managedBy", Advanced: true, Kind: spec.Select, When: makesAnchor, Title: "Certificates", Help: "Who issues and renews them.",
 		Options: func(s *spec.Survey) []spec.Option {
 			unaided := spec.Option{Value: byCertManager, Note: "Renewed unaided"}
@@ -134,6 +141,25 @@ var questions = []spec.Question{
 		Key: "linkerd.priorityClassName", Advanced: true, Title: "Priority class",
 		Help: "For the control plane and CNI, such as system-cluster-critical.", Validate: spec.Requires(valid.Domain),
 	},
+}
+
+const anchorQuestion = "linkerd." + anchorPath
+
+// setAnchorFile also takes out the keys that cannot stand beside the answer.
+func setAnchorFile(s *spec.Survey, file string) (doc *yamldoc.Doc, err error) {
+	doc, dropped := s.Doc, []string{"anchorFile", "issuerCertFile", "issuerKeyFile", "managedBy"}
+	if file != "" {
+		dropped = []string{"managedBy", "anchorValidity", "issuerValidity"}
+		if doc, err = doc.Set(yamldoc.P(anchorQuestion), file); err != nil {
+			return nil, err
+		}
+	}
+	for _, key := range dropped {
+		if doc, err = doc.Delete(yamldoc.P("linkerd.identity." + key)); err != nil {
+			return nil, err
+		}
+	}
+	return doc, nil
 }
 
 func validLifetime(set func(*Identity, time.Duration)) func(*spec.Survey, string) error {

@@ -6,6 +6,7 @@ import (
 	"meshup/engine/component"
 	"meshup/engine/object"
 	"meshup/engine/pki"
+	"meshup/presets/kit"
 	"meshup/presets/spec"
 )
 
@@ -34,7 +35,7 @@ func (k *keeper) request(ctx context.Context, secret stored, authority string, r
 	fields := spec.Values{
 		"secretName": ref.Name, "duration": r.Lifetime.String(), "issuerRef": map[string]string{"kind": "Issuer", "name": authority},
 		"privateKey":     map[string]string{"algorithm": "ECDSA", "encoding": "PKCS8", "rotationPolicy": "Always"},
-		"secretTemplate": map[string]any{"annotations": map[string]string{keptAnnotation: "true"}},
+		"secretTemplate": map[string]any{"annotations": map[string]string{kit.KeptAnnotation: "true"}},
 		"usages":         []string{"digital signature", "server auth"},
 	}.Set("commonName", r.CommonName).Set("dnsNames", r.Hosts)
 	if r.Role == pki.Intermediate {

@@ -7,12 +7,11 @@ import (
 	"meshup/engine/helm"
 	"meshup/engine/object"
 	"meshup/engine/pki"
+	"meshup/presets/kit"
 )
 
 const (
 	tlsType = "kubernetes.io/tls"
-	// keptAnnotation tells the Secrets that meshup looks after from those that something else writes.
-	keptAnnotation = "meshup.io/kept"
 	// The issuer's Secret has these keys, in place of tls.crt and tls.key, under the chart's default scheme.
 	chartCert, chartKey = "crt.pem", "key.pem"
 )
@@ -56,7 +55,7 @@ func (s stored) pair(certKey, keyKey string) *pki.Pair {
 }
 
 func (s stored) tls() *pki.Pair { return s.pair("tls.crt", "tls.key") }
-func (s stored) kept() bool     { return s.annotation(keptAnnotation) != "" }
+func (s stored) kept() bool     { return s.annotation(kit.KeptAnnotation) != "" }
 
 // charted reports whether a chart made the Secret.
 func (s stored) charted() bool {

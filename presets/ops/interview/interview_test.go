@@ -3,6 +3,7 @@ package interview_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"meshup/engine/kube"
+	"meshup/engine/pki"
 	"meshup/engine/problem"
 	"meshup/presets/config"
 	"meshup/presets/ops/interview"
@@ -37,9 +39,25 @@ func TestEveryStarterRenders(t *testing.T) {
 }
 
 // typed is what people type into a text field, whatever it asks for. The question's own check picks among them.
-var typed = []string{"", "shop", "a-1,b-2", "example.com", "registry.example.com/x", "30d", "720h", "20Gi", "7500", "9000", "tier=web", "192.0.2.7", "10.0.0.0/8", "http://prom:9090", "130", "no", "Not valid"}
+var typed = []string{"", "shop", "a-1,b-2", "example.com", "registry.example.com/x", "30d", "720h", "20Gi", "7500", "9000", "tier=web", "192.0.2.7", "10.0.0.0/8", "http://prom:9090", "130", "no", "Not valid",
+	"internal,egress", "a=ingress", "0.5"}
 
-func randomAnswer(random *rand.Rand, q interview.Asked) string {
+// caFiles says which of opstest.WriteCA's files answers a question, by the end of its key.
+var caFiles = map[string]string{
+	"rootFile": "root.pem", "certFile": "ca.pem", "keyFile": "ca-key.pem", "chainFile": "root.pem",
+	"anchorFile": "root.pem", "issuerCertFile": "ca.pem", "issuerKeyFile": "ca-key.pem",
+}
+
+func folderWithCA(t *testing.T) string {
+	dir, root := t.TempDir(), opstest.Issue(t, pki.Root, "root", 10*pki.Year, nil)
+	opstest.WriteCA(t, dir, root, opstest.Issue(t, pki.Intermediate, "mesh", pki.Year, root))
+	return dir
+}
+
+func randomAnswer(random *rand.Rand, q interview.Asked, caFolder string) string {
+	if file, asksForOne := caFiles[strings.TrimPrefix(filepath.Ext(q.Key), ".")]; asksForOne {
+		return []string{"", filepath.Join(caFolder, file)}[random.IntN(2)]
+	}
 	switch q.Kind {
 	case spec.Bool, spec.Toggle:
 		return spec.Answer(random.IntN(2) == 0)
@@ -62,9 +80,10 @@ func TestWhateverTheWizardAcceptsRenders(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			random, wizard := rand.New(rand.NewPCG(seed, 0)), newInterview(false)
+			caFolder := folderWithCA(t)
 			for i := 0; i < len(wizard.Questions()); i++ {
 				q := wizard.Questions()[i]
-				for tries := 0; wizard.Answer(q.Key, randomAnswer(random, q)) != nil; tries++ {
+				for tries := 0; wizard.Answer(q.Key, randomAnswer(random, q, caFolder)) != nil; tries++ {
 					require.Less(t, tries, 200, "%s takes no answer", q.Key)
 				}
 			}

@@ -122,7 +122,7 @@ var platformQuestion = spec.Question{
 		return strings.Replace(s.Text("platform"), "gcp", "gke", 1)
 	},
 	Options: func(s *spec.Survey) []spec.Option {
-		platforms := noting([]string{"gke", "openshift", "k3s", "k3d", "minikube", "microk8s", "generic"}, s.Facts.Platform, "detected")
+		platforms := noting([]string{"gke", "eks", "aks", "openshift", "k3s", "k3d", "minikube", "microk8s", "generic"}, s.Facts.Platform, "detected")
 		return slices.Insert(platforms, 0, spec.Option{Value: "", Label: "automatic", Note: "detected on every run"})
 	},
 }

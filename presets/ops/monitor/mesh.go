@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -8,7 +9,10 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"meshup/engine/health"
+	"meshup/engine/object"
 	"meshup/engine/problem"
 	"meshup/engine/proxy"
 	"meshup/engine/restart"
@@ -39,6 +43,9 @@ func (in *inspection) mesh(ctx context.Context, live *spec.Live, proxies spec.Pr
 		if w.Rollable() && !in.judged[w.Key()] {
 			in.workload(ctx, w)
 		}
+		if w.Gateway {
+			in.noteAddress(w.Ref)
+		}
 	}
 	in.Certificates = proxies.Certificates()
 	for i, certificate := range in.Certificates {
@@ -50,6 +57,30 @@ func (in *inspection) mesh(ctx context.Context, live *spec.Live, proxies spec.Pr
 		in.Findings = append(in.Findings, in.staleProxies(counted.Workloads)...)
 	}
 	in.Findings = append(in.Findings, pinnedProxies(counted.Workloads)...)
+}
+
+// noteAddress gives a gateway's component the address of the Service that has the gateway's name.
+func (in *inspection) noteAddress(gateway object.Ref) {
+	ref := object.Ref{APIVersion: "v1", Kind: "Service", Namespace: gateway.Namespace, Name: gateway.Name}
+	row := slices.IndexFunc(in.Components, func(c Component) bool { return slices.Contains(c.Refs(), ref) })
+	if row < 0 {
+		return
+	}
+	found, _ := in.hub.Get(ref) // its health has been read from the same watch
+	if service, exists := found.(*corev1.Service); exists {
+		in.Components[row].Address = in.line(addressOf(service))
+	}
+}
+
+func addressOf(service *corev1.Service) string {
+	if service.Spec.Type != corev1.ServiceTypeLoadBalancer {
+		return service.Name + "." + service.Namespace + ".svc"
+	}
+	var addresses []string
+	for _, ingress := range service.Status.LoadBalancer.Ingress {
+		addresses = append(addresses, cmp.Or(ingress.Hostname, ingress.IP))
+	}
+	return strings.Join(addresses, ", ")
 }
 
 func cleaned(counts proxy.Counts) proxy.Counts {

@@ -72,6 +72,8 @@ type Component struct {
 	Managed bool   `json:"managed"`
 	Health  Health `json:"health"`
 	Message string `json:"message"`
+	// Address is where a gateway is reached: its load balancer, or else its Service. It is "" while a load balancer has none.
+	Address string `json:"address,omitempty"`
 	// Ready of Total objects are ready. Those that only have to exist count once they are missing.
 	Ready   int      `json:"ready"`
 	Total   int      `json:"total"`

@@ -34,6 +34,8 @@ type Cluster struct {
 	Faults  fault.Set
 	// CA signs for every simulated program that would make an authority of its own.
 	CA *pki.Pair
+	// Signers holds, by a pod's UID, the *pki.Pair of a program that was given an authority instead.
+	Signers sync.Map
 
 	Pods       *Cache[*corev1.Pod]
 	Services   *Cache[*corev1.Service]

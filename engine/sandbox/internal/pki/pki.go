@@ -62,7 +62,11 @@ func (p *Pair) Serving(hosts ...string) (*Pair, error) {
 			template.DNSNames = append(template.DNSNames, host)
 		}
 	}
-	return issue(template, p)
+	served, err := issue(template, p)
+	if err == nil {
+		served.TLS.Certificate = append(served.TLS.Certificate, p.TLS.Certificate...) // a client may know only the root
+	}
+	return served, err
 }
 
 func issue(template *x509.Certificate, issuer *Pair) (*Pair, error) {

@@ -122,7 +122,9 @@ func (s *Server) route(address string) (http.Handler, *pki.Pair, error) {
 		return nil, nil, errRefused
 	}
 	cert := s.cluster.ServingSecret(service, pod)
-	if cert == nil {
+	if signer, given := s.cluster.Signers.Load(pod.UID); given {
+		cert, err = signer.(*pki.Pair).Serving(cluster.Host(service))
+	} else if cert == nil {
 		cert, err = s.ownCertificate(cluster.Host(service))
 	}
 	return &backend{cluster: s.cluster, service: service, pod: pod}, cert, err
