@@ -9,21 +9,23 @@ import (
 
 	"meshup/engine/object"
 	"meshup/engine/plan"
-	"meshup/engine/problem"
 	"meshup/engine/restart"
 	"meshup/engine/text"
 	"meshup/presets/ops"
-	"meshup/presets/spec"
 )
 
 // planOptions say how a plan is shown.
-type planOptions struct{ withDiff, detailedExit, findingsOnly bool }
+type planOptions struct {
+	withDiff, detailedExit, findingsOnly bool
+	// out names the file to save the plan in, or is "".
+	out string
+}
 
 func (a *app) planCommand() *cobra.Command {
 	var options planOptions
 	cmd := &cobra.Command{
 		Use: "plan", GroupID: groupInstall, Short: "Show what would change, and write nothing", Args: cobra.NoArgs,
-		Example: "  meshup plan --diff\n  meshup plan --detailed-exitcode -o json",
+		Example: "  meshup plan --diff\n  meshup plan --detailed-exitcode -o json\n  meshup plan --out prod.plan -o markdown",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, err := a.session().Load()
 			if err != nil {
@@ -37,29 +39,39 @@ func (a *app) planCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&options.withDiff, "diff", false, "show each object's diff")
 	cmd.Flags().BoolVar(&options.detailedExit, "detailed-exitcode", false, "exit 2 when there are changes")
+	cmd.Flags().StringVar(&options.out, "out", "", "save the plan in this file, for apply --plan")
 	a.addPlanFlags(cmd)
 	return cmd
 }
 
 // showPlan prints what an intent would do, and writes nothing.
 func (a *app) showPlan(ctx context.Context, intent ops.Intent, options planOptions) error {
-	change, err := a.session().Plan(ctx, intent, ops.Observer{})
+	session := a.session()
+	change, err := session.Plan(ctx, intent, ops.Observer{})
 	if err != nil {
 		return err
 	}
 	switch {
 	case a.json():
 		a.encodeIndented(planDocumentOf(change, options.withDiff), "  ")
+	case a.output == markdown:
+		a.say("%s", markdownOf(change))
 	case options.findingsOnly:
 		a.printFindings(change)
 	default:
 		a.printPlan(change, options.withDiff)
 	}
 
-	switch {
-	case change.Err() != nil:
+	if change.Err() != nil {
 		return exitCode(exitFailure)
-	case options.detailedExit && change.Writes():
+	}
+	if options.out != "" {
+		if err := session.SavePlan(ctx, change, options.out); err != nil {
+			return err
+		}
+		a.warn("Saved. `meshup apply --plan %s` does exactly this, or nothing.", options.out)
+	}
+	if options.detailedExit && change.Writes() {
 		return exitCode(exitChanges)
 	}
 	return nil
@@ -138,57 +150,4 @@ func (a *app) printChanges(step *plan.Step, withDiff bool) {
 // folded diffs are whole CRDs, which run to megabytes. `meshup render` shows them.
 func folded(change *plan.Change) bool {
 	return change.Ref.Kind == object.KindCRD && (change.Op == plan.Create || change.Op == plan.Delete)
-}
-
-type planDocument struct {
-	Type       string               `json:"type"`
-	Command    spec.Command         `json:"command"`
-	Cluster    ops.Cluster          `json:"cluster"`
-	Summary    string               `json:"summary"`
-	Changes    bool                 `json:"changes"`
-	Components []componentDocument  `json:"components"`
-	Restarts   [][]restart.Workload `json:"restarts,omitempty"`
-	LeftAlone  []restart.Workload   `json:"leftAlone,omitempty"`
-	Pinned     []restart.Workload   `json:"pinned,omitempty"`
-	Gate       string               `json:"gate,omitempty"`
-	Later      []string             `json:"later,omitempty"`
-	Problems   problem.List         `json:"problems,omitempty"`
-}
-
-type componentDocument struct {
-	Name      string           `json:"name"`
-	Action    plan.Action      `json:"action"`
-	Version   string           `json:"version,omitempty"`
-	From      string           `json:"from,omitempty"`
-	Release   string           `json:"release,omitempty"`
-	Namespace string           `json:"namespace,omitempty"`
-	Needs     []string         `json:"needs,omitempty"`
-	Objects   []objectDocument `json:"objects,omitempty"`
-}
-
-type objectDocument struct {
-	object.Ref
-	Op    plan.Op `json:"op"`
-	Drift bool    `json:"drift,omitempty"`
-	Diff  string  `json:"diff,omitempty"`
-}
-
-func planDocumentOf(change *ops.Change, withDiff bool) planDocument {
-	document := planDocument{
-		Type: "plan", Command: change.Intent.Command, Cluster: change.Cluster, Summary: change.Summary(), Changes: change.Writes(),
-		Components: []componentDocument{}, Restarts: change.Restarts(), Later: change.Later(), Gate: change.Gate(),
-		LeftAlone: change.Exceptions().LeftAlone, Pinned: change.Exceptions().Pinned, Problems: change.Plan.AllProblems(),
-	}
-	for _, step := range change.Plan.Steps {
-		c := componentDocument{step.Name, step.Action, step.Version, step.From, step.Content.Name, step.Content.Namespace, step.Needs, nil}
-		for _, change := range slices.DeleteFunc(step.All(), func(c *plan.Change) bool { return c.Op == plan.None }) {
-			o := objectDocument{Ref: change.Ref, Op: change.Op, Drift: change.Drift}
-			if withDiff && !folded(change) {
-				o.Diff = step.Diff(change)
-			}
-			c.Objects = append(c.Objects, o)
-		}
-		document.Components = append(document.Components, c)
-	}
-	return document
 }

@@ -63,14 +63,15 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.StringVar(&a.options.Mirror, "mirror", "", "a folder or URL that stands in for every chart repository (default $MESHUP_MIRROR)")
 	flags.BoolVarP(&a.yes, "yes", "y", false, "do not ask for confirmation")
 	flags.DurationVar(&a.options.Timeout, "timeout", 0, "how long each component or workload may take (default 10m)")
-	flags.StringVarP(&a.output, "output", "o", "text", "text or json")
+	flags.StringVarP(&a.output, "output", "o", "text", "text or json, or for plan also markdown")
 	flags.BoolVar(&a.accessible, "accessible", os.Getenv("ACCESSIBLE") != "", "ask and report line by line, for screen readers (or set ACCESSIBLE)")
 
 	root.AddGroup(&cobra.Group{ID: groupInstall, Title: "Install:"}, &cobra.Group{ID: groupOperate, Title: "Operate:"})
 	cobra.EnableCommandSorting = false
 	root.AddCommand(
 		a.initCommand(), a.importCommand(), a.planCommand(), a.applyCommand(), a.renderCommand(), a.mirrorCommand(),
-		a.statusCommand(), a.upgradeCommand(), a.canaryCommand(), a.restartCommand(), a.certsCommand(), a.uninstallCommand(),
+		a.statusCommand(), a.upgradeCommand(), a.canaryCommand(), a.restartCommand(), a.certsCommand(),
+		a.openCommand(), a.outdatedCommand(), a.historyCommand(), a.undoCommand(), a.uninstallCommand(),
 		a.sandboxCommand(), a.schemaCommand(), a.versionCommand(),
 	)
 	a.addCompletion(root)
@@ -90,8 +91,8 @@ func (a *app) checkFlags(cmd *cobra.Command) error {
 	switch {
 	case a.flags.Gate != spec.ByTraffic && a.flags.Gate != spec.ByReadiness:
 		return problem.Problem{Object: "--gate", Cause: fmt.Sprintf("%q is not a gate", a.flags.Gate), Next: "use traffic or readiness"}
-	case a.output != "text" && a.output != "json":
-		return problem.Problem{Object: "--output", Cause: fmt.Sprintf("%q is not a format", a.output), Next: "use text or json"}
+	case a.output != "text" && a.output != "json" && (a.output != markdown || cmd.Name() != "plan"):
+		return problem.Problem{Object: "--output", Cause: fmt.Sprintf("%q is not a format", a.output), Next: "use text or json; `meshup plan` also takes markdown"}
 	case a.options.Timeout < 0, a.soak < 0:
 		return problem.Problem{Cause: "a duration cannot be negative", Next: "write it as 90s or 10m"}
 	case cmd.Flags().Changed("batch-size") && a.flags.BatchSize < 1:
@@ -100,12 +101,14 @@ func (a *app) checkFlags(cmd *cobra.Command) error {
 	return nil
 }
 
+const markdown = "markdown"
+
 func (a *app) session() *ops.Session { return ops.New(a.options) }
 
 func (a *app) json() bool { return a.output == "json" }
 
 // screens reports whether a command should open its screen.
-func (a *app) screens() bool { return a.terminal && !a.json() && !a.accessible }
+func (a *app) screens() bool { return a.terminal && a.output == "text" && !a.accessible }
 
 // A reader that has gone away must not stop a change halfway, so write errors wait in a.out until the command has ended.
 

@@ -271,7 +271,7 @@ func (r *run) besideTheRecords(ctx context.Context) problem.List {
 
 	t := indexed(survey.Objects)
 	others := slices.DeleteFunc(t.contents(home), func(o kube.Metadata) bool {
-		return slices.Contains([]object.Ref{record.InventoryRef, record.ConfigRef, lock.Ref}, o.Ref)
+		return slices.Contains([]object.Ref{record.InventoryRef, record.ConfigRef, lock.Ref}, o.Ref) || record.IsRun(o.Ref)
 	})
 	names, err := r.worthListing(ctx, t, others)
 	return slices.Concat(takesWithIt(object.RefOf(home), names), uncheckedKinds(survey), problem.From(err))

@@ -41,11 +41,18 @@ func Erase(ctx context.Context, cluster *kube.Cluster) error {
 	if err == nil && home != nil && object.Annotation(home, CreatedAnnotation) != "" {
 		return cluster.Delete(ctx, object.RefOf(home))
 	}
-	if err == nil {
-		err = cluster.Delete(ctx, ConfigRef)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		err = cluster.Delete(ctx, InventoryRef)
+	ids, _ := RunIDs(ctx, cluster) // whoever may not list them has stored none
+	var refs []object.Ref
+	for _, id := range ids {
+		refs = append(refs, RunRef(id))
 	}
-	return err
+	for _, ref := range append(refs, ConfigRef, InventoryRef) {
+		if err := cluster.Delete(ctx, ref); err != nil {
+			return err
+		}
+	}
+	return nil
 }

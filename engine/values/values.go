@@ -216,6 +216,9 @@ func (m *Merged) Lines(masker *text.Masker) []Line {
 				continue
 			}
 			layer, _ := m.SetBy(here)
+			if layer.Doc != nil && layer.Doc.Layered() { // which of the files it is matters more than under which key
+				layer.Origin = layer.At(here).String()
+			}
 			for line := range strings.Lines(object.YAML(masker.MaskAll(object.Plain(map[string]any{key: values[key]})))) {
 				lines = append(lines, Line{Text: indent + text.Clean(strings.TrimSuffix(line, "\n")), Origin: layer.Origin})
 				layer.Origin = ""

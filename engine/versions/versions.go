@@ -53,3 +53,22 @@ func InRange(version, within string) bool {
 	constraint, badRange := semver.NewConstraint(within)
 	return badVersion == nil && badRange == nil && constraint.Check(v)
 }
+
+// MinorsBetween is how many minor versions to is ahead of from.
+func MinorsBetween(from, to string) int {
+	a, errA := semver.NewVersion(from)
+	b, errB := semver.NewVersion(to)
+	if errA != nil || errB != nil {
+		return 0
+	}
+	return (int(b.Major())-int(a.Major()))*100 + int(b.Minor()) - int(a.Minor())
+}
+
+// Hops lists the way from one version to another, at most width minor versions at a time. Each but the last is only major.minor.
+func Hops(from, to string, width int) (way []string) {
+	start, err := semver.NewVersion(from)
+	for minor := width; err == nil && minor < MinorsBetween(from, to); minor += width {
+		way = append(way, fmt.Sprintf("%d.%d", start.Major(), int(start.Minor())+minor))
+	}
+	return append(way, to)
+}

@@ -19,6 +19,8 @@ type Doc struct {
 	text  string
 	lines []int // the offset in text at which each line starts
 	root  *yaml.Node
+	// layers is set on a document that goes over others. Its text is then its own file's, and its root is all of them merged.
+	layers *layers
 }
 
 // Name is the file name that problems carry.
@@ -58,7 +60,7 @@ func (d *Doc) At(p Path) problem.Position {
 		if !ok {
 			break
 		}
-		at.Line, n = e.head().Line, resolve(e.value)
+		at, n = d.positionOf(e.head()), resolve(e.value)
 	}
 	return at
 }
@@ -77,7 +79,7 @@ func (d *Doc) node(p Path) *yaml.Node {
 }
 
 func (d *Doc) problem(n *yaml.Node, p Path, cause, next string) problem.Problem {
-	return problem.Problem{At: problem.Position{File: d.name, Line: n.Line}, Object: p.String(), Cause: cause, Next: next}
+	return problem.Problem{At: d.positionOf(n), Object: p.String(), Cause: cause, Next: next}
 }
 
 // entry is a mapping's key and value, or a list's item, which has no key.

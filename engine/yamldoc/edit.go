@@ -19,6 +19,9 @@ import (
 // An alias on the way is expanded. An edit that an anchor would carry to other
 // places is refused.
 func (d *Doc) Set(p Path, value any) (*Doc, error) {
+	if d.layers != nil {
+		return d.editOwn(p, func(plain *Doc) (*Doc, error) { return plain.Set(p, value) })
+	}
 	f, err := newFragment(value)
 	if err != nil {
 		return nil, d.refusal(p, err.Error(), "")
@@ -156,6 +159,9 @@ func (d *Doc) entryAt(p Path) entry {
 // Delete returns the document without p. A missing path is a no-op. A mapping
 // or list that loses its last entry stays, empty.
 func (d *Doc) Delete(p Path) (*Doc, error) {
+	if d.layers != nil {
+		return d.editOwn(p, func(plain *Doc) (*Doc, error) { return plain.Delete(p) })
+	}
 	if len(p) == 0 {
 		return parse(d.name, "")
 	}
@@ -208,16 +214,23 @@ func (d *Doc) Sub(p Path) *Doc {
 	if len(p) == 0 {
 		return d
 	}
-	n := d.node(p)
-	empty := &Doc{name: d.name, lines: []int{0}, root: &yaml.Node{Kind: yaml.MappingNode}}
-	if n == nil || isNull(n) || n.Kind == yaml.MappingNode && len(n.Content) == 0 {
-		return empty
+	if d.layers != nil && !d.layers.base.Has(p) && d.layers.own.Has(p) {
+		return d.layers.own.Sub(p)
 	}
-	if e := d.entryAt(p); e.value == n && isBlock(n) {
+	n := d.node(p)
+	if n == nil || isNull(n) || n.Kind == yaml.MappingNode && len(n.Content) == 0 {
+		return unparsed(d.name, "")
+	}
+	if e := d.entryAt(p); e.value == n && isBlock(n) && d.layers == nil {
 		if sub, err := parse(d.name, d.cut(e)); err == nil && same(sub.root, n) {
 			return sub
 		}
 	}
+	return d.writtenOut(n)
+}
+
+// writtenOut gives a node a text of its own.
+func (d *Doc) writtenOut(n *yaml.Node) *Doc {
 	own := expand(n)
 	own.Style &^= yaml.FlowStyle
 	text, err := encode(own)
@@ -231,7 +244,7 @@ func (d *Doc) Sub(p Path) *Doc {
 	if sub, err := parse(d.name, text+"\n"); err == nil {
 		return sub
 	}
-	return empty
+	return unparsed(d.name, "")
 }
 
 // cut returns the lines of an entry's block value, moved to column 0.

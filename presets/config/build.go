@@ -72,7 +72,7 @@ func (c *Config) build(ctx context.Context, world spec.World, wanted func(key st
 	built := &Built{Problems: slices.Concat(problems, problemsOf(runs)).Unique()}
 	if built.Problems.Err() == nil {
 		built.Wanted = gather(runs)
-		built.Record = &record.Config{Format: record.Format, Text: string(c.Doc.Bytes()), Files: read.kept}
+		built.Record = &record.Config{Format: record.Format, Text: c.flatText(), Files: read.kept}
 	}
 	return built
 }

@@ -45,6 +45,9 @@ func Load(path string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	if doc, err = overBases(doc, path); err != nil {
+		return nil, err
+	}
 	loaded := fresh(doc, path)
 	loaded.onDisk.Store(string(doc.Bytes()))
 	return loaded, nil
@@ -55,9 +58,9 @@ func fresh(doc *yamldoc.Doc, path string) *Config {
 }
 
 // Save writes the config to its file, atomically, unless something else has
-// changed the file since it was read. The copy from a cluster has no file, and is left at that.
+// changed the file since it was read. A copy from a cluster or a saved plan is never saved.
 func (c *Config) Save() error {
-	if c.Path == "" {
+	if c.Path == "" || c.onDisk == nil {
 		return nil
 	}
 	text := string(c.Doc.Bytes())

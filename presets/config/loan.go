@@ -51,11 +51,11 @@ func (c *Config) Beside(file *Config, keys []string) (*Config, error) {
 }
 
 // Differences names the top-level keys at which two configs say different things. It leaves out
-// `context`, whose name is each machine's own, and `rollout`, which writes nothing.
+// `context`, whose name is each machine's own, and `rollout` and `extends`, which write nothing.
 func (c *Config) Differences(other *Config) (keys []string) {
 	all := slices.Concat(c.Doc.Keys(nil), other.Doc.Keys(nil))
 	for _, key := range slices.Compact(slices.Sorted(slices.Values(all))) {
-		if key != "context" && key != "rollout" && !sameAt(c.Doc, other.Doc, yamldoc.Path{key}) {
+		if !slices.Contains([]string{"context", "rollout", extendsKey}, key) && !sameAt(c.Doc, other.Doc, yamldoc.Path{key}) {
 			keys = append(keys, key)
 		}
 	}

@@ -91,7 +91,9 @@ func typeName(t reflect.Type, enum string) string {
 		return "[chart block](#chart-blocks)"
 	case t == reflect.TypeFor[time.Duration]():
 		return "duration"
-	case t.Kind() == reflect.Int || t.Kind() == reflect.Int64 || t.Kind() == reflect.Float64:
+	case t.Kind() == reflect.Interface:
+		return "text, or list of text"
+	case t.Kind() == reflect.Int, t.Kind() == reflect.Int64, t.Kind() == reflect.Float64:
 		return "number"
 	}
 	return map[reflect.Kind]string{reflect.String: "text", reflect.Bool: "true or false", reflect.Map: "map", reflect.Struct: "block"}[t.Kind()]

@@ -37,6 +37,8 @@ func describe(schema *jsonschema.Schema, t reflect.Type, enum string) {
 	switch {
 	case t == reflect.TypeFor[time.Duration]():
 		types, schema.Pattern = []string{"string", "null"}, `^([0-9.]+(ns|us|ms|s|m|h))+$`
+	case t.Kind() == reflect.Interface: // `extends`
+		types = []string{"string", "array", "null"}
 	case t.Kind() == reflect.String && enum != "":
 		for choice := range strings.SplitSeq(enum, ",") {
 			schema.Enum = append(schema.Enum, choice)

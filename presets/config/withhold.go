@@ -60,7 +60,7 @@ func (c *Config) WithoutSecretValues(installed []*helm.Release) (*Config, proble
 			w.declare(block, key, value, holdsValue(installed, key, value))
 		}
 	}
-	w.warnOfResources(nil)
+	w.warnOfResources()
 	return w.Config, w.problems
 }
 
@@ -267,24 +267,29 @@ func (w *withholder) keepPrivate(at yamldoc.Path, name, content string) string {
 }
 
 // warnOfResources speaks of the secrets in an operator's resource, which has no secretValues to move them to.
-func (w *withholder) warnOfResources(at yamldoc.Path) {
-	for _, key := range w.Doc.Keys(at) {
-		if key != "spec" {
-			if !slices.Contains(layerKeys, key) {
-				w.warnOfResources(at.Child(key))
-			}
-			continue
-		}
+func (w *withholder) warnOfResources() {
+	for _, field := range resourceSecrets(w.Doc, nil) {
+		w.problems = append(w.problems, problem.Problem{
+			Warning: true, At: w.Doc.At(field), Object: field.String(), Cause: "looks secret, and is in the file as it was applied",
+			Next: "before you commit the file, put it in a Secret that the resource names",
+		})
+	}
+}
 
-		fields, _ := w.Doc.Values(at.Child(key))
-		for _, path := range values.SecretLooking(fields) {
-			field := at.Child(key).Child(path...)
-			w.problems = append(w.problems, problem.Problem{
-				Warning: true, At: w.Doc.At(field), Object: field.String(), Cause: "looks secret, and is in the file as it was applied",
-				Next: "before you commit the file, put it in a Secret that the resource names",
-			})
+// resourceSecrets finds, at or under a path, the fields of operators' resources that look secret.
+func resourceSecrets(doc *yamldoc.Doc, at yamldoc.Path) (found []yamldoc.Path) {
+	for _, key := range doc.Keys(at) {
+		switch {
+		case key == "spec":
+			fields, _ := doc.Values(at.Child(key))
+			for _, path := range values.SecretLooking(fields) {
+				found = append(found, at.Child(key).Child(path...))
+			}
+		case !slices.Contains(layerKeys, key):
+			found = append(found, resourceSecrets(doc, at.Child(key))...)
 		}
 	}
+	return found
 }
 
 func (w *withholder) set(at yamldoc.Path, value any) {

@@ -43,16 +43,27 @@ func (s *Session) plan(ctx context.Context, intent Intent, observer Observer) (*
 	if err != nil {
 		return nil, err
 	}
+	if intent.Reviewed != nil && conn.Context == "" {
+		conn = s.connectionLike(intent.Config)
+	}
 	cluster, err := kube.Connect(ctx, conn)
 	if err != nil {
 		return nil, err
+	}
+	if intent.Reviewed != nil {
+		if err := checkSameCluster(ctx, cluster, intent.Reviewed.Cluster); err != nil {
+			return nil, err
+		}
 	}
 	return s.driver.Plan(ctx, cluster, intent, file, observer)
 }
 
 // fileFor returns the user's file, or nil. Only an apply needs all of it to be right: any other command reads which cluster it is for.
 func (s *Session) fileFor(intent Intent) (*config.Config, error) {
-	if intent.Applies() {
+	if intent.Reviewed != nil {
+		return nil, nil
+	}
+	if intent.Applies() && intent.Undoes == nil {
 		_, problems := intent.Config.Decode()
 		return intent.Config, problems.Err()
 	}

@@ -14,6 +14,7 @@ import (
 	"meshup/engine/restart"
 	"meshup/engine/text"
 	"meshup/engine/watch"
+	"meshup/engine/yamldoc"
 )
 
 // Mesh knows which proxy a pod runs and which it should run.
@@ -26,6 +27,8 @@ type Mesh interface {
 	Observe(live *Live) Proxies
 	// Procedure lays out what a command does to the mesh, or says why it cannot.
 	Procedure(Snapshot) (Procedure, error)
+	// StepBack names the step that takes the proxies back to an earlier config. The command is "" if they need not move.
+	StepBack(current, earlier *yamldoc.Doc, inventory *record.Inventory) (command Command, args []string, err error)
 }
 
 // Live is a running cluster as its watches show it.

@@ -37,6 +37,8 @@ type Definition struct {
 	Findings func(*Live) problem.List
 	// Import writes its block from the releases that another program installed. Optional.
 	Import func(context.Context, *Import)
+	// Hops lists the versions that an upgrade has to go through, the last included. Optional: without it, any upgrade is one hop.
+	Hops func(from, to string, inventory *record.Inventory) []string
 	// Mesh is set for a mesh, of which a config has at most one.
 	Mesh Mesh
 }

@@ -12,6 +12,7 @@ import (
 // Stack holds the top-level settings, which apply to every component.
 type Stack struct {
 	APIVersion       string            `yaml:"apiVersion" enum:"meshup/v1" doc:"The format of this file."`
+	Extends          any               `yaml:"extends,omitempty" doc:"A file, or a list of files, that this one goes over by Helm's merge rules."`
 	Context          string            `yaml:"context,omitempty" doc:"The kubeconfig context that this file is for. meshup uses it, and refuses any other."`
 	Platform         string            `yaml:"platform,omitempty" enum:"gke,gcp,eks,aks,openshift,k3s,k3d,minikube,microk8s,generic" doc:"The kind of cluster, which sets CNI paths, private load balancers and platform objects. Detected when left out; gcp means gke."`
 	Domain           string            `yaml:"domain,omitempty" doc:"The domain of the dashboards' external links, such as jaeger.DOMAIN."`

@@ -46,7 +46,7 @@ func (s *Survey) Turn(path string, on bool) (*yamldoc.Doc, error) {
 		return s.Doc.Delete(at.Child("enabled"))
 	case on:
 		return s.Doc.Set(at, struct{}{})
-	case len(s.Doc.Keys(at)) > 0:
+	case len(s.Doc.Keys(at)) > 0, s.Doc.Layered():
 		return s.Doc.Set(at.Child("enabled"), false)
 	}
 	return s.Doc.Delete(at)

@@ -13,6 +13,7 @@ import (
 	"meshup/engine/component"
 	"meshup/engine/object"
 	"meshup/engine/problem"
+	"meshup/engine/record"
 	"meshup/engine/versions"
 	"meshup/presets/kit"
 	"meshup/presets/spec"
@@ -47,6 +48,7 @@ var Definition = spec.Definition{
 		},
 	},
 	Guard: guard, Findings: findings, Import: importRelease,
+	Hops: func(from, to string, _ *record.Inventory) []string { return versions.Hops(from, to, 1) },
 }
 
 // Settings is the `addons.knative` block. Its chart settings are the operator's.

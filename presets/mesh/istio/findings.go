@@ -13,6 +13,7 @@ import (
 
 	"meshup/engine/diff"
 	"meshup/engine/problem"
+	"meshup/engine/versions"
 	"meshup/engine/watch"
 	"meshup/presets/spec"
 )
@@ -111,7 +112,7 @@ func (p *proxies) agentSkew() (problems problem.List) {
 			continue
 		}
 		version := imageVersion(agent.Spec.Template.Spec.Containers[0].Image)
-		if lead := minorsBetween(istiod, version); lead < -1 || lead > 1 || lead > 0 && isProxy {
+		if lead := versions.MinorsBetween(istiod, version); lead < -1 || lead > 1 || lead > 0 && isProxy {
 			problems = append(problems, problem.Problem{
 				Warning: true, Object: "DaemonSet " + agent.Namespace + "/" + agent.Name,
 				Cause: fmt.Sprintf("is at %s, which Istio does not support with istiod %s", version, istiod),

@@ -146,7 +146,7 @@ func canaryOptions(s *spec.Survey) []spec.Option {
 		if stable == "" || versions.AtLeast(stable, option.Value) {
 			continue
 		}
-		if minorsBetween(stable, option.Value) > settings.widestHop() {
+		if versions.MinorsBetween(stable, option.Value) > settings.widestHop() {
 			option.Unavailable = "too far from " + stable
 		}
 		options = append(options, option)

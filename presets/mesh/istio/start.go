@@ -73,7 +73,7 @@ func (c canary) withCanaryAt(current layout, version string) (layout, error) {
 		older := refusal(fmt.Sprintf("%s is older than the stable %s", version, stable.Version), "name a later version, or pass --allow-downgrade")
 		older.Flag = problem.AllowDowngrade
 		return current, older
-	case minorsBetween(stable.Version, version) > c.widestHop():
+	case versions.MinorsBetween(stable.Version, version) > c.widestHop():
 		return current, refusal(fmt.Sprintf("Istio does not support going from %s to %s in one upgrade", stable.Version, version),
 			"go "+hops(stable.Version, version, c.widestHop())+", finishing each upgrade before the next")
 	}

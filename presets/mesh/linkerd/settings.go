@@ -15,7 +15,7 @@ var Definition = spec.Definition{
 	Key: spec.Linkerd, Title: "Linkerd", Summary: "Small and simple, with mutual TLS from the start.",
 	New:       func() spec.Preset { return &Settings{} },
 	Questions: questions, Describe: describe, Found: kit.CRDsFound("Linkerd's CRDs", "linkerd.io", "ServiceProfile"),
-	Guard: guard, Findings: findings, Import: importReleases, Mesh: mesh{},
+	Guard: guard, Findings: findings, Import: importReleases, Mesh: mesh{}, Hops: hops,
 }
 
 // The components. Those with a chart are also keys of the catalogue.

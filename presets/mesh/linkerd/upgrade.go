@@ -2,6 +2,7 @@ package linkerd
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"meshup/engine/problem"
@@ -83,3 +84,28 @@ func controlPlanePhase(command spec.Command, version string) spec.Phase {
 
 // proxyVersion is the tag of a chart's images: edge-26.6.3 for 2026.6.3.
 func proxyVersion(chart string) string { return "edge-" + strings.TrimPrefix(chart, "20") }
+
+// StepBack implements spec.Mesh. Another version is an upgrade like any other, gate included.
+func (mesh) StepBack(current, earlier *yamldoc.Doc, inventory *record.Inventory) (spec.Command, []string, error) {
+	installed, _ := inventory.Entry(controlPlaneName)
+	path := yamldoc.P(spec.Linkerd + ".version")
+	wanted, named := earlier.Text(path)
+	switch {
+	case !named && current.Has(path):
+		return "", nil, problem.Problem{
+			Object: "undo", Cause: "that config names no version of Linkerd, so it does not say which to go back to",
+			Next: "`helm history` shows the earlier one; go there with `meshup upgrade VERSION --allow-downgrade`",
+		}
+	case named && wanted != installed.Version:
+		return spec.Upgrade, []string{wanted}, nil
+	}
+	return "", nil, nil
+}
+
+// hops lists the versions that an upgrade has to go through, after the first and with the last.
+func hops(from, to string, _ *record.Inventory) []string {
+	if passed(to)-passed(from) <= 1 {
+		return []string{to}
+	}
+	return append(slices.Clone(milestones[passed(from):passed(to)-1]), to)
+}

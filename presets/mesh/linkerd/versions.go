@@ -61,7 +61,7 @@ func (s *Settings) checkSkew(ctx context.Context, env *spec.Env) {
 		return
 	}
 	if from := installed.Version(); passed(to)-passed(from) > 1 {
-		way := slices.Concat([]string{from}, milestones[passed(from):passed(to)-1], []string{to})
+		way := append([]string{from}, hops(from, to, nil)...)
 		env.Refuse("version", fmt.Sprintf("Linkerd does not support going from %s to %s in one upgrade", from, to),
 			"go "+strings.Join(way, " → ")+", with `meshup restart` after each")
 		return

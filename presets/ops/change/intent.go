@@ -1,6 +1,7 @@
 package change
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -18,13 +19,30 @@ type Intent struct {
 	Flags spec.Flags `json:"flags,omitzero"`
 	// Config is the one that an apply is for. Screens may edit it before it is saved.
 	Config *config.Config `json:"-"`
+	// Undoes is set when the intent goes back to the config from before a run.
+	Undoes *Undoing `json:"undoes,omitempty"`
+	// Reviewed is set when the intent comes from a saved plan. It is refused unless it still plans the same.
+	Reviewed *Reviewed `json:"-"`
+}
+
+// Undoing is which run an intent undoes.
+type Undoing struct {
+	Run int `json:"run"`
+	// Installed names the components that have been added since. They are removed, and no others.
+	Installed []string `json:"installed,omitempty"`
 }
 
 // Applies reports whether the intent is to make the cluster match a config.
 func (i Intent) Applies() bool { return i.Command == spec.Apply }
 
+// Editable reports whether the intent's config is the user's own file, which screens may edit and save.
+func (i Intent) Editable() bool { return i.Applies() && i.Undoes == nil && i.Reviewed == nil }
+
 // String is the command line, after "meshup" and without flags.
 func (i Intent) String() string {
+	if i.Undoes != nil {
+		return fmt.Sprint("undo ", i.Undoes.Run)
+	}
 	return strings.Join(append([]string{string(i.Command)}, i.Args...), " ")
 }
 

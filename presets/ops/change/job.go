@@ -46,7 +46,7 @@ func draft(ctx context.Context, intent Intent, file *config.Config, now state, h
 	}
 	switch intent.Command {
 	case spec.Apply:
-		j.base, j.procedure = intent.Config, applying(intent.Flags, now.Inventory)
+		j.base, j.procedure = intent.Config, applying(intent, now.Inventory)
 	case spec.Uninstall:
 		j.procedure, err = uninstalling(intent.Args, now)
 	case spec.RollBack:
@@ -62,9 +62,16 @@ func draft(ctx context.Context, intent Intent, file *config.Config, now state, h
 	return j, err
 }
 
-func applying(flags spec.Flags, inventory *record.Inventory) spec.Procedure {
-	phase := spec.Phase{PhaseID: spec.PhaseID{Command: spec.Apply}, Writes: spec.Scope{Everything: true}, AllowDowngrade: flags.AllowDowngrade}
-	if flags.Prune {
+func applying(intent Intent, inventory *record.Inventory) spec.Procedure {
+	phase := spec.Phase{PhaseID: spec.PhaseID{Command: spec.Apply}, Writes: spec.Scope{Everything: true}, AllowDowngrade: intent.Flags.AllowDowngrade}
+	if undone := intent.Undoes; undone != nil {
+		phase.Removes = undone.Installed
+		return spec.Procedure{
+			Title: fmt.Sprintf("Go back to the config from before run %d", undone.Run), Phases: []spec.Phase{phase},
+			Notes: []string{"Your own file is as it was. Take the change out of it too, or the next `meshup apply` brings it back."},
+		}
+	}
+	if intent.Flags.Prune {
 		for _, entry := range inventory.Components {
 			phase.Removes = append(phase.Removes, entry.Name)
 		}

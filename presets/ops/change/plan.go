@@ -62,6 +62,9 @@ func (d *Driver) Plan(ctx context.Context, cluster *kube.Cluster, intent Intent,
 	guarded := phases[0].guard(ctx)
 	feasible := preflight.Check(ctx, cluster, now.Facts, c.Plan, c.otherWrites(ctx))
 	c.Plan.Problems = j.accept(slices.Concat(blocked, j.checkFile(), j.procedure.Problems, c.Plan.Problems, foreseen, guarded, feasible, c.orphans()))
+	if intent.Reviewed != nil {
+		c.Plan.Problems = append(c.Plan.Problems, intent.Reviewed.differences(c)...)
+	}
 	return c, context.Cause(ctx)
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"time"
 
 	"meshup/engine/event"
 	"meshup/engine/ledger"
@@ -20,6 +19,9 @@ type recorder struct {
 	entries, saved *record.Inventory
 	step           *record.Step
 	unproven       []record.Unproven
+	// stored is the config that the phase has left in the cluster, if it wrote one. erased is true once the records are gone.
+	stored *record.Config
+	erased bool
 }
 
 func newRecorder(j job, phase *Phase) *recorder {
@@ -66,7 +68,15 @@ func (r *recorder) begin(ctx context.Context, rolling []restart.Workload) error 
 	if r.phase.configIsStored() {
 		return nil
 	}
-	return record.Save(ctx, r.phase.from.Cluster, r.phase.built.Record.Object())
+	return r.saveConfig(ctx, r.phase.built.Record)
+}
+
+func (r *recorder) saveConfig(ctx context.Context, config *record.Config) error {
+	err := record.Save(ctx, r.phase.from.Cluster, config.Object())
+	if err == nil {
+		r.stored = config
+	}
+	return err
 }
 
 func (r *recorder) saveFile() error {
@@ -111,23 +121,20 @@ func (r *recorder) end(ctx context.Context, outcomes []event.Outcome, stepIsOver
 	if r.phase.idle() && r.saved == r.phase.from.Inventory {
 		return nil
 	}
-	if ctx.Err() != nil {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
-		defer cancel()
-	}
+	ctx, cancel := evenIfInterrupted(ctx)
+	defer cancel()
 	if stepIsOver {
 		r.step = nil
 	}
 
-	cluster := r.phase.from.Cluster
 	if r.job.Flags.DeleteData && len(r.entries.Components) == 0 {
-		return record.Erase(ctx, cluster)
+		r.erased = true
+		return record.Erase(ctx, r.phase.from.Cluster)
 	}
 	if err := r.save(ctx); err != nil || !r.cameToNothing(outcomes) {
 		return err
 	}
-	return record.Save(ctx, cluster, r.phase.from.stored.Object())
+	return r.saveConfig(ctx, r.phase.from.stored)
 }
 
 // cameToNothing reports an apply that was rolled back with no part of it left. A colleague's next step must not start from its config.

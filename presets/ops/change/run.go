@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,25 +37,34 @@ func (d *Driver) Run(ctx context.Context, c *Change, emit event.Sink) (*Result, 
 	log := runlog.Open(d.LogDir, fmt.Sprintf("meshup %s on %s\n%s", c.Intent, c.Cluster.Context, c.Summary()), emit)
 	r := d.newRun(c, log.Emit)
 
-	held, release, err := r.lock(ctx)
-	if errors.Is(err, ErrStale) {
+	if len(c.Phases) == 1 && r.first.idle() {
+		r.conclude(ctx, r.carryOut(ctx)) // it only waits for what is there to be ready, and so needs no lock
+	} else if err := r.underLock(ctx, c); errors.Is(err, ErrStale) {
 		log.Discard()
 		return nil, err
-	}
-	if err == nil {
-		r.conclude(ctx, r.carryOut(held))
-		r.goBackIfAsked(ctx, held)
-		release()
-	} else {
+	} else if err != nil {
 		r.conclude(ctx, err)
 	}
+	r.result.LogFile = log.Close(r.result.Summary())
+	return r.result, nil
+}
 
-	result := r.result
-	if c.asked.Command != c.Intent.Command {
-		result = afterWayBack(c.asked, result)
+// underLock is all that a run writes. Its error is what kept it from beginning.
+func (r *run) underLock(ctx context.Context, c *Change) error {
+	held, release, err := r.lock(ctx)
+	if err != nil {
+		return err
 	}
-	result.LogFile = log.Close(result.Summary())
-	return result, nil
+	defer release()
+
+	concludeHistory := r.enterHistory(held, c)
+	r.conclude(ctx, r.carryOut(held))
+	r.goBackIfAsked(ctx, held)
+	if c.asked.Command != c.Intent.Command {
+		r.result = afterWayBack(c.asked, r.result)
+	}
+	concludeHistory(held, r.result)
+	return nil
 }
 
 // afterWayBack is the result of a command that only finished going back from its own earlier failure.
@@ -74,6 +84,9 @@ type run struct {
 	emit   event.Sink
 	began  time.Time
 	result *Result
+	// stored is the last config that the run wrote, and erased is true if it deleted the records.
+	stored *record.Config
+	erased bool
 }
 
 func (d *Driver) newRun(c *Change, emit event.Sink) *run {
@@ -96,11 +109,8 @@ func identity() string {
 	return fmt.Sprintf("%s@%s, pid %d", name, host, os.Getpid())
 }
 
-// lock takes the lock, unless there is nothing to write, and makes sure that the plan still holds.
+// lock takes the lock, and makes sure that the plan still holds.
 func (r *run) lock(ctx context.Context) (held context.Context, release func(), err error) {
-	if len(r.job.procedure.Phases) == 1 && r.first.idle() {
-		return ctx, func() {}, nil
-	}
 	cluster := r.first.from.Cluster
 	if err := record.EnsureNamespace(ctx, cluster); err != nil {
 		return nil, nil, err
@@ -274,6 +284,7 @@ func (r *run) goBackIfAsked(ctx, held context.Context) {
 	back := r.newRun(c, r.emit)
 	back.conclude(ctx, back.carryOut(held))
 	r.result.WayBack, r.result.Undo, r.result.Resume = back.result, nil, ""
+	r.stored = cmp.Or(back.stored, r.stored)
 }
 
 func (r *run) reloadFile() (*config.Config, error) {

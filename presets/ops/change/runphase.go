@@ -21,6 +21,7 @@ import (
 // passed says whether the next phase may begin.
 func (r *run) runPhase(ctx context.Context, phase *Phase) (passed bool, err error) {
 	records := newRecorder(r.job, phase)
+	defer func() { r.stored, r.erased = cmp.Or(records.stored, r.stored), records.erased }()
 	if err := records.begin(ctx, r.surveyRolling(ctx, phase)); err != nil {
 		return false, err
 	}

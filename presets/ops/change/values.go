@@ -6,7 +6,7 @@ import "meshup/engine/yamldoc"
 // It returns false for a component that takes none.
 func (c *Change) Values(name string) (string, bool) {
 	step := c.Plan.Step(name)
-	if !c.Intent.Applies() || step == nil || step.Block == nil {
+	if !c.Intent.Editable() || step == nil || step.Block == nil {
 		return "", false
 	}
 	path := step.Block.Child("values")

@@ -67,7 +67,13 @@ func Shared(t *testing.T) *User {
 	u := NewUser(t, sandboxtest.Shared(t))
 	t.Cleanup(func() {
 		u.Sandbox.Intercept(nil)
-		for _, ref := range []object.Ref{record.InventoryRef, record.ConfigRef} {
+		refs := []object.Ref{record.InventoryRef, record.ConfigRef}
+		ids, err := record.RunIDs(context.Background(), u.Cluster)
+		require.NoError(t, err)
+		for _, id := range ids {
+			refs = append(refs, record.RunRef(id))
+		}
+		for _, ref := range refs {
 			require.NoError(t, u.Cluster.Delete(context.Background(), ref))
 		}
 	})

@@ -45,7 +45,7 @@ func (p *planning) note(change func()) {
 }
 
 func (p *planning) run(ctx context.Context, session *ops.Session, intent ops.Intent, reload bool) (*ops.Change, error) {
-	if cfg := intent.Config; reload && cfg != nil && cfg.Path != "" {
+	if cfg := intent.Config; reload && intent.Editable() {
 		// A run that failed early has not saved the config yet. After one that has, Save does nothing.
 		err := cfg.Save()
 		if err == nil {

@@ -186,7 +186,7 @@ func (s *Screen) apply() {
 
 func (s *Screen) save() {
 	cfg := s.open.Intent.Config
-	if cfg == nil || cfg.Path == "" {
+	if !s.open.Intent.Editable() {
 		return
 	}
 	if err := cfg.Save(); err != nil {
@@ -199,7 +199,7 @@ func (s *Screen) save() {
 
 func (s *Screen) edit() tea.Cmd {
 	switch {
-	case s.open.Intent.Config == nil:
+	case !s.open.Intent.Editable():
 		return nil
 	case s.State().Busy:
 		s.message = stillPlanning()

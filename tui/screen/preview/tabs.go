@@ -39,7 +39,7 @@ type pageKey struct {
 	valid       bool
 }
 
-func (s *Screen) hasOverview() bool { return s.open.Intent.Config == nil }
+func (s *Screen) hasOverview() bool { return !s.open.Intent.Editable() }
 
 func (s *Screen) rows() []string {
 	if s.hasOverview() {

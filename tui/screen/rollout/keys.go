@@ -92,7 +92,7 @@ func (s *Screen) afterwards(key string) tea.Cmd {
 		s.preview(nav.OpenPreview{Intent: *s.result.Undo})
 	case key == "o" && !failed && s.result.Offer != nil:
 		s.preview(nav.OpenPreview{Intent: *s.result.Offer})
-	case key == "e" && failed && s.change.Intent.Config != nil:
+	case key == "e" && failed && s.change.Intent.Editable():
 		return s.editor.Open(s.change, s.row().Component, func(intent ops.Intent, err error) tea.Cmd {
 			if err != nil {
 				s.message = edit.Message(err)
@@ -139,7 +139,7 @@ func (s *Screen) keys() (keys []frame.Key) {
 func (s *Screen) endKeys() (keys []frame.Key) {
 	if !s.result.OK() {
 		keys = append(keys, frame.Key{Name: "r", Does: "retry"})
-		if s.change.Intent.Config != nil {
+		if s.change.Intent.Editable() {
 			keys = append(keys, frame.Key{Name: "e", Does: "edit values"})
 		}
 	} else if s.result.Offer != nil {

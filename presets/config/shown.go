@@ -1,0 +1,93 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"meshup/engine/object"
+	"meshup/engine/record"
+	"meshup/engine/text"
+	"meshup/engine/values"
+	"meshup/engine/yamldoc"
+)
+
+// mainFile is the name under which a stored config's own text is shown.
+const mainFile = "meshup.yaml"
+
+// unshown stands for a file in which meshup cannot tell the secrets from the rest.
+const unshown = "(not shown, since its secrets could not be taken out)\n"
+
+// shownFiles returns a stored config and the files that it names, by name, without the secrets that were written into them.
+func shownFiles(stored *record.Config) map[string]string {
+	if stored == nil {
+		return nil
+	}
+	cfg, err := FromRecord(stored)
+	if err != nil {
+		return map[string]string{mainFile: unshown}
+	}
+	cfg, aboutValues := cfg.WithoutSecretValues(nil)
+	cfg, aboutPatches := cfg.WithoutSecretPatches(nil)
+	w := cfg.withholder()
+	for _, field := range resourceSecrets(w.Doc, nil) {
+		w.set(field, text.Masked)
+	}
+	if slices.Concat(aboutValues, aboutPatches, w.problems).Err() != nil {
+		return map[string]string{mainFile: unshown}
+	}
+
+	shown := map[string]string{mainFile: string(w.Doc.Bytes())}
+	for name, content := range w.Inlined {
+		if strings.HasPrefix(name, privateFolder+"/") {
+			continue
+		}
+		shown[name] = content
+		if manifestHoldsSecret(content) {
+			shown[name] = unshown
+		}
+	}
+	return shown
+}
+
+// manifestHoldsSecret reports a file of Kubernetes objects with a Secret, or something secret, among them.
+func manifestHoldsSecret(content string) bool {
+	objects, _ := object.Parse([]byte(content)) // any other file has none
+	return slices.ContainsFunc(objects, func(o object.Object) bool {
+		return o.GetKind() == "Secret" || o.GetKind() != object.KindCRD && len(values.Secrets(o.Object, nil)) > 0
+	})
+}
+
+// FilesWithSecrets names those of a stored config's files that have a secret written into them.
+func FilesWithSecrets(stored *record.Config) (names []string) {
+	shown := shownFiles(stored)
+	if shown[mainFile] != stored.Text {
+		names = append(names, mainFile)
+	}
+	for _, name := range slices.Sorted(maps.Keys(stored.Files)) {
+		if shown[name] != stored.Files[name] {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Diff writes the change between two stored configs as a unified diff, without their secrets. Either may be nil.
+func Diff(before, after *record.Config) string {
+	was, is := shownFiles(before), shownFiles(after)
+	names := slices.Concat(slices.Collect(maps.Keys(was)), slices.Collect(maps.Keys(is)))
+	var diff strings.Builder
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		diff.WriteString(udiff.Unified(name, name, was[name], is[name]))
+	}
+	return text.Clean(diff.String())
+}
+
+// FromSavedPlan opens a config that a saved plan carries, as if it were the file at path. It reads
+// the environment and private files as that file would, and is never saved.
+func FromSavedPlan(stored *record.Config, path string) (*Config, error) {
+	doc, err := yamldoc.Parse("the saved plan's config", []byte(stored.Text))
+	return &Config{Doc: doc, Path: path, Inlined: stored.Files}, err
+}
