@@ -95,7 +95,7 @@ func verdictOf(t *testing.T, result *ops.Result, row string) traffic.Verdict {
 }
 
 func productionIstio(t *testing.T) string {
-	return strings.Replace("istio:\n  revisions: [{version: 1.29.6}]\n  gateway: {}\n  inject: [staging, shop]\nrollout:\n  waves: [[staging], [shop]]\n", "inject: [staging, shop]", "inject: [staging, shop, payments]", 1) + quickGate
+	return strings.Replace(opstest.Example(t, "production-istio.yaml"), "inject: [staging, shop]", "inject: [staging, shop, payments]", 1) + quickGate
 }
 
 func TestFullAnIstioUpgradeIsJudgedByItsTraffic(t *testing.T) {
