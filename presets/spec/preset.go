@@ -33,6 +33,8 @@ type Definition struct {
 	Found func(*Survey) string
 	// Guard says what forbids removing some of its components. It needs no config. Optional.
 	Guard func(context.Context, Removal) problem.List
+	// GuardChange says what forbids a change to components that stay, such as one that renames their workloads. Optional.
+	GuardChange func(context.Context, Removal) problem.List
 	// Findings reports what is inconsistent in a running installation. Optional.
 	Findings func(*Live) problem.List
 	// Import writes its block from the releases that another program installed. Optional.
@@ -53,12 +55,16 @@ type Preset interface {
 	Components(ctx context.Context, env *Env) []component.Component
 }
 
-// Removal is what a Guard judges.
+// Removal is what a Guard judges: all that a plan takes away.
 type Removal struct {
 	Cluster   kube.Reader
 	Inventory *record.Inventory
 	// Going lists this preset's components that are to be removed.
 	Going []record.Entry
+	// Changing lists those that are installed, stay and are written.
+	Changing []record.Entry
+	// Written are the objects that the same plan writes, as they will be.
+	Written []object.Object
 	// Goes reports whether a component, of any preset, is removed by the same plan.
 	Goes func(name string) bool
 	// Deletes reports whether the same plan deletes an object, as when a component that stays stops rendering it.

@@ -83,6 +83,7 @@ func (s *Settings) gateway(ctx context.Context, env *spec.Env, g gateway, placed
 		maps.Copy(service.annotations, backendAnnotations(offer.Name))
 	}
 	maps.Copy(service.annotations, g.ServiceAnnotations)
+	checkTurnsPrivate(ctx, env, g, offer, service)
 
 	own := spec.Values{}.Set("revision", tag).Set("autoscaling.minReplicas", env.Replicas(2)).
 		Set("service.type", service.serviceType).Set("service.annotations", service.annotations)

@@ -2,11 +2,14 @@ package istio
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"maps"
 	"strings"
 
 	"meshup/engine/object"
+	"meshup/engine/plan"
+	"meshup/engine/problem"
 	"meshup/presets/spec"
 )
 
@@ -63,6 +66,24 @@ func serviceOf(env *spec.Env, g gateway, chosen spec.Chosen) gatewayService {
 		maps.Copy(service.annotations, private)
 	}
 	return service
+}
+
+// checkTurnsPrivate refuses to call a gateway internal while it keeps a load balancer that was made public.
+// A cloud need not replace one for a change of annotations, and meshup could not tell that it has not.
+func checkTurnsPrivate(ctx context.Context, env *spec.Env, g gateway, offer *spec.GatewayOffer, service gatewayService) {
+	platform := env.Stack.Platform
+	if env.InStep() || g.kind != internal || !marksPrivate(object.Plain(service.annotations), platform) {
+		return
+	}
+	live := env.Get(ctx, object.Ref{APIVersion: "v1", Kind: "Service", Namespace: offer.Namespace, Name: offer.Name})
+	if live == nil || object.Text(live.Object, "spec", "type") != loadBalancer || marksPrivate(object.Map(live.Object, "metadata", "annotations"), platform) {
+		return
+	}
+	env.Fail(problem.Problem{
+		Check: plan.CheckAddress, At: env.Doc.At(env.Path(g.path)), Object: object.RefOf(live).String(),
+		Cause: "has a public load balancer, which the cloud may keep, or replace under another address, when the gateway turns internal",
+		Next:  "add the internal gateway under another name, move its traffic there, and then remove this one",
+	})
 }
 
 func wantsBackendConfig(env *spec.Env, g gateway) bool {

@@ -110,6 +110,35 @@ func TestBadCAFilesAreRefusedWithTheirLine(t *testing.T) {
 	}
 }
 
+func TestProductionGatewaysKeepTheirGatewaysAndStayPrivate(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	with := func(gateways string) ops.Intent {
+		return u.Config("platform: eks\nistio: {revisions: [{version: 1.30.3}], extraGateways: ["+gateways+"]}", ops.Flags{Prune: true})
+	}
+	const (
+		partners = "{name: partners, kind: ingress}, "
+		office   = "{name: office, kind: internal, serviceType: ClusterIP, shared: {}, values: {labels: {team: net}"
+	)
+	u.Do(with(partners + office + "}}"))
+	gateway := func(name, selector string) string {
+		return "---\n{apiVersion: networking.istio.io/v1, kind: Gateway, metadata: {namespace: default, name: " + name + "}, spec: {selector: {" + selector +
+			"}, servers: [{hosts: ['*'], port: {name: http, number: 80, protocol: HTTP}}]}}\n"
+	}
+	u.Create(gateway("wiki", "istio: officegateway") + gateway("tools", "team: net"))
+
+	const stranded = "istio-officegateway: would no longer serve 1 Gateway, whose traffic would stop\n  | Gateway default/"
+	assert.Contains(t, u.Refusal(with(partners+office+", name: desk}}")), stranded+"wiki\n")
+	assert.Contains(t, u.Refusal(with(partners+strings.Replace(office, "net", "web", 1)+"}}")), stranded+"tools\n")
+	renamed := strings.Replace(office, "office", "desk", 1) + "}}"
+	assert.Contains(t, u.Refusal(with(partners+renamed)), "istio-officegateway: is still needed by 1 Gateway\n  | Gateway default/wiki\n")
+
+	t.Log("a new name with the old labels serves them still")
+	u.Plan(with(partners + strings.Replace(office, "team: net", "team: net, istio: officegateway", 1) + ", name: desk}}"))
+
+	assert.Contains(t, u.Refusal(with("{name: partners, kind: internal}, "+office+"}}")), "istio-partnersgateway: has a public load balancer")
+}
+
 func TestAMeshSignsWithYourOwnCAAndGoesStrict(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)

@@ -19,7 +19,7 @@ var Definition = spec.Definition{
 	Key: spec.Istio, Title: "Istio", Summary: "Rich traffic control, with canary upgrades by revision.",
 	New:       func() spec.Preset { return NewSettings() },
 	Questions: questions, Describe: describe, Found: kit.CRDsFound("Istio's CRDs", "networking.istio.io", "VirtualService"),
-	Guard: guard, Findings: findings, Import: importReleases, Mesh: mesh{}, Hops: hopsByRevision,
+	Guard: guard, GuardChange: guardGateways, Findings: findings, Import: importReleases, Mesh: mesh{}, Hops: hopsByRevision,
 }
 
 // The roles of a revision.

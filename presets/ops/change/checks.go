@@ -42,23 +42,34 @@ func underWay(now state) problem.List {
 	}}
 }
 
-// guard asks each preset what forbids the removal of its components.
+// guard asks each preset what forbids the removal of its components, or the change to those that stay.
 func (p *Phase) guard(ctx context.Context) (problems problem.List) {
 	goes := func(name string) bool {
 		step := p.Plan.Step(name)
 		return step != nil && step.Action == plan.Remove
 	}
+	changes := func(name string) bool {
+		step := p.Plan.Step(name)
+		return step != nil && step.Writes() && step.Action != plan.Remove
+	}
+	written := p.written()
+
 	for _, definition := range presets.All {
-		going := slices.DeleteFunc(slices.Clone(p.from.Inventory.Components), func(e record.Entry) bool {
-			return e.Owner != definition.Key || !goes(e.Name)
-		})
-		if definition.Guard == nil || len(going) == 0 {
-			continue
+		own := func(chosen func(name string) bool) []record.Entry {
+			return slices.DeleteFunc(slices.Clone(p.from.Inventory.Components), func(e record.Entry) bool {
+				return e.Owner != definition.Key || !chosen(e.Name)
+			})
 		}
-		problems = append(problems, definition.Guard(ctx, spec.Removal{
-			Cluster: p.from.Cluster, Inventory: p.from.Inventory, Going: going, Goes: goes,
-			Deletes: p.Plan.Deletes, Staying: p.request.Components, DeleteData: p.request.DeleteData,
-		})...)
+		removal := spec.Removal{
+			Cluster: p.from.Cluster, Inventory: p.from.Inventory, Going: own(goes), Changing: own(changes), Written: written,
+			Goes: goes, Deletes: p.Plan.Deletes, Staying: p.request.Components, DeleteData: p.request.DeleteData,
+		}
+		if definition.Guard != nil && len(removal.Going) > 0 {
+			problems = append(problems, definition.Guard(ctx, removal)...)
+		}
+		if definition.GuardChange != nil && len(removal.Changing) > 0 {
+			problems = append(problems, definition.GuardChange(ctx, removal)...)
+		}
 	}
 	return problems
 }
