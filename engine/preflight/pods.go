@@ -57,11 +57,18 @@ func (c *checker) podSecurity() (problems problem.List) {
 	return named(checkPodSecurity, problems)
 }
 
+func (c *checker) whyNoCapacity() string {
+	switch {
+	case c.facts.Autopilot:
+		return "Autopilot makes nodes to fit"
+	case len(c.facts.Nodes) == 0:
+		return "no node could be listed"
+	}
+	return ""
+}
+
 // capacity finds pods that no node could ever take. Where nodes can be added, it only warns.
 func (c *checker) capacity() (problems problem.List) {
-	if len(c.facts.Nodes) == 0 || c.facts.Autopilot {
-		return nil
-	}
 	for _, w := range c.workloads {
 		if w.GetKind() == "DaemonSet" {
 			continue

@@ -4,7 +4,6 @@ package preflight
 import (
 	"context"
 	"maps"
-	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,26 +15,42 @@ import (
 	"meshup/engine/problem"
 )
 
-// Check returns all the problems at once. A check that lacks the right to look finds nothing.
+// Result is what one check found.
+type Result struct {
+	Title    string
+	Problems problem.List
+	// Skipped says why the check could not be made, if it could not.
+	Skipped string
+}
+
+// Check makes all the checks at once. A check that lacks the right to look finds nothing.
 // extra lists what will be written besides the plan.
-func Check(ctx context.Context, cluster *kube.Cluster, facts kube.Facts, p *plan.Plan, extra []Access) problem.List {
+func Check(ctx context.Context, cluster *kube.Cluster, facts kube.Facts, p *plan.Plan, extra []Access) []Result {
 	if !p.Writes() && len(extra) == 0 {
 		return nil
 	}
 	c := &checker{cluster: cluster, facts: facts, plan: p}
 	c.collect()
-	checks := []func() problem.List{
-		func() problem.List { return c.rights(ctx, extra) },
-		func() problem.List { return c.deadWebhooks(ctx) },
-		c.podSecurity, c.capacity, c.storage,
+	checks := []struct {
+		Result
+		find func() problem.List
+	}{
+		{Result{Title: "Your rights"}, func() problem.List { return c.rights(ctx, extra) }},
+		{Result{Title: "Webhooks in the way"}, func() problem.List { return c.deadWebhooks(ctx) }},
+		{Result{Title: "Pod Security"}, c.podSecurity},
+		{Result{Title: "Nodes for the pods", Skipped: c.whyNoCapacity()}, c.capacity},
+		{Result{Title: "Storage"}, c.storage},
 	}
-	found := make([]problem.List, len(checks))
+	results := make([]Result, len(checks))
 	var all sync.WaitGroup
 	for i, check := range checks {
-		all.Go(func() { found[i] = check() })
+		results[i] = check.Result
+		if check.Skipped == "" {
+			all.Go(func() { results[i].Problems = check.find() })
+		}
 	}
 	all.Wait()
-	return slices.Concat(found...)
+	return results
 }
 
 type checker struct {

@@ -63,7 +63,7 @@ func (s *Session) fileFor(intent Intent) (*config.Config, error) {
 	if intent.Reviewed != nil {
 		return nil, nil
 	}
-	if intent.Applies() && intent.Undoes == nil {
+	if intent.Editable() {
 		_, problems := intent.Config.Decode()
 		return intent.Config, problems.Err()
 	}

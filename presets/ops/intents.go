@@ -16,6 +16,8 @@ type (
 	Change = change.Change
 	// Choice is a flag with which the user may overrule a safe default.
 	Choice = change.Choice
+	// Check is one check of a change, and how much it found.
+	Check = change.Check
 	// Observer hears of a plan as it is made.
 	Observer = change.Observer
 	// Result is how a run ended.

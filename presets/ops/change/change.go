@@ -39,6 +39,8 @@ type Change struct {
 	// Plan shows each component once, as the first phase to write it does. It has every phase's
 	// problems and warnings, and nothing can be applied while a problem blocks.
 	Plan *plan.Plan
+	// Checks are those that were made of it. What they found is among the plan's problems.
+	Checks []Check
 
 	job job
 	// asked differs from Intent when the change only finishes the way back from what was asked for.

@@ -17,6 +17,31 @@ import (
 	"meshup/presets/spec"
 )
 
+// Check is one check of a change, and how much it found.
+type Check struct {
+	Title            string
+	Errors, Warnings int
+	// Skipped says why it could not be made, if it could not.
+	Skipped string
+}
+
+func (c *Change) noteCheck(title string, applies bool, found problem.List) {
+	if applies {
+		found = c.job.accept(found)
+		c.Checks = append(c.Checks, Check{Title: title, Errors: len(found.Errors()), Warnings: len(found.Warnings())})
+	}
+}
+
+// checkFeasible looks for whatever in the cluster would keep the change from working.
+func (c *Change) checkFeasible(ctx context.Context, now state) (problems problem.List) {
+	for _, result := range preflight.Check(ctx, now.Cluster, now.Facts, c.Plan, c.otherWrites(ctx)) {
+		c.noteCheck(result.Title, true, result.Problems)
+		c.Checks[len(c.Checks)-1].Skipped = result.Skipped
+		problems = append(problems, result.Problems...)
+	}
+	return problems
+}
+
 // blockedByStep refuses everything but the step that stands, and the way back from it.
 func blockedByStep(intent Intent, now state) problem.List {
 	step := now.Inventory.Step

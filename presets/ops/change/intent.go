@@ -21,6 +21,8 @@ type Intent struct {
 	Config *config.Config `json:"-"`
 	// Undoes is set when the intent goes back to the config from before a run.
 	Undoes *Undoing `json:"undoes,omitempty"`
+	// Repairs is true when Config is the one that was last applied, and not the user's file.
+	Repairs bool `json:"repairs,omitempty"`
 	// Reviewed is set when the intent comes from a saved plan. It is refused unless it still plans the same.
 	Reviewed *Reviewed `json:"-"`
 }
@@ -36,7 +38,9 @@ type Undoing struct {
 func (i Intent) Applies() bool { return i.Command == spec.Apply }
 
 // Editable reports whether the intent's config is the user's own file, which screens may edit and save.
-func (i Intent) Editable() bool { return i.Applies() && i.Undoes == nil && i.Reviewed == nil }
+func (i Intent) Editable() bool {
+	return i.Applies() && i.Undoes == nil && i.Reviewed == nil && !i.Repairs
+}
 
 // String is the command line, after "meshup" and without flags.
 func (i Intent) String() string {

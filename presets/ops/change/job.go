@@ -71,6 +71,9 @@ func applying(intent Intent, inventory *record.Inventory) spec.Procedure {
 			Notes: []string{"Your own file is as it was. Take the change out of it too, or the next `meshup apply` brings it back."},
 		}
 	}
+	if intent.Repairs {
+		return spec.Procedure{Title: "Repair", Phases: []spec.Phase{phase}}
+	}
 	if intent.Flags.Prune {
 		for _, entry := range inventory.Components {
 			phase.Removes = append(phase.Removes, entry.Name)

@@ -8,7 +8,6 @@ import (
 
 	"meshup/engine/kube"
 	"meshup/engine/plan"
-	"meshup/engine/preflight"
 	"meshup/engine/problem"
 	"meshup/engine/text"
 	"meshup/presets/config"
@@ -60,7 +59,12 @@ func (d *Driver) Plan(ctx context.Context, cluster *kube.Cluster, intent Intent,
 		foreseen = append(foreseen, j.rollout.problems...)
 	}
 	guarded := phases[0].guard(ctx)
-	feasible := preflight.Check(ctx, cluster, now.Facts, c.Plan, c.otherWrites(ctx))
+	c.noteCheck("Config and charts", true, c.Plan.AllProblems())
+	c.noteCheck("No other step under way", true, blocked)
+	c.noteCheck("The mesh is ready for it", j.isStep(), j.procedure.Problems)
+	c.noteCheck("Workloads and proxies", j.mesh.Mesh != nil, foreseen)
+	c.noteCheck("Nothing needs what goes", len(phases[0].request.Remove) > 0, guarded)
+	feasible := c.checkFeasible(ctx, now)
 	c.Plan.Problems = j.accept(slices.Concat(blocked, j.checkFile(), j.procedure.Problems, c.Plan.Problems, foreseen, guarded, feasible, c.orphans()))
 	if intent.Reviewed != nil {
 		c.Plan.Problems = append(c.Plan.Problems, intent.Reviewed.differences(c)...)
