@@ -12,3 +12,8 @@ var Catalogue embed.FS
 //
 //go:embed starters/*.yaml
 var Starters embed.FS
+
+// Upgrades has a file for each mesh: what changes between its versions, and when that matters.
+//
+//go:embed upgrades/*.yaml
+var Upgrades embed.FS

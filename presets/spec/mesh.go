@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"context"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,6 +10,7 @@ import (
 
 	"meshup/engine/gate"
 	"meshup/engine/object"
+	"meshup/engine/problem"
 	"meshup/engine/proxy"
 	"meshup/engine/record"
 	"meshup/engine/restart"
@@ -27,6 +29,8 @@ type Mesh interface {
 	Observe(live *Live) Proxies
 	// Procedure lays out what a command does to the mesh, or says why it cannot.
 	Procedure(Snapshot) (Procedure, error)
+	// CheckMove says what in the cluster would break on another version.
+	CheckMove(context.Context, PlannedMove) problem.List
 	// StepBack names the step that takes the proxies back to an earlier config. The command is "" if they need not move.
 	StepBack(current, earlier *yamldoc.Doc, inventory *record.Inventory) (command Command, args []string, err error)
 }

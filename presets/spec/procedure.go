@@ -15,6 +15,8 @@ type Procedure struct {
 	// Args, From and To go in the cluster's record of the step, from which it is taken up again.
 	Args     []string
 	From, To string
+	// Move is set by a procedure that begins an upgrade, and has it checked first. The way back never sets it.
+	Move *Move
 	// TakesFromFile lists the keys of the user's file that the step is about. All else comes from the config that was last applied.
 	TakesFromFile []string
 	// WayBack marks a procedure that gets away from a failure. What is already broken never holds it up.

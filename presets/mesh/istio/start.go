@@ -33,6 +33,7 @@ func (c canary) start(version string) (spec.Procedure, error) {
 	return spec.Procedure{
 		Title: fmt.Sprintf("Start a canary: %s beside %s", version, stable.Version),
 		Args:  []string{version}, From: stable.Name, To: candidate.Name,
+		Move:   c.move(stable, candidate),
 		Phases: []spec.Phase{install},
 		Notes:  []string{"Try it on a namespace with `meshup canary shift NAMESPACE`."},
 	}, nil

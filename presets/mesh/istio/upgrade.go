@@ -46,6 +46,7 @@ func (c canary) upgrade(version string) (spec.Procedure, error) {
 
 	// 5. With --retire, the old revision goes.
 	procedure := c.upgradeProcedure(stable, candidate, current.swapping(candidate.Name, stable.Name, OldStable), phases)
+	procedure.Move = c.move(stable, candidate)
 	procedure.Problems = slices.Concat(c.gatewaysThatRoll(stable), c.failingOnCanary(candidate))
 	return procedure, nil
 }

@@ -56,7 +56,11 @@ func upgrade(snapshot spec.Snapshot) (spec.Procedure, error) {
 	for i := range phases {
 		phases[i].Undo = spec.CanaryRollback
 	}
-	return spec.Procedure{Title: "Upgrade Linkerd to " + to, Args: []string{to}, From: from, To: to, Phases: phases}, nil
+	procedure := spec.Procedure{Title: "Upgrade Linkerd to " + to, Args: []string{to}, From: from, To: to, Phases: phases}
+	if snapshot.Resumed() == nil && from != to { // one that is taken up again has been checked
+		procedure.Move = &spec.Move{From: from, To: to}
+	}
+	return procedure, nil
 }
 
 // undoUpgrade returns to the version from which an upgrade began, and restarts whatever got the new proxy. The CRDs stay.
