@@ -71,7 +71,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(
 		a.initCommand(), a.importCommand(), a.planCommand(), a.applyCommand(), a.renderCommand(), a.mirrorCommand(),
 		a.statusCommand(), a.upgradeCommand(), a.canaryCommand(), a.restartCommand(), a.certsCommand(),
-		a.openCommand(), a.outdatedCommand(), a.historyCommand(), a.undoCommand(), a.uninstallCommand(),
+		a.openCommand(), a.outdatedCommand(), a.historyCommand(), a.undoCommand(), a.exportCommand(), a.uninstallCommand(),
 		a.sandboxCommand(), a.schemaCommand(), a.versionCommand(),
 	)
 	a.addCompletion(root)

@@ -89,9 +89,7 @@ func (p Patch) edits() ([]edit, error) {
 }
 
 func (t Target) matcher() (func(object.Object) bool, error) {
-	names, err := types.NewSelectorRegex(&types.Selector{ResId: resid.ResId{
-		Gvk: resid.Gvk{Group: t.Group, Version: t.Version, Kind: t.Kind}, Name: t.Name, Namespace: t.Namespace,
-	}})
+	names, err := types.NewSelectorRegex(t.selector())
 	byLabel, labelErr := labels.Parse(t.LabelSelector)
 	byAnnotation, annotationErr := labels.Parse(t.AnnotationSelector)
 	return func(o object.Object) bool {
