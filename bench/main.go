@@ -14,42 +14,64 @@ import (
 	"strings"
 )
 
-// The measures, in the order of the report.
+// The measures that the report sets against each other.
 const (
 	install         = "install, meshup (s)"
 	helmfileInstall = "install, helmfile (s)"
+	onlyCRDs        = "install, only the CRDs (s)"
 	again           = "nothing to change, meshup (s)"
 	helmfileAgain   = "nothing to change, helmfile (s)"
-	writes          = "nothing to change, meshup (writes)"
-	helmfileWrites  = "nothing to change, helmfile (writes)"
-	firstPreview    = "preview, first component (s)"
-	wholePreview    = "preview, whole (s)"
-	memory          = "install, meshup's peak memory (MB)"
-	installCPU      = "install, meshup's CPU (s)"
+	readingCRDs     = "nothing to change, only reading the CRDs (s)"
 	few             = "20 small releases (s)"
 	many            = "200 small releases (s)"
+	promote         = "promote of 300 workloads (s)"
+	bareRollouts    = "their bare rollouts (s)"
 )
 
+// longTrials take minutes, and so run once.
+var longTrials = []string{"promote", "commands"}
+
+var ratios = []struct {
+	name, over, under string
+	target            float64
+}{
+	{"install, against helmfile", install, helmfileInstall, 0.33},
+	{"  its floor, the CRDs alone", onlyCRDs, helmfileInstall, 0.33},
+	{"nothing to change, against helmfile", again, helmfileAgain, 0.03},
+	{"  its floor, reading the CRDs", readingCRDs, helmfileAgain, 0.03},
+	{"200 releases against 20", many, few, 10},
+	{"promote, against the bare rollouts", promote, bareRollouts, 1.2},
+}
+
 // samples holds each measure's value in every round.
-type samples map[string][]float64
+type samples struct {
+	measures []string
+	values   map[string][]float64
+}
 
-func (s samples) add(measure string, value float64) { s[measure] = append(s[measure], value) }
+func (s *samples) add(measure string, value float64) {
+	if s.values[measure] == nil {
+		s.measures = append(s.measures, measure)
+	}
+	s.values[measure] = append(s.values[measure], value)
+}
 
-func (s samples) median(measure string) float64 {
-	sorted := slices.Sorted(slices.Values(s[measure]))
+func (s *samples) median(measure string) float64 {
+	sorted := slices.Sorted(slices.Values(s.values[measure]))
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
 func main() {
-	b := &bench{samples: samples{}}
+	b := &bench{samples: samples{values: map[string][]float64{}}}
 	flag.StringVar(&b.meshup, "meshup", "bin/meshup", "the program to time")
 	flag.StringVar(&b.mirror, "mirror", "", "the folder of upstream charts")
 	rounds := flag.Int("rounds", 3, "how many times to take each measure")
-	only := flag.String("only", "meshup,helmfile,scale", "the trials to run")
+	only := flag.String("only", "meshup,helmfile,floor,scale,promote,commands", "the trials to run")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	err := b.run(ctx, *rounds, strings.Split(*only, ","))
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal(err)
 	}
 	b.report()
@@ -64,9 +86,19 @@ func (b *bench) run(ctx context.Context, rounds int, only []string) (err error) 
 	if err := cmp.Or(errs[0], errs[1], errs[2], os.CopyFS(b.dir, inputs)); err != nil {
 		return err
 	}
-	trials := map[string][]trial{"meshup": {b.timeMeshup}, "helmfile": {b.timeHelmfile}, "scale": {b.timeReleases(few, 20), b.timeReleases(many, 200)}}
+	trials := map[string][]trial{
+		"meshup": {b.timeMeshup}, "helmfile": {b.timeHelmfile}, "floor": {b.timeCRDs},
+		"scale":   {b.timeReleases(few, 20), b.timeReleases(many, 200)},
+		"promote": {b.timePromote}, "commands": {b.timeCommands("small", 0), b.timeCommands("5,000 pods", 5000)},
+	}
 	for round := range rounds {
 		for _, name := range only {
+			if trials[name] == nil {
+				return fmt.Errorf("there is no trial %q", name)
+			}
+			if round > 0 && slices.Contains(longTrials, name) {
+				continue
+			}
 			log.Printf("round %d of %d: %s", round+1, rounds, name)
 			for _, trial := range trials[name] {
 				if err := onFreshSandbox(ctx, trial); err != nil {
@@ -79,23 +111,16 @@ func (b *bench) run(ctx context.Context, rounds int, only []string) (err error) 
 }
 
 func (b *bench) report() {
-	fmt.Printf("\nA real API server %s away; simulated pods that start in %s.\n\n%-40s %8s   %s\n", latency, podStart, "", "median", "every round")
-	for _, measure := range []string{install, helmfileInstall, again, helmfileAgain, writes, helmfileWrites, firstPreview, wholePreview, memory, installCPU, few, many} {
-		if len(b.samples[measure]) > 0 {
-			fmt.Printf("%-40s %8.2f   %.2f\n", measure, b.median(measure), b.samples[measure])
-		}
+	fmt.Printf("\nA real API server %s away; simulated pods that start in %s.\n\n", latency, podStart)
+	fmt.Printf("%-60s %8s   %s\n", "", "median", "every round")
+	for _, measure := range b.measures {
+		fmt.Printf("%-60s %8.2f   %.2f\n", measure, b.median(measure), b.values[measure])
 	}
+
 	fmt.Println()
-	for _, ratio := range []struct {
-		name, over, under string
-		target            float64
-	}{
-		{"install, against helmfile", install, helmfileInstall, 0.60},
-		{"nothing to change, against helmfile", again, helmfileAgain, 0.15},
-		{"200 releases against 20", many, few, 10},
-	} {
-		if len(b.samples[ratio.over]) > 0 && len(b.samples[ratio.under]) > 0 {
-			fmt.Printf("%-40s %8.2f   target: at most %.2f\n", ratio.name, b.median(ratio.over)/b.median(ratio.under), ratio.target)
+	for _, ratio := range ratios {
+		if b.values[ratio.over] != nil && b.values[ratio.under] != nil {
+			fmt.Printf("%-60s %8.3f   target: at most %.2f\n", ratio.name, b.median(ratio.over)/b.median(ratio.under), ratio.target)
 		}
 	}
 }

@@ -7,11 +7,15 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"meshup/engine/kube"
+	"meshup/engine/object"
 	"meshup/engine/plan"
 	"meshup/engine/sandbox"
 	"meshup/presets/ops"
@@ -20,8 +24,9 @@ import (
 const (
 	latency  = 40 * time.Millisecond
 	podStart = time.Second
-	// rest lets the controllers finish with an install, so that the next run does not share the CPU with them.
-	rest = 5 * time.Second
+	// rest lets the controllers finish with an install, so that the next run neither shares the CPU with them
+	// nor waits for the pods that an autoscaler adds at its first look, 15 s later.
+	rest = 20 * time.Second
 )
 
 //go:embed stack.yaml helmfile.yaml.gotmpl small
@@ -43,18 +48,28 @@ func onFreshSandbox(ctx context.Context, trial trial) error {
 	return trial(ctx, box)
 }
 
-// time runs a command to its end, and records how long it took.
-func (b *bench) time(ctx context.Context, box *sandbox.Sandbox, measure string, command ...string) (*os.ProcessState, error) {
+// exec runs a command to its end.
+func (b *bench) exec(ctx context.Context, box *sandbox.Sandbox, command ...string) (*os.ProcessState, error) {
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Dir = b.dir
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+box.KubeconfigPath(), "MESHUP_MIRROR="+b.mirror, "MESHUP_LOG_DIR="+b.dir, "XDG_CACHE_HOME="+b.dir)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("%s: %w\n%s", strings.Join(command, " "), err, output[max(0, len(output)-4000):])
+	}
+	return cmd.ProcessState, nil
+}
+
+// time is exec, and records how long the command took.
+func (b *bench) time(ctx context.Context, box *sandbox.Sandbox, measure string, command ...string) (*os.ProcessState, error) {
 	box.ResetRequests()
 	began := time.Now()
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("%s: %w\n%s", strings.Join(command, " "), err, output)
-	}
+	state, err := b.exec(ctx, box, command...)
 	b.add(measure, time.Since(began).Seconds())
-	return cmd.ProcessState, nil
+	return state, err
+}
+
+func cpuSeconds(state *os.ProcessState) float64 {
+	return (state.UserTime() + state.SystemTime()).Seconds()
 }
 
 // timeTwice installs, and then runs the same command with nothing to change.
@@ -78,7 +93,7 @@ func (b *bench) timeTwice(ctx context.Context, box *sandbox.Sandbox, first, seco
 }
 
 func (b *bench) timeHelmfile(ctx context.Context, box *sandbox.Sandbox) error {
-	_, err := b.timeTwice(ctx, box, helmfileInstall, helmfileAgain, helmfileWrites, "helmfile", "sync", "--skip-deps")
+	_, err := b.timeTwice(ctx, box, helmfileInstall, helmfileAgain, "nothing to change, helmfile (writes)", "helmfile", "sync", "--skip-deps")
 	return err
 }
 
@@ -86,10 +101,10 @@ func (b *bench) timeMeshup(ctx context.Context, box *sandbox.Sandbox) error {
 	if err := b.timePreview(ctx, box); err != nil {
 		return err
 	}
-	state, err := b.timeTwice(ctx, box, install, again, writes, b.meshup, "apply", "--yes", "-f", "stack.yaml")
+	state, err := b.timeTwice(ctx, box, install, again, "nothing to change, meshup (writes)", b.meshup, "apply", "--yes", "-f", "stack.yaml")
 	if err == nil {
-		b.add(memory, peakMegabytes(state))
-		b.add(installCPU, (state.UserTime() + state.SystemTime()).Seconds())
+		b.add("install, meshup's peak memory (MB)", peakMegabytes(state))
+		b.add("install, meshup's CPU (s)", cpuSeconds(state))
 	}
 	return err
 }
@@ -105,14 +120,67 @@ func (b *bench) timePreview(ctx context.Context, box *sandbox.Sandbox) error {
 	var first sync.Once
 	change, err := session.Plan(ctx, ops.Apply(cfg, ops.Flags{}), ops.Observer{Planned: func(step *plan.Step) {
 		if len(step.Changes) > 0 {
-			first.Do(func() { b.add(firstPreview, time.Since(began).Seconds()) })
+			first.Do(func() { b.add("preview, first component (s)", time.Since(began).Seconds()) })
 		}
 	}})
 	if err != nil {
 		return err
 	}
-	b.add(wholePreview, time.Since(began).Seconds())
+	b.add("preview, whole (s)", time.Since(began).Seconds())
 	return change.Err()
+}
+
+// timeCRDs times the least that any installer has to do: create the stack's CRDs, wait until they are established, and later read them.
+func (b *bench) timeCRDs(ctx context.Context, box *sandbox.Sandbox) error {
+	session := ops.New(ops.Options{File: filepath.Join(b.dir, "stack.yaml"), Mirror: b.mirror})
+	cfg, err := session.Load()
+	if err != nil {
+		return err
+	}
+	rendered, err := session.Render(ctx, cfg, "")
+	if err != nil {
+		return err
+	}
+	var crds []object.Object
+	for _, step := range rendered.Steps {
+		crds = append(crds, slices.DeleteFunc(step.Rendered(), func(o object.Object) bool { return o.GetKind() != object.KindCRD })...)
+	}
+	cluster, err := kube.Connect(ctx, kube.Connection{Kubeconfig: box.KubeconfigPath()})
+	if err != nil {
+		return err
+	}
+
+	began := time.Now()
+	err = inParallel(crds, func(crd object.Object) error {
+		_, err := cluster.CreateCRD(ctx, crd)
+		return err
+	})
+	for left := crds; err == nil && len(left) > 0; err = context.Cause(ctx) {
+		time.Sleep(100 * time.Millisecond)
+		left = cluster.Unannounced(ctx, left)
+	}
+	if err != nil {
+		return err
+	}
+	b.add(onlyCRDs, time.Since(began).Seconds())
+
+	time.Sleep(rest)
+	began = time.Now()
+	err = inParallel(crds, func(crd object.Object) error {
+		_, err := cluster.Get(ctx, object.RefOf(crd))
+		return err
+	})
+	b.add(readingCRDs, time.Since(began).Seconds())
+	return err
+}
+
+func inParallel[T any](items []T, do func(T) error) error {
+	var group errgroup.Group
+	group.SetLimit(48)
+	for _, item := range items {
+		group.Go(func() error { return do(item) })
+	}
+	return group.Wait()
 }
 
 func (b *bench) timeReleases(measure string, count int) trial {

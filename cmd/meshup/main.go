@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"golang.org/x/term"
@@ -29,6 +30,9 @@ const (
 	exitInterrupted = 130
 )
 
+// heapFloor is held but never touched. It spares a plan, whose heap starts small and grows fast, most of its garbage collections.
+const heapFloor = 64 << 20
+
 // exitCode ends the command with a code when all has been said already.
 type exitCode int
 
@@ -39,6 +43,8 @@ func main() {
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	log.SetOutput(io.Discard)
 	klog.SetSlogLogger(slog.Default())
+
+	defer runtime.KeepAlive(make([]byte, heapFloor))
 
 	ctx, interrupt := context.WithCancel(context.Background())
 	signals := make(chan os.Signal, 2)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"meshup/engine/event"
+	"meshup/engine/health"
 	"meshup/engine/kube"
 	"meshup/engine/plan"
 	"meshup/engine/watch"
@@ -44,18 +45,15 @@ type Runner struct {
 func (r *Runner) Run(ctx context.Context, p *plan.Plan) []event.Outcome {
 	r.cluster, r.writes = r.Planner.Cluster, make(chan struct{}, parallelWrites)
 	jobs := map[string]*job{}
+	var inOrder []*job
 	for _, step := range p.Steps {
 		jobs[step.Name] = newJob(r, step)
+		inOrder = append(inOrder, jobs[step.Name])
 	}
 	for _, step := range slices.Backward(p.Steps) {
-		leadsToWrites := step.Writes() || jobs[step.Name].needed
-		if step.Action == plan.Remove || !leadsToWrites {
-			continue
-		}
-		for _, need := range step.Needs {
-			jobs[need].needed = true
-		}
+		jobs[step.Name].informNeeds(jobs)
 	}
+	queueDefinitions(inOrder)
 
 	var all sync.WaitGroup
 	for _, step := range p.Steps {
@@ -71,10 +69,29 @@ func (r *Runner) Run(ctx context.Context, p *plan.Plan) []event.Outcome {
 	return outcomes
 }
 
+// informNeeds tells the steps that this one needs what depends on them. The steps that need this one have done so already.
+func (j *job) informNeeds(jobs map[string]*job) {
+	j.waitsAhead += ownWaits(j.step)
+	leadsToWrites := j.step.Writes() || j.needed
+	if j.step.Action == plan.Remove || !leadsToWrites {
+		return
+	}
+	for _, name := range j.step.Needs {
+		need := jobs[name]
+		need.needed, need.waitsAhead = true, max(need.waitsAhead, j.waitsAhead)
+	}
+}
+
 func (j *job) runInTurn(ctx context.Context, jobs map[string]*job) {
 	defer close(j.ended)
+	if !j.step.Writes() && !j.skipped() {
+		looking, stop := context.WithCancel(ctx)
+		defer stop()
+		go health.Prefetch(looking, j.Hub, j.subjects())
+	}
 
 	blocker := j.awaitNeeds(ctx, jobs)
+	j.awaitTurnToDefine(ctx)
 	switch {
 	case ctx.Err() != nil:
 		j.end(event.Stopped, "not started", nil)

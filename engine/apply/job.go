@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"meshup/engine/event"
@@ -23,6 +24,12 @@ type job struct {
 	step *plan.Step
 	// needed is true when a step that writes depends on this one.
 	needed bool
+	// waitsAhead is the most waits for pods that lie, one after another, between this step's start and the run's end.
+	waitsAhead int
+	// definesAfter is the step whose CRDs go before this one's, or nil. sayDefined closes defined once this one's are established.
+	definesAfter *job
+	defined      chan struct{}
+	sayDefined   func()
 
 	// versions holds each object as its write left it.
 	versions map[string]object.Object
@@ -34,15 +41,19 @@ type job struct {
 }
 
 func newJob(r *Runner, step *plan.Step) *job {
+	defined := make(chan struct{})
 	return &job{
+		defined: defined, sayDefined: sync.OnceFunc(func() { close(defined) }),
 		Runner: r, step: step, versions: map[string]object.Object{},
 		progress: newProgress(step, r.Planner.Masker, r.Emit), ended: make(chan struct{}),
 	}
 }
 
+func (j *job) skipped() bool { return j.OnlyNeeded && !j.step.Writes() && !j.needed }
+
 func (j *job) run(run context.Context) {
 	j.started = time.Now()
-	if !j.step.Writes() && j.OnlyNeeded && !j.needed {
+	if j.skipped() {
 		j.end(event.Unchanged, "unchanged", nil)
 		return
 	}

@@ -13,15 +13,17 @@ import (
 )
 
 // awaitReady waits until the component is usable. hooks runs once its workloads
-// are up, since a hook may be what completes a webhook.
+// are up, since a hook may be what completes a webhook. As under Helm, it does not wait for what an operator runs.
 func (j *job) awaitReady(ctx context.Context, hooks func() error) error {
-	var first, apiExtensions []health.Subject
+	var first, afterHooks []health.Subject
 	for _, subject := range j.subjects() {
+		// A pod may be waiting for a Certificate's Secret, and then the Certificate is what can say why.
+		isOperated := subject.Condition != nil && subject.Kind != "Certificate" && subject.Kind != "Issuer"
 		switch {
 		case subject.Elsewhere:
 			j.progress.mark(subject.Ref, true, "in place", "")
-		case subject.ExtendsAPI():
-			apiExtensions = append(apiExtensions, subject)
+		case subject.ExtendsAPI(), isOperated:
+			afterHooks = append(afterHooks, subject)
 		default:
 			first = append(first, subject)
 		}
@@ -33,7 +35,7 @@ func (j *job) awaitReady(ctx context.Context, hooks func() error) error {
 	if err := hooks(); err != nil {
 		return err
 	}
-	if err := j.wait(ctx, apiExtensions); err != nil {
+	if err := j.wait(ctx, afterHooks); err != nil {
 		return err
 	}
 	return j.probeAll(ctx)

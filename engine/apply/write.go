@@ -6,11 +6,11 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"meshup/engine/diff"
@@ -77,6 +77,9 @@ func (j *job) writeAll(ctx context.Context, changes []*plan.Change) error {
 		if err := j.noteWritten(ctx, batch, written); err != nil {
 			return err
 		}
+		if writesCRDs(batch) {
+			j.sayDefined()
+		}
 	}
 	return nil
 }
@@ -115,7 +118,7 @@ func (j *job) writeWave(ctx context.Context, batch []*plan.Change) ([]object.Obj
 
 // noteWritten remembers what to wait for later, and waits now for CRDs, whose kinds the next waves may use.
 func (j *job) noteWritten(ctx context.Context, batch []*plan.Change, written []object.Object) error {
-	var crds []health.Subject
+	var crds []object.Object
 	for i, change := range batch {
 		if written[i] == nil {
 			continue
@@ -124,11 +127,11 @@ func (j *job) noteWritten(ctx context.Context, batch []*plan.Change, written []o
 		if change.Ref.Kind == object.KindCRD {
 			j.cluster.Kinds.Learn(written[i])
 			if !health.Established(written[i]) {
-				crds = append(crds, health.Subject{Ref: change.Ref, UID: written[i].GetUID()})
+				crds = append(crds, written[i])
 			}
 		}
 	}
-	return j.wait(ctx, crds)
+	return j.awaitEstablished(ctx, crds)
 }
 
 // write makes one object as the plan wants it, and returns it as it then is.
@@ -164,7 +167,7 @@ func (j *job) put(ctx context.Context, c *plan.Change, live object.Object) (obje
 	}
 
 	if live == nil {
-		created, err := client.Create(ctx, forCreation(c.Wanted), metav1.CreateOptions{FieldManager: kube.FieldManager})
+		created, err := j.create(ctx, client, c.Wanted)
 		if !apierrors.IsAlreadyExists(err) {
 			return created, err
 		}
@@ -205,12 +208,15 @@ func createdMeanwhile(ref object.Ref) error {
 	}
 }
 
-func forCreation(o object.Object) object.Object {
-	if o.GetKind() == "Namespace" {
+func (j *job) create(ctx context.Context, client dynamic.ResourceInterface, o object.Object) (object.Object, error) {
+	switch o.GetKind() {
+	case object.KindCRD:
+		return j.cluster.CreateCRD(ctx, o)
+	case "Namespace":
 		o = object.WithOwnMetadata(o)
 		object.Annotate(o, record.CreatedAnnotation, "true")
 	}
-	return o
+	return client.Create(ctx, o, metav1.CreateOptions{FieldManager: kube.FieldManager})
 }
 
 // kindSettling is how long the API server may take to route a kind whose CRD is established.

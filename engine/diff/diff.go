@@ -19,6 +19,7 @@ type Comparison struct {
 	// Before is the live object, cut down to the fields that count. After is the rendered one.
 	Before, After map[string]any
 
+	changed  bool
 	previous map[string]any
 	live     object.Object
 	rules    strategicpatch.LookupPatchMeta
@@ -27,7 +28,17 @@ type Comparison struct {
 // Compare sets wanted against live. previous is the object as it was last
 // rendered, or nil: the fields that only it has are to be removed.
 func Compare(previous, wanted, live object.Object, notDrift []Field) (*Comparison, error) {
-	after, err := normal(wanted)
+	// Putting a CRD in normal form is most of a plan's work, and one that matches as it is written has no need of it.
+	if wanted.GetKind() == object.KindCRD && (previous == nil || previous == wanted) {
+		if c, _ := compare(previous, wanted, live, notDrift, asWritten); !c.Changed() {
+			return c, nil
+		}
+	}
+	return compare(previous, wanted, live, notDrift, normal)
+}
+
+func compare(previous, wanted, live object.Object, notDrift []Field, form func(object.Object) (map[string]any, error)) (*Comparison, error) {
+	after, err := form(wanted)
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +47,7 @@ func Compare(previous, wanted, live object.Object, notDrift []Field) (*Compariso
 		c.previous = withoutNulls(after).(map[string]any)
 	} else if previous != nil {
 		// A revision that the server refused may be invalid, and then it set no fields.
-		if fields, err := normal(previous); err == nil {
+		if fields, err := form(previous); err == nil {
 			c.previous, c.previous["apiVersion"] = fields, after["apiVersion"]
 		}
 	}
@@ -47,11 +58,12 @@ func Compare(previous, wanted, live object.Object, notDrift []Field) (*Compariso
 	}
 	c.revive()
 	c.Before = c.Project(live)
+	c.changed = !reflect.DeepEqual(c.Before, c.After)
 	return c, nil
 }
 
 // Changed reports whether the object needs a write.
-func (c *Comparison) Changed() bool { return !reflect.DeepEqual(c.Before, c.After) }
+func (c *Comparison) Changed() bool { return c.changed }
 
 // Rerendered reports whether the rendered object differs from the previous one.
 // A change without that is drift.

@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"meshup/engine/kube"
 	"meshup/engine/object"
@@ -68,6 +71,13 @@ func (w Waiter) Wait(ctx context.Context, subjects []Subject, report func([]Stat
 	return err
 }
 
+// Prefetch opens the watches that judging the subjects takes, so that a later Wait need not wait for them.
+func Prefetch(ctx context.Context, hub *watch.Hub, subjects []Subject) {
+	_ = hub.Until(ctx, func() (bool, time.Duration, error) { // it fails only when ctx ends
+		return !slices.ContainsFunc(Waiter{Hub: hub}.check(subjects), func(s Status) bool { return s.Unknown }), 0, nil
+	})
+}
+
 func (w Waiter) check(subjects []Subject) (statuses []Status) {
 	for _, subject := range subjects {
 		status := Check(w.Hub, subject)
@@ -82,15 +92,21 @@ func (w Waiter) check(subjects []Subject) (statuses []Status) {
 // sawLatest asks the API server whether an operator has changed a workload since it was judged.
 // The watch of a resource may be ahead of the watch of its workloads.
 func (w Waiter) sawLatest(ctx context.Context, statuses []Status) (bool, error) {
+	var overtaken atomic.Bool
+	var reads errgroup.Group
 	for _, status := range statuses {
 		for _, seen := range status.Owned {
-			live, err := w.Cluster.Get(ctx, seen.Ref)
-			if err != nil || live != nil && live.GetGeneration() > seen.Generation {
-				return false, err
-			}
+			reads.Go(func() error {
+				live, err := w.Cluster.Get(ctx, seen.Ref)
+				if live != nil && live.GetGeneration() > seen.Generation {
+					overtaken.Store(true)
+				}
+				return err
+			})
 		}
 	}
-	return true, nil
+	err := reads.Wait()
+	return err == nil && !overtaken.Load(), err
 }
 
 // mayHavePassed reports whether a trouble may be over without the watches showing it: they are

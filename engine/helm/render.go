@@ -8,7 +8,6 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"sort"
 	"strings"
 	"sync"
 
@@ -158,11 +157,9 @@ func (c *Chart) Render(values map[string]any, target Target) (*Rendered, error) 
 		if strings.HasSuffix(name, "NOTES.txt") || strings.HasPrefix(path.Base(name), "_") {
 			continue
 		}
-		documents := releaseutil.SplitManifests(files[name])
-		order := releaseutil.BySplitManifestsOrder(slices.Collect(maps.Keys(documents)))
-		sort.Sort(order)
-		for _, key := range order {
-			objects, err := object.Parse([]byte(documents[key]))
+		// Helm ends a document at any line that starts with ---, whatever follows. Its own splitter is slow on large files.
+		for document := range strings.SplitSeq("\n"+strings.TrimSpace(files[name]), "\n---") {
+			objects, err := object.Parse([]byte(strings.TrimSpace(document)))
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", name, err)
 			}

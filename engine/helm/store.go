@@ -131,7 +131,7 @@ func (s *Store) Load(ctx context.Context, head Head) (*Release, error) {
 	}
 	loaded := &Release{storedIn: head.Namespace}
 	err := kube.Retry(ctx, func() (err error) {
-		loaded.stored, err = s.driver(ctx, head.Namespace).Get(secretName(head.Name, head.Revision))
+		loaded.stored, err = s.driver(ctx, head.Namespace, nil).Get(secretName(head.Name, head.Revision))
 		return err
 	})
 	if err == nil && (loaded.stored.Info == nil || loaded.stored.Chart == nil || loaded.stored.Chart.Metadata == nil) {
@@ -146,10 +146,14 @@ func (s *Store) Load(ctx context.Context, head Head) (*Release, error) {
 
 // Create stores a new revision. It fails if another writer took that number.
 func (s *Store) Create(ctx context.Context, r *Release) error {
+	content, err := encode(r.stored)
+	if err != nil {
+		return err
+	}
 	attempts := 0
-	err := kube.Retry(ctx, func() error {
+	err = kube.Retry(ctx, func() error {
 		attempts++
-		return s.driver(ctx, r.Namespace()).Create(secretName(r.Name(), r.Revision()), r.stored)
+		return s.driver(ctx, r.Namespace(), content).Create(secretName(r.Name(), r.Revision()), heading(r.stored))
 	})
 	if !errors.Is(err, driver.ErrReleaseExists) {
 		return kube.Explain("store", r.String(), err)
@@ -163,8 +167,12 @@ func (s *Store) Create(ctx context.Context, r *Release) error {
 
 // Update stores a revision's new status.
 func (s *Store) Update(ctx context.Context, r *Release) error {
+	content, err := encode(r.stored)
+	if err != nil {
+		return err
+	}
 	return kube.Explain("store", r.String(), kube.Retry(ctx, func() error {
-		return s.driver(ctx, r.Namespace()).Update(secretName(r.Name(), r.Revision()), r.stored)
+		return s.driver(ctx, r.Namespace(), content).Update(secretName(r.Name(), r.Revision()), heading(r.stored))
 	}))
 }
 
@@ -193,14 +201,15 @@ func secretName(release string, revision int) string {
 	return fmt.Sprintf("sh.helm.release.v1.%s.v%d", release, revision)
 }
 
-func (s *Store) driver(ctx context.Context, namespace string) *driver.Secrets {
-	return driver.NewSecrets(boundSecrets{s.cluster.Typed.CoreV1().Secrets(namespace), ctx})
+func (s *Store) driver(ctx context.Context, namespace string, content []byte) *driver.Secrets {
+	return driver.NewSecrets(boundSecrets{s.cluster.Typed.CoreV1().Secrets(namespace), ctx, content})
 }
 
-// boundSecrets gives Helm's driver the context that it has no parameter for.
+// boundSecrets gives Helm's driver the context that it has no parameter for, and puts the encoded revision in what it writes.
 type boundSecrets struct {
 	typedcorev1.SecretInterface
-	ctx context.Context
+	ctx     context.Context
+	content []byte
 }
 
 func (b boundSecrets) Get(_ context.Context, name string, o metav1.GetOptions) (*corev1.Secret, error) {
@@ -208,9 +217,11 @@ func (b boundSecrets) Get(_ context.Context, name string, o metav1.GetOptions) (
 }
 
 func (b boundSecrets) Create(_ context.Context, s *corev1.Secret, o metav1.CreateOptions) (*corev1.Secret, error) {
+	s.Data[releaseKey] = b.content
 	return b.SecretInterface.Create(b.ctx, s, o)
 }
 
 func (b boundSecrets) Update(_ context.Context, s *corev1.Secret, o metav1.UpdateOptions) (*corev1.Secret, error) {
+	s.Data[releaseKey] = b.content
 	return b.SecretInterface.Update(b.ctx, s, o)
 }

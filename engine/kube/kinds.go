@@ -70,7 +70,7 @@ func (k *Kinds) AnyVersion(gvk schema.GroupVersionKind) (Kind, bool) {
 	var best Kind
 	found := false
 	for other, kind := range k.known {
-		if other.GroupKind() == gvk.GroupKind() && (!found || version.CompareKubeAwareVersionStrings(other.Version, best.Resource.Version) > 0) {
+		if other.GroupKind() == gvk.GroupKind() && (!found || byVersion(kind, best) > 0) {
 			best, found = kind, true
 		}
 	}
@@ -88,20 +88,30 @@ func (k *Kinds) Clone() *Kinds {
 func (k *Kinds) Learn(objects ...object.Object) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	for _, crd := range objects {
-		if crd.GetKind() != object.KindCRD {
-			continue
+	for _, o := range objects {
+		if o.GetKind() == object.KindCRD {
+			maps.Copy(k.known, kindsOf(o))
 		}
-		spec := object.Map(crd.Object, "spec")
-		for _, v := range object.Maps(spec, "versions") {
-			if v["served"] == true {
-				gv := schema.GroupVersion{Group: object.Text(spec, "group"), Version: object.Text(v, "name")}
-				k.known[gv.WithKind(object.Text(spec, "names", "kind"))] = Kind{
-					Resource: gv.WithResource(object.Text(spec, "names", "plural")), Namespaced: spec["scope"] == "Namespaced",
-				}
+	}
+}
+
+// kindsOf returns the kind that a CRD defines, in each version that it serves.
+func kindsOf(crd object.Object) map[schema.GroupVersionKind]Kind {
+	kinds := map[schema.GroupVersionKind]Kind{}
+	spec := object.Map(crd.Object, "spec")
+	for _, v := range object.Maps(spec, "versions") {
+		if v["served"] == true {
+			gv := schema.GroupVersion{Group: object.Text(spec, "group"), Version: object.Text(v, "name")}
+			kinds[gv.WithKind(object.Text(spec, "names", "kind"))] = Kind{
+				Resource: gv.WithResource(object.Text(spec, "names", "plural")), Namespaced: spec["scope"] == "Namespaced",
 			}
 		}
 	}
+	return kinds
+}
+
+func byVersion(a, b Kind) int {
+	return version.CompareKubeAwareVersionStrings(a.Resource.Version, b.Resource.Version)
 }
 
 // APIVersions lists the kinds as a chart's .Capabilities.APIVersions does.

@@ -260,7 +260,7 @@ func (r *run) besideTheRecords(ctx context.Context) problem.List {
 	if !r.DeleteData || len(r.Components) > 0 || slices.ContainsFunc(r.Inventory.Components, stays) {
 		return nil
 	}
-	home, err := r.get(ctx, object.Namespace(record.Namespace))
+	home, err := r.live.get(object.Namespace(record.Namespace))
 	if home == nil || object.Annotation(home, record.CreatedAnnotation) == "" {
 		return problem.From(err)
 	}

@@ -43,7 +43,7 @@ func (r *run) decideAll(ctx context.Context, step *Step) error {
 	for i, change := range step.All() {
 		direct := i < len(step.Direct)
 		group.Go(func() (err error) {
-			if change.Live, err = r.get(ctx, change.Ref); err != nil {
+			if change.Live, err = r.live.get(change.Ref); err != nil {
 				return err
 			}
 			r.Masker.Add(diff.SecretsIn(change.Live)...)

@@ -21,7 +21,7 @@ func (r *run) planHookLeftovers(ctx context.Context, step *Step) error {
 		if hook.GetName() == "" || hook.GetKind() == "Namespace" || hook.GetKind() == object.KindCRD {
 			continue
 		}
-		live, err := r.get(ctx, object.RefOf(hook))
+		live, err := r.live.get(object.RefOf(hook))
 		if err != nil {
 			return err
 		}

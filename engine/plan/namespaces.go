@@ -103,7 +103,7 @@ func (r *run) emptiedNamespaces(ctx context.Context, removals []*Step) (*Step, e
 			if !isEmptied || isShared || changeTo(step.Direct, ref) != nil {
 				continue
 			}
-			live, err := r.get(ctx, ref)
+			live, err := r.live.get(ref)
 			if err != nil {
 				return step, err
 			}

@@ -89,13 +89,15 @@ func (r *run) takeOverSecret(step *Step, secret *Change, certificate object.Obje
 }
 
 // checkHooks refuses to let a hook take the place of an object that no hook made.
-func (r *run) checkHooks(ctx context.Context, step *Step) error {
-	for _, hook := range step.Hooks() {
-		if hook.GetName() == "" || r.Cluster == nil {
-			continue
-		}
+func (r *run) checkHooks(_ context.Context, step *Step) error {
+	named := slices.DeleteFunc(slices.Clone(step.Hooks()), func(hook object.Object) bool { return hook.GetName() == "" })
+	for _, hook := range named {
+		r.live.expect(object.RefOf(hook))
+	}
+
+	for _, hook := range named {
 		ref := object.RefOf(hook)
-		live, err := r.get(ctx, ref)
+		live, err := r.live.get(ref)
 		if err != nil {
 			return err
 		}

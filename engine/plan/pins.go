@@ -25,7 +25,7 @@ type Pins struct {
 
 // Pins compares a component with its installed release. leave names the own values that are not to be pinned.
 func (p *Planner) Pins(ctx context.Context, c component.Component, leave func(path []string) bool) (*Pins, error) {
-	r, step := p.newRun(Request{}), &Step{Component: c, masker: p.Masker}
+	r, step := p.newRun(ctx, Request{}), &Step{Component: c, masker: p.Masker}
 	if err := r.readHistory(ctx, step); err != nil || step.Latest == nil {
 		return &Pins{}, err
 	}

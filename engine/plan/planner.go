@@ -7,11 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"meshup/engine/gitops"
-
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"meshup/engine/component"
+	"meshup/engine/gitops"
 	"meshup/engine/helm"
 	"meshup/engine/kube"
 	"meshup/engine/object"
@@ -20,9 +19,6 @@ import (
 	"meshup/engine/source"
 	"meshup/engine/text"
 )
-
-// parallelReads bounds the requests that one plan has in flight.
-const parallelReads = 48
 
 const (
 	largeChart       = 512 << 10
@@ -58,7 +54,7 @@ type run struct {
 	steps    map[string]*Step
 	rendered map[string]chan struct{} // closed once the step's objects are known, or never will be
 	cpu      chan struct{}
-	reads    chan struct{}
+	live     *liveObjects
 	// headStart ends when the first step is whole. Large charts wait for it, so that a preview has something to show.
 	headStart    context.Context
 	endHeadStart context.CancelFunc
@@ -83,7 +79,7 @@ func (p *Planner) Plan(ctx context.Context, request Request) (*Plan, error) {
 		return plan, nil
 	}
 
-	r := p.newRun(request)
+	r := p.newRun(ctx, request)
 	r.Remove = slices.Concat(r.Remove, r.replaced())
 	if request.Planned != nil {
 		r.headStart, r.endHeadStart = context.WithTimeout(ctx, longestHeadStart)
@@ -139,16 +135,19 @@ func (r *run) addSteps(components []component.Component) (steps []*Step) {
 	return steps
 }
 
-func (p *Planner) newRun(request Request) *run {
+func (p *Planner) newRun(ctx context.Context, request Request) *run {
 	return &run{
 		Planner: p, Request: request, steps: map[string]*Step{}, rendered: map[string]chan struct{}{},
-		cpu: make(chan struct{}, runtime.GOMAXPROCS(0)), reads: make(chan struct{}, parallelReads),
+		cpu: make(chan struct{}, runtime.GOMAXPROCS(0)), live: newLiveObjects(ctx, p.Cluster),
 	}
 }
 
 // planComponent is the story of one component: what is installed, what is wanted, and the difference.
 func (r *run) planComponent(ctx context.Context, step *Step) error {
 	err := r.readHistory(ctx, step)
+	if err == nil && step.Latest != nil {
+		r.live.expectInstalled(step.previous, step.Release.Name, step.Release.Namespace)
+	}
 	if err == nil {
 		err = r.render(ctx, step)
 	}
@@ -228,15 +227,6 @@ func (r *run) withCPU(work func() error) error {
 	r.cpu <- struct{}{}
 	defer func() { <-r.cpu }()
 	return work()
-}
-
-func (r *run) get(ctx context.Context, ref object.Ref) (object.Object, error) {
-	if r.Cluster == nil {
-		return nil, nil
-	}
-	r.reads <- struct{}{}
-	defer func() { <-r.reads }()
-	return r.Cluster.Get(ctx, ref)
 }
 
 type servedKind struct{ apiVersion, name string }

@@ -28,9 +28,9 @@ func (r *run) rehearse(ctx context.Context, c *Change, direct bool) error {
 		return nil
 	}
 	client, _ := r.Cluster.Resource(c.Ref)
-	r.reads <- struct{}{}
+	free := r.live.takeSlot()
 	result, err := client.Patch(ctx, c.Ref.Name, patchType, patch, metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}, FieldManager: kube.FieldManager})
-	<-r.reads
+	free()
 	switch {
 	case err == nil && (c.Drift || direct) && reflect.DeepEqual(c.comparison.Project(result), c.comparison.Before):
 		c.Op, c.Drift = None, false

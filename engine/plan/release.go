@@ -94,7 +94,7 @@ func (r *run) installedValues(ctx context.Context, step *Step, release *componen
 }
 
 // renderRelease fills in the step's content, and returns the CRDs to apply outside the release.
-func (r *run) renderRelease(ctx context.Context, step *Step, release *component.Release, chart *helm.Chart, kinds *kube.Kinds) ([]object.Object, error) {
+func (r *run) renderRelease(step *Step, release *component.Release, chart *helm.Chart, kinds *kube.Kinds) ([]object.Object, error) {
 	step.Content.Inputs = r.inputs(step, release, chart, kinds)
 	step.newInputs = step.Deployed == nil || !step.Deployed.RenderedFrom(step.Content.Inputs)
 	if step.newInputs { // otherwise this very chart was accepted before
@@ -111,7 +111,7 @@ func (r *run) renderRelease(ctx context.Context, step *Step, release *component.
 		again.revision += step.Latest.Revision()
 	}
 
-	stands, err := r.storedStands(ctx, step, again)
+	stands, err := r.storedStands(step, again)
 	if err != nil {
 		return nil, err
 	}

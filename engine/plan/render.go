@@ -35,7 +35,7 @@ func (r *run) render(ctx context.Context, step *Step) error {
 	kinds := r.kindsFor(step)
 	kinds.Learn(direct...)
 	if release != nil {
-		crds, err := r.renderRelease(ctx, step, release, chart, kinds)
+		crds, err := r.renderRelease(step, release, chart, kinds)
 		if err != nil {
 			return err
 		}

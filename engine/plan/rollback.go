@@ -13,7 +13,7 @@ import (
 
 // Rollback plans the way back from a revision that failed to the release's last good one.
 func (p *Planner) Rollback(ctx context.Context, entry record.Entry) *Step {
-	r := p.newRun(Request{})
+	r := p.newRun(ctx, Request{})
 	r.claims = func() map[string]*Step { return nil }
 	step := &Step{Action: Unknown, Entry: entry, masker: p.Masker, Component: component.Component{
 		Name: entry.Name, Owner: entry.Owner, NotDrift: entry.NotDrift,

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"context"
 	"encoding/base64"
 	"maps"
 	"regexp"
@@ -54,7 +55,7 @@ func (c recipe) render(content map[string]any) ([]object.Object, error) {
 	if c.noLookups {
 		planner.Cluster = nil
 	}
-	_, err := planner.newRun(Request{}).renderAnew(trial, &release, c.chart, c.kinds.Clone(), c.revision-1)
+	_, err := planner.newRun(context.Background(), Request{}).renderAnew(trial, &release, c.chart, c.kinds.Clone(), c.revision-1)
 	return slices.Concat(trial.Content.Objects, trial.Content.Hooks), err
 }
 

@@ -16,7 +16,7 @@ var errMoved = errors.New("the cluster moved")
 // Stale reports whether the cluster has moved since the plan was made, so that
 // applying it would not do what its preview showed.
 func (p *Planner) Stale(ctx context.Context, plan *Plan) (bool, error) {
-	r := p.newRun(Request{})
+	r := p.newRun(ctx, Request{})
 	group, ctx := errgroup.WithContext(ctx)
 	for _, step := range plan.Steps {
 		group.Go(func() error {
@@ -41,7 +41,7 @@ func (p *Planner) Stale(ctx context.Context, plan *Plan) (bool, error) {
 				continue
 			}
 			group.Go(func() error {
-				live, err := r.get(ctx, change.Ref)
+				live, err := r.live.get(change.Ref)
 				if err == nil && change.moved(live) {
 					return errMoved
 				}

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -39,7 +38,7 @@ func (r *run) inputs(step *Step, release *component.Release, chart *helm.Chart, 
 
 // storedStands reports whether the installed revision is what is wanted. What the same inputs
 // gave before stands, so that a chart that draws random values does not change on every run.
-func (r *run) storedStands(ctx context.Context, step *Step, again recipe) (bool, error) {
+func (r *run) storedStands(step *Step, again recipe) (bool, error) {
 	if step.newInputs || step.Latest != step.Deployed {
 		return false, nil
 	}
@@ -61,7 +60,7 @@ func (r *run) storedStands(ctx context.Context, step *Step, again recipe) (bool,
 
 	// Such a chart may keep what it finds, such as a password that was rotated. Only a render tells that from drift.
 	if again.chart.LooksUp() {
-		edited, err := r.anyEdited(ctx, step)
+		edited, err := r.anyEdited(step)
 		return !edited, err
 	}
 	return true, nil
@@ -130,15 +129,15 @@ func sameObjects(some, others []object.Object) bool {
 }
 
 // anyEdited reports whether any object of the installed revision differs from its live copy.
-func (r *run) anyEdited(ctx context.Context, step *Step) (bool, error) {
+func (r *run) anyEdited(step *Step) (bool, error) {
 	var edited atomic.Bool
-	group, ctx := errgroup.WithContext(ctx)
+	var group errgroup.Group
 	for _, stored := range step.previous {
 		if stored.GetKind() == object.KindCRD {
 			continue
 		}
 		group.Go(func() error {
-			live, err := r.get(ctx, object.RefOf(stored))
+			live, err := r.live.get(object.RefOf(stored))
 			if live == nil {
 				return err
 			}

@@ -159,8 +159,11 @@ func (r *Runner) callOff(ctx context.Context, waiting, failed []Workload) (resul
 	return results
 }
 
+// quickRestart is how long a restart goes without its logs. Each container's is a request, and nobody reads those of one that just passes.
+const quickRestart = 3 * time.Second
+
 // restart is the story of one workload: roll it, wait for it, and watch it stay well. The verdict is nil without a gate.
-func (r *Runner) restart(run context.Context, w Workload) (*traffic.Verdict, error) {
+func (r *Runner) restart(run context.Context, w Workload) (verdict *traffic.Verdict, err error) {
 	follower := r.follow(run, w)
 	defer follower.Stop()
 	ctx, cancel := context.WithTimeoutCause(run, r.Timeout, health.ErrTimeout)
@@ -170,11 +173,15 @@ func (r *Runner) restart(run context.Context, w Workload) (*traffic.Verdict, err
 	if err != nil {
 		return nil, err
 	}
-	follower.Add(w.Ref)
-	if err := r.awaitRolled(ctx, w, rollout); err != nil {
-		return nil, err
+	showLogs := time.AfterFunc(quickRestart, func() { follower.Add(w.Ref) })
+	err = r.awaitRolled(ctx, w, rollout)
+	if err == nil {
+		verdict, err = r.prove(run, w)
 	}
-	return r.prove(run, w)
+	if showLogs.Stop() && err != nil {
+		follower.Add(w.Ref)
+	}
+	return verdict, err
 }
 
 func (r *Runner) follow(ctx context.Context, w Workload) *logs.Follower {

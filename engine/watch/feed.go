@@ -72,8 +72,11 @@ func (f *feed) run(ctx context.Context, cluster *kube.Cluster, resource schema.G
 			return stream, err
 		},
 	}
-	cache.NewReflectorWithOptions(observed, nil, f, cache.ReflectorOptions{Backoff: new(reconnect)}).RunWithContext(ctx)
+	cache.NewReflectorWithOptions(cache.ToListWatcherWithWatchListSemantics(observed, s), nil, f, cache.ReflectorOptions{Backoff: new(reconnect)}).RunWithContext(ctx)
 }
+
+// IsWatchListSemanticsUnSupported keeps client-go from streaming a short first list, which gains nothing, and costs a round trip where it is refused.
+func (s scope) IsWatchListSemanticsUnSupported() bool { return s.namespace != "" || s.name != "" }
 
 // pageSize bounds how many objects are in memory untrimmed.
 const pageSize = 500

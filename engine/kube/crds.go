@@ -1,0 +1,63 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"meshup/engine/object"
+)
+
+// A CRD may run to a megabyte, and each copy that the API server sends back costs it dearly. What is here does without those copies.
+
+const onlyMetadata = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
+
+// CreateCRD returns the CRD as it was sent, with the metadata that the API server gave it.
+func (c *Cluster) CreateCRD(ctx context.Context, crd object.Object) (object.Object, error) {
+	body, err := json.Marshal(crd.Object)
+	if err != nil {
+		return nil, err
+	}
+	result := c.Typed.CoreV1().RESTClient().Post().AbsPath("/apis", crd.GetAPIVersion(), "customresourcedefinitions").
+		Param("fieldManager", FieldManager).SetHeader("Content-Type", runtime.ContentTypeJSON).SetHeader("Accept", onlyMetadata).
+		Body(body).Do(ctx)
+	if err := result.Error(); err != nil {
+		return nil, err
+	}
+
+	raw, _ := result.Raw()
+	answer := &unstructured.Unstructured{}
+	if err := utiljson.Unmarshal(raw, &answer.Object); err != nil {
+		return nil, err
+	}
+	created := &unstructured.Unstructured{Object: maps.Clone(crd.Object)}
+	created.Object["metadata"] = answer.Object["metadata"]
+	delete(created.Object, "status")
+	return created, nil
+}
+
+// Unannounced returns the CRDs whose kinds discovery does not list yet. It lists a kind once its CRD is established.
+func (c *Cluster) Unannounced(ctx context.Context, crds []object.Object) []object.Object {
+	announced := map[schema.GroupVersion][]metav1.APIResource{}
+	return slices.DeleteFunc(slices.Clone(crds), func(crd object.Object) bool {
+		kinds := kindsOf(crd)
+		if len(kinds) == 0 {
+			return false
+		}
+		kind := slices.MaxFunc(slices.Collect(maps.Values(kinds)), byVersion).Resource
+		resources, asked := announced[kind.GroupVersion()]
+		if !asked {
+			var list metav1.APIResourceList
+			_ = c.Typed.Discovery().RESTClient().Get().AbsPath("/apis", kind.Group, kind.Version).Do(ctx).Into(&list) // a new group is not found at first
+			resources, announced[kind.GroupVersion()] = list.APIResources, list.APIResources
+		}
+		return slices.ContainsFunc(resources, func(resource metav1.APIResource) bool { return resource.Name == kind.Resource })
+	})
+}
