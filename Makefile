@@ -34,7 +34,7 @@ demo: build tools
 	$(if $(MESHUP_MIRROR),,$(if $(SHARED_CHARTS),MESHUP_MIRROR=$(SHARED_CHARTS) ))bin/meshup sandbox
 
 test: tools mirror
-	go test ./...
+	go test -json ./... | go run ./scripts/testreport
 
 test-full: tools mirror
 	@scripts/tools.sh '$(CACHE)/tools' helm4 kubectl jq
