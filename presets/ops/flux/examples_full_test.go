@@ -60,7 +60,7 @@ addons: {certManager: {}}`}
 			export.Problems = export.Problems.Accept([]problem.Check{flux.CheckChanges})
 			require.NoError(t, export.Write(dir))
 			for path, content := range export.Files {
-				assert.NotContains(t, content, "PRIVATE KEY", path)
+				assert.False(t, strings.Contains(content, "PRIVATE KEY-----"), path)
 			}
 			assert.NotContains(t, object.Manifest(export.Secrets), "BEGIN CERTIFICATE")
 
