@@ -20,7 +20,7 @@ func TestFullCertsByCommands(t *testing.T) {
 	require.Contains(t, message, "runs no mesh")
 	s.meshup(0, "init --preset linkerd-minimal")
 	_, message = s.meshup(1, "certs rotate issuer --yes")
-	require.Contains(t, message, "meshup has not installed")
+	require.Contains(t, message, "holds no meshup config")
 	s.meshup(0, "apply --yes")
 
 	out, _ := s.meshup(0, "certs")

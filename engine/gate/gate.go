@@ -96,7 +96,7 @@ func (g *Gate) try(ctx context.Context, pods Pods, baseline traffic.Baseline, pr
 	defer watched.close()
 	trial := traffic.NewTrial(g.limits, baseline)
 
-	began, failures := time.Now(), 0
+	began, failures, hasRate := time.Now(), 0, false
 	for trial.Verdict().Outcome == traffic.Judging {
 		poll, err := watched.poll(ctx)
 		if err != nil || len(poll) == 0 {
@@ -104,7 +104,10 @@ func (g *Gate) try(ctx context.Context, pods Pods, baseline traffic.Baseline, pr
 		} else {
 			failures = 0
 			trial.Add(time.Since(began), poll)
-			progress(trial.Verdict())
+			if hasRate {
+				progress(trial.Verdict())
+			}
+			hasRate = true // that takes two polls
 		}
 		if failures == unreadablePolls {
 			return traffic.Verdict{Outcome: traffic.NotJudged, Reason: "its counters could not be read: " + cmp.Or(err, errNoPod).Error()}

@@ -103,7 +103,9 @@ func TestFullAnIstioUpgradeIsJudgedByItsTraffic(t *testing.T) {
 	everywhere := []string{"staging", "shop", "payments", "istio-ingress"}
 	upgrade := ops.Upgrade("1.30.3", ops.Flags{})
 	untouched := u.List("v1", "Pod", "payments", "")[0].GetUID()
-	assert.Contains(t, u.Plan(upgrade).Gate(), "pods/portforward")
+	planned := u.Plan(upgrade)
+	assert.Contains(t, planned.Gate(), "pods/portforward")
+	assert.Nil(t, planned.Plan.Step("istio-crds"), "the preview shows only what will run")
 
 	t.Log("a workload that is ready but worse takes everything back, kills or not, and later waves are never touched")
 	mend := worseOn(u, "cart", "1.30.3", sandbox.Load{PerSecond: 2000, ErrorShare: 0.3})

@@ -68,7 +68,9 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 	components, crds := []component.Component{base}, baseName
 	// base aims the default validator at the stable istiod, and the validator fails closed. When that
 	// istiod is new to a running mesh, only the CRDs may go before it.
-	if _, known := env.Inventory.Entry(istiodName(stable.Name)); !known && s.validatorIsLive(env) {
+	_, recorded := env.Inventory.Entry(istiodName(stable.Name))
+	runsByThen := recorded || env.Phase.Command == spec.CanaryPromote // an upgrade plans its promotion before it has started the canary
+	if !runsByThen && s.validatorIsLive(env) {
 		early := env.Bare(crdsName, "base")
 		early.CRDsOf, early.Version, crds = base.Release, base.Version, crdsName
 		base.Needs = []string{istiodName(stable.Name)}
