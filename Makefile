@@ -14,7 +14,7 @@ LDFLAGS = -X main.version=$(VERSION)
 SHARED_CHARTS := $(wildcard ../shared/charts)
 RACE_PACKAGES ?= ./engine/lock/... ./engine/logs/... ./presets/ops ./presets/ops/monitor ./tui/...
 
-.PHONY: build install tools mirror demo test test-full test-race lint docs dist bench
+.PHONY: build install tools mirror demo test test-full test-race lint docs pictures dist bench
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/meshup ./cmd/meshup
@@ -50,6 +50,11 @@ lint:
 
 docs:
 	go test ./presets/config -run TestTheReferenceIsCurrent -update
+
+# The README's pictures. With REVIEW=folder, also every screen at three sizes, dark and light. It needs the DejaVu fonts.
+pictures: build tools mirror
+	MESHUP_MIRROR='$(abspath $(or $(MESHUP_MIRROR),$(SHARED_CHARTS),$(CACHE)/mirror))' go run -C scripts/pictures . \
+		-meshup '$(abspath bin/meshup)' -out '$(abspath docs/pictures)' -review '$(abspath $(REVIEW))' $(PICTURES)
 
 dist:
 	@scripts/dist.sh '$(VERSION)' $(PLATFORMS)

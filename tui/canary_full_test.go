@@ -14,6 +14,7 @@ import (
 	"meshup/engine/sandbox/sandboxtest"
 	"meshup/presets/ops"
 	"meshup/presets/ops/opstest"
+	"meshup/presets/ops/scene"
 )
 
 func TestFullCanaryByKeys(t *testing.T) {
@@ -26,7 +27,7 @@ func TestFullCanaryByKeys(t *testing.T) {
 	stop := user.KeepCreatingPods("shop", "payments")
 
 	term := open(t, user.Session(), Start{Screen: Canary})
-	// step takes one step from its key back to the canary screen, and checks that nothing is written before y.
+	// step takes one step from its key to its end on the canary screen, and checks that nothing is written before y.
 	step := func(key, command string, previewed []string, afterwards ...string) {
 		t.Helper()
 		user.Sandbox.ResetRequests()
@@ -34,14 +35,11 @@ func TestFullCanaryByKeys(t *testing.T) {
 		term.see(append(previewed, "Plan:", "y confirm")...)
 		require.Empty(t, user.Writes())
 		term.press("y")
-		term.see("Done: canary " + command)
-		term.press("enter")
-		term.see(afterwards...)
+		term.see(append(afterwards, "Done: canary "+command)...)
 	}
-	term.see("Canary from 1.29.6", "● start", "> 1.30.3")
-	term.press("p")
-	term.see("Refused", "there is no canary revision")
-	step("enter", "start", []string{"+ istiod-1-30-3"}, "Canary 1.29.6 → 1.30.3", "● shift", "[ ] shop")
+	term.see("Istio 1.29.6 → 1.30.3", "● check")
+	term.press("t") // no port forward counts as a write
+	step("I", "start", []string{"+ istiod-1-30-3"}, "● shift", "[ ] shop")
 
 	heal := user.Sandbox.Inject(sandbox.Fault{Kind: sandbox.CrashLoop, Message: "panic: new proxy", Match: func(pod *corev1.Pod) bool {
 		return pod.Namespace == "shop" && pod.Annotations["istio.io/rev"] == "1-30-3"
@@ -49,8 +47,8 @@ func TestFullCanaryByKeys(t *testing.T) {
 	term.press("down", "space", "s")
 	term.see("Plan:", "shop/deploy/cart")
 	term.press("y")
-	term.see("Failed: canary shift", "✗ shop/deploy/cart", "keeps crashing", "panic: new proxy", "b roll back")
-	step("b", "rollback", nil, "● shift", "> [x] shop")
+	term.see("Failed: canary shift", "Caught", "keeps crashing", "panic: new proxy", "Press b")
+	step("b", "rollback", nil, "● shift", "shop")
 	assert.Equal(t, "enabled", object.Label(user.Get(object.Namespace("shop")), "istio-injection"))
 
 	unasked := open(t, user.Session(), Start{Screen: Preview, Intent: ops.CanaryShift([]string{"shop"}, ops.Flags{RollbackOnFailure: true})})
@@ -63,13 +61,35 @@ func TestFullCanaryByKeys(t *testing.T) {
 	assert.True(t, results[0].WayBack.OK(), results[0].Summary())
 	heal()
 
-	step("s", "shift", []string{"batch 1 of 1", "shop/deploy/cart"}, "● promote")
+	step("s", "shift", []string{"shop/deploy/cart"}, "→  shop")
 	term.press("x")
 	term.see("Refused", "is still in use", "shifted: shop", "press b")
-	step("p", "promote", []string{"istio-tag-prod-stable"}, "● retire", "old-stable")
+	step("p", "promote", []string{"istio-tag-prod-stable"}, "● retire", "Press x")
 	step("b", "rollback", nil, "● shift")
 	step("p", "promote", nil, "● retire")
-	step("x", "retire", []string{"- istiod-1-29-6"}, "Canary from 1.30.3", "No version newer")
+	step("x", "retire", []string{"- istiod-1-29-6"}, "Istio 1.30.3", "No version newer")
 	assert.Positive(t, stop())
 	user.RequireSettled()
+}
+
+func TestFullTheSceneShowsABadUpgradeBeingCaught(t *testing.T) {
+	t.Parallel()
+	user := opstest.NewUserWithCharts(t, sandboxtest.Start(t, sandbox.Options{}))
+	require.NoError(t, scene.Upgrade(t.Context(), user.Sandbox, user.Options))
+
+	term := open(t, user.Session(), Start{Screen: Canary, Intro: scene.Intro})
+	term.see("simulated", "Press A")
+	term.press("A")
+	term.see("Plan:")
+	term.press("y")
+	term.see("Applying", "Namespaces")
+	term.press("d")
+	term.see("Applying", "Components and workloads")
+	term.press("c")
+	term.see("judging")
+	term.see("Caught", "shop/"+scene.Breaks)
+	term.see("Everything is back on " + scene.From)
+	term.press("q")
+	require.Len(t, term.exit().Results, 1)
+	assert.True(t, term.exit().Results[0].WayBack.OK())
 }

@@ -17,11 +17,15 @@ import (
 
 	"meshup/engine/sandbox/sandboxtest"
 	"meshup/presets/ops"
+	"meshup/tui/internal/screentest"
 )
 
 func TestMain(m *testing.M) {
 	if task := os.Getenv(probeVariable); task != "" {
 		os.Exit(runProbe(task))
+	}
+	if kubeconfig := os.Getenv(signInVariable); kubeconfig != "" {
+		os.Exit(runMonitor(kubeconfig))
 	}
 	sandboxtest.Main(m)
 }
@@ -32,6 +36,9 @@ type terminal struct {
 	model *teatest.TestModel
 	// kill ends the app's context, as a signal would.
 	kill context.CancelFunc
+	// pressed counts the keys so far, and browsed gets each URL that would have gone to the browser.
+	pressed int
+	browsed chan string
 
 	mu     sync.Mutex
 	frames []string
@@ -66,9 +73,9 @@ func (r recorder) View() string {
 func open(t *testing.T, session *ops.Session, start Start) *terminal {
 	t.Helper()
 	ctx, kill := context.WithCancel(context.WithoutCancel(t.Context()))
-	a, err := newApp(ctx, session, start)
+	term := &terminal{t: t, kill: kill, browsed: make(chan string, 1)}
+	a, err := newApp(ctx, session, start, func(url string) { term.browsed <- url })
 	require.NoError(t, err)
-	term := &terminal{t: t, kill: kill}
 	term.model = teatest.NewTestModel(t, recorder{a, term}, teatest.WithInitialTermSize(80, 24))
 	term.exit = sync.OnceValue(func() Exit {
 		term.model.WaitFinished(t, teatest.WithFinalTimeout(time.Minute))
@@ -81,21 +88,24 @@ func open(t *testing.T, session *ops.Session, start Start) *terminal {
 	return term
 }
 
-var namedKeys = map[string]tea.KeyType{
-	"enter": tea.KeyEnter, "esc": tea.KeyEsc, "tab": tea.KeyTab, "shift+tab": tea.KeyShiftTab, "ctrl+c": tea.KeyCtrlC, "down": tea.KeyDown,
-	"space": tea.KeySpace, "ctrl+r": tea.KeyCtrlR,
-}
-
-// press sends keys by name. Any other word arrives in one piece, as fast typing does. It returns once they are drawn.
-func (term *terminal) press(keys ...string) {
-	for _, key := range keys {
-		if named, ok := namedKeys[key]; ok {
-			term.model.Send(tea.KeyMsg{Type: named})
-		} else {
-			term.model.Send(tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune(key)})
+// press sends keys by name, and any other word letter by letter. It returns once they are drawn.
+func (term *terminal) press(words ...string) {
+	for _, word := range words {
+		for _, key := range screentest.Keys(word) {
+			term.model.Send(key)
+			term.pressed++
 		}
 	}
 	term.model.Send(struct{}{})
+}
+
+// within fails the test if a task takes more than so many keys.
+func (term *terminal) within(keys int, task string, do func()) {
+	term.t.Helper()
+	before := term.pressed
+	do()
+	term.t.Logf("%s: %d keys", task, term.pressed-before)
+	assert.LessOrEqual(term.t, term.pressed-before, keys, task)
 }
 
 func (term *terminal) screen() string {
@@ -126,7 +136,7 @@ func (term *terminal) see(texts ...string) {
 		for _, text := range texts {
 			assert.True(c, strings.Contains(screen, text), "no %q in\n%s", text, screen)
 		}
-	}, time.Minute, 10*time.Millisecond)
+	}, time.Minute, 20*time.Millisecond)
 }
 
 // enterUntil accepts the wizard's answers until a text shows.
@@ -145,7 +155,7 @@ func (term *terminal) enterUntil(text string) {
 func (term *terminal) resize() {
 	for _, size := range [][2]int{{1, 1}, {7, 3}, {20, 8}, {45, 12}, {200, 50}, {80, 24}} {
 		term.model.Send(tea.WindowSizeMsg{Width: size[0], Height: size[1]})
-		term.press("?", "?")
+		term.press("?", "esc", ":", "esc")
 	}
 }
 

@@ -22,7 +22,7 @@ func TestFullTheWizardTakesOverAMeshThatItFinds(t *testing.T) {
 	before := user.Get(istiod).GetGeneration()
 
 	term := open(t, user.Session(), Start{Screen: Wizard})
-	term.see("Already there: Istio", "> import")
+	term.see("Already there: Istio", ">(•) import")
 	term.press("enter")
 	term.see("Plan:", "istiod")
 	term.press("a")

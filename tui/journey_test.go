@@ -2,17 +2,20 @@ package tui
 
 import (
 	"context"
+	"net"
+	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"meshup/engine/event"
+	"meshup/engine/health"
 	"meshup/engine/object"
 	"meshup/engine/sandbox"
 	"meshup/engine/sandbox/sandboxtest"
@@ -20,66 +23,122 @@ import (
 	"meshup/presets/ops/opstest"
 )
 
-func TestEnterAloneInstallsAMesh(t *testing.T) {
+// The tasks share one sandbox, each going on from the last.
+func TestEverydayTasksTakeFewKeys(t *testing.T) {
 	user := opstest.NewUserWithCharts(t, sandboxtest.Start(t, sandbox.Options{PodStartDelay: 200 * time.Millisecond}))
 	user.Options.Simulated = true
-	term := open(t, user.Session(), Start{})
-	term.see("Kubernetes 1.", "3 nodes", "simulated pods", "No mesh")
-	term.press(slices.Repeat([]string{"enter"}, 40)...)
-	term.see("Plan:", "to install", "istio-base", "[Values]")
-	term.press("esc")
-	term.see("● Settings")
-	term.press("enter")
-	term.see("Plan:")
-	term.press("tab", "tab")
-	term.see("[Manifests]", "CRDs folded")
-	term.press("c/kind: customresourced", "enter")
-	term.see("kind: CustomResourceDefinition", "1 of ")
-	term.resize()
-	assert.Empty(t, user.Writes())
+	for _, task := range []struct {
+		name string
+		do   func(*testing.T, *opstest.User)
+	}{
+		{"install with enter alone", installWithEnterAlone}, {"add Kiali and open it", addKialiAndOpenIt},
+		{"repair a deleted Service", repairADeletedService}, {"restart a pod without a proxy", restartAPodWithoutAProxy},
+	} {
+		require.True(t, t.Run(task.name, func(t *testing.T) { task.do(t, user) }))
+	}
+}
 
-	term.press("a")
-	term.see("Applying")
+func installWithEnterAlone(t *testing.T, user *opstest.User) {
+	term := open(t, user.Session(), Start{})
+	term.see("Kubernetes 1.", "simulated pods", "No mesh")
+	term.within(12, "a sound first install", func() {
+		term.enterUntil("≡ Summary")
+		term.see("Plan:", "to install", "istio-base", "a load balancer for", " free")
+		assert.Empty(t, user.Writes())
+		term.press("a")
+		term.see("Applying")
+	})
 	term.resize()
 	term.see("Done: apply")
 	assert.Regexp(t, `(discovery|istio-proxy|install-cni) +info`, term.everShown(), "pod logs")
 	term.press("q")
 	require.Len(t, term.exit().Results, 1)
 	require.True(t, term.exit().Results[0].OK())
-
 	user.Reconnect()
 	user.RequireSettled()
-	user.Create(`
-{apiVersion: v1, kind: Namespace, metadata: {name: shop}}
----
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: cart, namespace: shop}
-spec:
-  selector: {matchLabels: {app: cart}}
-  template: {metadata: {labels: {app: cart}}, spec: {containers: [{name: app, image: cart}]}}
-`)
-	opstest.Eventually(t, "a pod without a proxy", func() bool { return len(user.List("v1", "Pod", "shop", "")) == 1 })
+}
+
+func addKialiAndOpenIt(t *testing.T, user *opstest.User) {
+	term := open(t, user.Session(), Start{})
+	term.see("✓ Healthy")
+	term.within(12, "an add-on's preview", func() {
+		term.press("i", "5", "down", "down", "down", "space", "ctrl+s")
+		term.see("Plan:", "+ kiali")
+	})
+	term.resize()
+	term.press("q")
+	term.see("Discard your changes?")
+	term.press("esc", "a")
+	term.see("Done: apply")
+	term.press("enter")
+	term.see("✓ Healthy", "Kiali")
+
+	// The sandbox's operator only reports success, so this is the pod that a real one would start.
+	user.Create(`{apiVersion: v1, kind: Pod, metadata: {name: kiali, namespace: istio-system, labels: {app.kubernetes.io/name: kiali}},
+  spec: {containers: [{name: kiali, image: "kiali:1"}]}}`)
+	opstest.Eventually(t, "Kiali's pod", func() bool {
+		pods := user.Cluster.Typed.CoreV1().Pods("istio-system")
+		pod, err := pods.Get(t.Context(), "kiali", metav1.GetOptions{})
+		return err == nil && health.PodReady(pod)
+	})
+	term.within(8, "opening Kiali", func() {
+		term.press("o")
+		term.see("kiali is at http://127.0.0.1:")
+	})
+	address, err := url.Parse(<-term.browsed)
+	require.NoError(t, err)
+	connection, err := net.Dial("tcp", address.Host)
+	require.NoError(t, err)
+	require.NoError(t, connection.Close())
+
+	term.press("H")
+	term.see("2 runs", "+  kiali")
+	term.press("b")
+	term.see("Plan:", "to remove", "before run 2")
+}
+
+func repairADeletedService(t *testing.T, user *opstest.User) {
+	service := object.RefOf(user.List("v1", "Service", "istio-ingress", "")[0])
+	user.Delete(service)
+	// A repair must not carry this into the cluster.
+	opstest.Write(t, user.Dir, ops.DefaultFile, read(t, user.Options.File)+"labels: {half: done}\n")
+
+	term := open(t, user.Session(), Start{})
+	term.see("✗ 1 problem", "press R", "R repair")
+	term.within(4, "a repair", func() {
+		term.press("R")
+		term.see("Plan: 1 to repair")
+		term.press("a")
+		term.see("Done: apply")
+	})
+	assert.Empty(t, object.Label(user.Get(service), "half"))
+	term.press("enter")
+	term.see("✓ Healthy")
+}
+
+func restartAPodWithoutAProxy(t *testing.T, user *opstest.User) {
+	user.Create(opstest.Namespace("shop", "") + opstest.App("shop", "cart", "app:1", ""))
+	opstest.Eventually(t, "a pod without a proxy", func() bool { return len(user.List("v1", "Pod", "shop", "")) > 0 })
+	user.AwaitRest()
 	user.Patch(object.Namespace("shop"), `{"metadata": {"labels": {"istio.io/rev": "prod-stable"}}}`)
 	user.AwaitInjection("shop")
-	user.Create(`{apiVersion: v1, kind: Pod, metadata: {name: new, namespace: shop}, spec: {containers: [{name: app, image: cart}]}}`)
-	assert.Greater(t, len(object.Containers(user.Get(object.Ref{APIVersion: "v1", Kind: "Pod", Namespace: "shop", Name: "new"}))), 1)
+	user.Sandbox.Drive(sandbox.Load{PerSecond: 200, Match: opstest.PodsOf("cart")})
 
-	term = open(t, user.Session(), Start{})
-	term.see("✓ Healthy", "1 warning", "stable", "prod-stable", "ns/shop", "1 pod to restart", "pods without a proxy")
+	term := open(t, user.Session(), Start{})
+	term.see("✓ Healthy", "1 warning", "! shop", "pods without a proxy")
 	term.resize()
 	term.press("c")
-	term.see("Canary from 1.30.3", "No version newer")
-	term.press("esc", "r")
+	term.see("Istio 1.30.3", "No version newer")
+	term.press("esc", "P")
 	term.see("Restart stale proxies", "Plan:", "batch 1 of 1", "shop/deploy/cart", "y confirm")
 	term.press("y")
 	term.see("Done: restart", "✓ shop/deploy/cart")
 	term.press("enter")
-	term.see("✓ ns/shop", "2 proxies on 1-30-3", "Nothing needs attention")
+	term.see("✓ shop")
+	term.press("t", "tab")
+	term.see("REQ/S", "/s, 0.0% errors")
 	term.press("U")
 	term.see("Uninstall", "Plan:", "to remove")
-	term.press("esc", "i")
-	term.see("Your stack", "Already there: Istio")
 }
 
 // web returns a user of the shared sandbox with a small chart, and the intent to install it in a namespace of the test's own.
@@ -127,7 +186,7 @@ func TestFailureRetryAndRollBack(t *testing.T) {
 	term.see("Failed: apply", "[Problem]", "web:1", "next:", "r retry", "e edit values")
 	assert.NotContains(t, term.screen(), "roll back", "a first install has nothing to go back to")
 	term.resize()
-	term.press("tab", "tab")
+	term.press("right", "right")
 	term.see("[Events]")
 	heal()
 	opstest.Eventually(t, "the pod to recover", func() bool {
@@ -144,7 +203,7 @@ func TestFailureRetryAndRollBack(t *testing.T) {
 	editWith(t, "image: web:2\n")
 	term = open(t, user.Session(), Start{Screen: Preview, Intent: user.Again()})
 	term.see("Plan: 1 unchanged")
-	term.press("e")
+	term.press("G", "e")
 	term.see("Plan: 1 to upgrade")
 	term.press("a")
 	term.see("Failed: apply", "b roll back")
@@ -160,8 +219,9 @@ func TestEditingLosesNothing(t *testing.T) {
 	given := editWith(t, "image: [unclosed\n")
 	term := open(t, user.Session(), Start{Screen: Preview, Intent: intent})
 	term.see("Plan:")
-	term.press("e")
-	term.see("not taken")
+	term.press("G", "e")
+	term.see("not valid YAML", "back to your text")
+	assert.Contains(t, read(t, given), "# image: web:1", "the chart's defaults are at hand")
 	assert.NoFileExists(t, read(t, filepath.Join(given, "..", "path")))
 	info, err := os.Stat(given)
 	require.NoError(t, err)
@@ -169,20 +229,25 @@ func TestEditingLosesNothing(t *testing.T) {
 
 	given = editWith(t, "image: null\n")
 	term.press("e")
-	term.see("[Checks]", "give an")
+	term.see(">✗ Checks", "give an")
 	assert.Contains(t, read(t, given), "image: [unclosed")
 	term.press("a")
 	term.see("Cannot apply")
 
-	editWith(t, "# ours\nimage: web:3\n")
+	editWith(t, "image: web:3\n")
+	term.press("G", "e")
+	term.see("Plan: 1 to install", "[Values]", "image: web:3", "releases[0].values")
+
+	given = editWith(t, "image: web:3\n")
 	term.press("e")
-	term.see("Plan: 1 to install", "[Diff]")
-	term.press("hhh")
-	term.see("[Values]", "image: web:3", "releases[0].values")
-	term.press("s")
+	term.see("Your config is as it was")
+	assert.Contains(t, read(t, given), "\nimage: web:3\n", "it opens on the current values")
+	term.press("q")
+	term.see("Discard your changes?")
+	term.press("esc", "S")
 	assert.Equal(t, Exit{Saved: user.Options.File}, term.exit())
 	assert.Contains(t, read(t, user.Options.File), "web:3")
-	assert.NotContains(t, read(t, user.Options.File), "Save and close")
+	assert.NotContains(t, read(t, user.Options.File), "chart's defaults")
 }
 
 func TestInterruptStopsCleanly(t *testing.T) {
@@ -192,7 +257,7 @@ func TestInterruptStopsCleanly(t *testing.T) {
 	term.see("Plan:")
 	term.press("a")
 	term.see("Applying", "Deployment")
-	term.press("tab")
+	term.press("right")
 	term.see("[Events]", "Pod/")
 	term.press("q")
 	term.see("ctrl+c stops it")
@@ -233,7 +298,7 @@ func TestRefusedPlans(t *testing.T) {
 	assert.ErrorContains(t, open(t, user.Session(), Start{Screen: Preview, Intent: bad, Confirmed: true}).exit().Err, "give an image")
 
 	term := open(t, user.Session(), Start{Screen: Preview, Intent: bad})
-	term.see("1 problem", "[Checks]")
+	term.see("1 problem", ">✗ Checks")
 	require.NoError(t, intent.Config.Doc.Save(user.Options.File))
 	term.press("r")
 	term.see("Plan: 1 to install")

@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -95,7 +94,7 @@ func runProbe(encoded string) int {
 
 func (task probeTask) run(figures map[string]float64) (err error) {
 	session := ops.New(ops.Options{Connection: kube.Connection{Kubeconfig: task.Kubeconfig}, Mirror: task.Mirror, CacheDir: task.CacheDir})
-	a, err := newApp(context.Background(), session, Start{Screen: Home})
+	a, err := newApp(context.Background(), session, Start{Screen: Home}, ops.Browse)
 	if err != nil {
 		return err
 	}
@@ -118,11 +117,16 @@ func (task probeTask) run(figures map[string]float64) (err error) {
 func (p *probe) browse(task probeTask, figures map[string]float64) error {
 	p.frame()
 	figures["first-screen-ms"] = milliseconds(time.Since(task.Launched))
+	if _, err := p.await("(?s)Components.*istiod"); err != nil {
+		return err
+	}
+	figures["components-ms"] = milliseconds(time.Since(task.Launched))
 	if _, err := p.await(fmt.Sprintf(`(?s)Healthy.* %d proxies`, task.Proxies)); err != nil {
 		return err
 	}
 	figures["full-picture-ms"] = milliseconds(time.Since(task.Launched))
 	var frames []time.Duration
+	p.press(tea.KeyMsg{Type: tea.KeyTab})
 	for range benchNamespaces {
 		p.press(tea.KeyMsg{Type: tea.KeyDown})
 		frames = append(frames, p.frame().took)
@@ -135,8 +139,9 @@ func (p *probe) flood(figures map[string]float64) error {
 	if _, err := p.await("Healthy"); err != nil {
 		return err
 	}
-	p.press(tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune(strings.Repeat("]", benchNamespaces))})
-	p.press(tea.KeyMsg{Type: tea.KeyEnter})
+	p.press(tea.KeyMsg{Type: tea.KeyTab})
+	p.press(tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune("Gl")})
+	p.press(tea.KeyMsg{Type: tea.KeyTab})
 	// Keys are pressed for a while, and then for as long again to see whether memory still grows.
 	var keys []time.Duration
 	var lines [2]float64

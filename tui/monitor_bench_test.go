@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -35,6 +36,11 @@ func BenchmarkMonitor(b *testing.B) {
 		manifest := opstest.App(benchNamespace(d), fmt.Sprint("app-", d), "app:1", "")
 		user.Create(strings.Replace(manifest, "name: app,", "name: app, env: ["+strings.Join(env, ", ")+"],", 1))
 	}
+	b.Run("pods=50000,replayed", func(b *testing.B) {
+		const pods = 50_000
+		scale(b, user, 1)
+		measure(b, user, probeTask{Proxies: pods, Kubeconfig: replaying(b, user, pods/benchDeployments)})
+	})
 	for _, pods := range []int{500, 5000} {
 		b.Run(fmt.Sprint("pods=", pods), func(b *testing.B) {
 			scale(b, user, pods/benchDeployments)
@@ -70,17 +76,18 @@ func scale(b *testing.B, user *opstest.User, replicas int) {
 // measure reports the mean of each figure over the runs.
 func measure(b *testing.B, user *opstest.User, task probeTask) {
 	sums := map[string]float64{}
-	task.Kubeconfig, task.Mirror, task.CacheDir = user.Sandbox.KubeconfigPath(), user.Options.Mirror, user.Options.CacheDir
+	task.Kubeconfig, task.Mirror, task.CacheDir = cmp.Or(task.Kubeconfig, user.Sandbox.KubeconfigPath()), user.Options.Mirror, user.Options.CacheDir
 	for b.Loop() {
 		task.Launched = time.Now()
 		encoded, err := json.Marshal(task)
 		require.NoError(b, err)
 		probe := exec.CommandContext(b.Context(), os.Args[0])
-		probe.Env, probe.Stderr = append(os.Environ(), probeVariable+"="+string(encoded), "CLICOLOR_FORCE=1"), os.Stderr
+		probe.Env, probe.Stderr = append(os.Environ(), probeVariable+"="+string(encoded), "CLICOLOR_FORCE=1", "GOGC="), os.Stderr
 		out, err := probe.Output()
 		require.NoError(b, err)
 		var figures map[string]float64
 		require.NoError(b, json.Unmarshal(out, &figures))
+		figures["cpu-ms"] = milliseconds(probe.ProcessState.UserTime() + probe.ProcessState.SystemTime())
 		for unit, figure := range figures {
 			sums[unit] += figure
 		}

@@ -2,6 +2,7 @@ package tui
 
 import (
 	"net"
+	"path/filepath"
 	"strings"
 	"testing"
 	"unicode"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"meshup/engine/sandbox"
 	"meshup/presets/ops/opstest"
@@ -21,18 +23,20 @@ func TestDrillingDownToALog(t *testing.T) {
 	log := func(text string) { require.NoError(t, user.Sandbox.Log(deployment.Namespace, pod, "app", text)) }
 
 	term := open(t, user.Session(), Start{})
-	term.see("✓ Healthy", "● live", "✓ "+deployment.Namespace, "1.0.0", "Nothing needs attention")
+	term.see("✓ Healthy", "● live", "✓ "+deployment.Namespace, "1.0.0", "1/1")
 	term.press("enter")
-	term.see("✓ Deployment/web", "[Logs]")
+	term.see("✓ Deployment/web")
+	term.press("v")
+	term.see("[YAML]", "kind: Deployment")
+	assert.NotContains(t, term.screen(), "managedFields")
 	term.press("enter")
 	term.see("✓ "+pod, "Running")
-	term.press("tab")
+	term.press("left")
 	term.see("[Events]", "Scheduled")
-	term.press("l", "p")
+	term.press("l", "L")
 	term.see("no previous log")
 	term.press("enter", "enter")
 	term.see("[Logs]", " app ─", "starting app")
-	term.resize()
 
 	log("\x1b[2J\x1b]0;title\x07\x1b[?1049lescaped\rback")
 	log("\xff\xfe not UTF-8")
@@ -45,28 +49,48 @@ func TestDrillingDownToALog(t *testing.T) {
 	term.press("esc", "w")
 	term.see("wrap", "the end")
 	assert.Greater(t, strings.Count(term.screen(), "megabyte"), 100)
-	term.resize()
 	term.press("w")
 	raw := strings.ReplaceAll(term.everDrawn(), "\n", "")
 	assert.True(t, utf8.ValidString(raw) && !strings.ContainsFunc(styles.ReplaceAllString(raw, ""), unicode.IsControl))
 
 	defer user.Sandbox.Inject(sandbox.Fault{Kind: sandbox.CrashLoop, Match: opstest.PodsOf("web"), Message: "panic: no database"})()
-	term.press("esc", "esc", "esc", "esc")
-	term.see("✗ Unhealthy", "[Overview]", "keeps crashing", "│ panic: no database")
-	term.press("p")
-	term.see("previous run", pod+" app", "panic: no database")
-	term.press("u")
+	term.press("esc", "esc", "esc", "esc", "esc")
+	term.see("✗ 1 problem", "[Overview]", "keeps crashing", "│ panic: no database")
+	term.press("L")
+	term.see("previous run of app", "panic: no database")
+	term.press("U")
 	term.see("Uninstall", "Plan: 1 to remove")
 	term.press("y")
+	term.see("type the name of the context: sandbox")
+	term.press("sandbox", "enter")
 	term.see("Done: uninstall", "enter back")
 	term.press("enter")
-	term.see("Nothing that meshup knows is installed", "\n i wizard · q quit · ? help")
-	term.resize()
-	term.press("c")
-	term.see("No mesh runs here")
+	term.see("Nothing that meshup knows is installed", "i wizard")
 	term.resize()
 	term.press("q")
 	assert.NoError(t, term.exit().Err)
+}
+
+func TestTheMonitorEditsValuesAndSwitchesContext(t *testing.T) {
+	user, intent, _ := web(t)
+	user.Do(intent)
+	kubeconfig, err := clientcmd.LoadFromFile(user.Options.Connection.Kubeconfig)
+	require.NoError(t, err)
+	kubeconfig.Contexts["second"] = kubeconfig.Contexts[kubeconfig.CurrentContext]
+	user.Options.Connection.Kubeconfig = filepath.Join(user.Dir, "kubeconfig")
+	require.NoError(t, clientcmd.WriteToFile(*kubeconfig, user.Options.Connection.Kubeconfig))
+
+	editWith(t, "image: web:2\n")
+	term := open(t, user.Session(), Start{Screen: Monitor})
+	term.see("✓ Healthy")
+	term.press("e")
+	term.see("Plan: 1 to upgrade", "web:2")
+	term.press("esc")
+	term.see("Discard your changes?")
+	term.press("y", "C")
+	term.see("Switch to", "second")
+	term.press("enter")
+	term.see("meshup  second", "✓ Healthy")
 }
 
 func TestTheCanaryScreenRefusesInPlace(t *testing.T) {
@@ -75,14 +99,12 @@ func TestTheCanaryScreenRefusesInPlace(t *testing.T) {
 		opstest.ForeignRevision("theirs", "1.29.6", "prod-stable", "") + opstest.ForeignRevision("theirs", "1.30.3", "prod-canary", ""))
 	user.Sandbox.ResetRequests()
 	term := open(t, user.Session(), Start{Screen: Canary})
-	term.see("Canary 1.29.6 → 1.30.3", "● shift", "[ ] theirs", "1 proxy")
+	term.see("Istio 1.29.6 → 1.30.3", "● shift", "[ ] theirs", "0/1")
 	term.press("space", "s")
 	term.see("[x] theirs", "Refused", "next: run `meshup")
 	term.resize()
-	term.press("l")
-	term.see("ns/theirs", "[Logs]", "cart-", "istio-proxy")
-	term.press("esc")
-	term.see("[x] theirs", "Next")
+	term.press("esc", "l")
+	term.see("[x] theirs", "What now", "[Logs]")
 	assert.Empty(t, user.Writes())
 }
 
@@ -99,8 +121,8 @@ func TestTheMonitorWaitsForNoCluster(t *testing.T) {
 	require.NoError(t, closed.Close())
 	session.Connection.Server = "https://" + closed.Addr().String()
 	term = open(t, session, Start{Screen: Canary})
-	term.see("No connection", "cannot be reached", "ctrl+r try again")
-	term.press("ctrl+r", "sp")
+	term.see("No connection", "cannot be reached", "r try again")
+	term.press("r", "sp")
 	term.see("No connection")
 	term.press("q")
 	assert.ErrorContains(t, term.exit().Err, "cannot be reached")

@@ -40,6 +40,8 @@ type Start struct {
 	Confirmed bool
 	// Accessible asks the wizard's questions line by line, for screen readers, and saves the file.
 	Accessible bool
+	// Intro is what Canary says before the first step.
+	Intro string
 }
 
 // Exit is how things stood when the app ended.
@@ -53,7 +55,7 @@ func (s Start) first() nav.Move {
 	case Monitor:
 		return nav.OpenMonitor{}
 	case Canary:
-		return nav.OpenCanary{}
+		return nav.OpenCanary{Intro: s.Intro}
 	}
 	return nav.OpenWizard{SaveOnly: s.SaveOnly, Home: s.Screen == Home}
 }
@@ -65,10 +67,13 @@ func Run(ctx context.Context, session *ops.Session, start Start) (Exit, error) {
 	if start.Accessible {
 		return wizard.AskPlainly(ctx, session, os.Stdin, os.Stdout)
 	}
-	a, err := newApp(ctx, session, start)
+	a, err := newApp(ctx, session, start, ops.Browse)
 	if err != nil {
 		return Exit{}, err
 	}
-	_, err = tea.NewProgram(a, tea.WithAltScreen(), tea.WithMouseCellMotion(), tea.WithoutSignalHandler()).Run()
+	program := tea.NewProgram(a, tea.WithAltScreen(), tea.WithMouseCellMotion(), tea.WithoutSignalHandler())
+	stopLending := lendTerminal(program)
+	_, err = program.Run()
+	stopLending()
 	return a.close(), err
 }

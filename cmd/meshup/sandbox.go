@@ -52,7 +52,7 @@ func (a *app) sandboxCommand() *cobra.Command {
 				if err := scene.Upgrade(cmd.Context(), box, a.options); err != nil {
 					return err
 				}
-				first = a.canaryScreen
+				first = a.sceneScreen
 			}
 			if kubeconfigOut != "" {
 				return a.serve(cmd.Context(), box, kubeconfigOut)

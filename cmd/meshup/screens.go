@@ -6,6 +6,7 @@ import (
 
 	"meshup/engine/problem"
 	"meshup/presets/ops"
+	"meshup/presets/ops/scene"
 	"meshup/tui"
 )
 
@@ -34,11 +35,15 @@ func (a *app) preview(ctx context.Context, intent ops.Intent, confirmed bool) er
 	return a.open(ctx, tui.Start{Screen: tui.Preview, Intent: intent, Confirmed: confirmed})
 }
 
-func (a *app) canaryScreen(ctx context.Context) error {
+func (a *app) canaryScreen(ctx context.Context) error { return a.openCanary(ctx, "") }
+
+func (a *app) sceneScreen(ctx context.Context) error { return a.openCanary(ctx, scene.Intro) }
+
+func (a *app) openCanary(ctx context.Context, intro string) error {
 	if !a.screens() {
 		return problem.Problem{Cause: "the canary screen needs a terminal", Next: "name a step, as in `meshup canary start VERSION --yes`; `meshup status` shows the revisions"}
 	}
-	return a.open(ctx, tui.Start{Screen: tui.Canary})
+	return a.open(ctx, tui.Start{Screen: tui.Canary, Intro: intro})
 }
 
 func (a *app) monitorScreen(ctx context.Context) error {
@@ -47,7 +52,6 @@ func (a *app) monitorScreen(ctx context.Context) error {
 
 // open runs the screens, and leaves what happened in the scrollback.
 func (a *app) open(ctx context.Context, start tui.Start) error {
-	a.options.Connection.NoPrompt = !start.Accessible // the screen has the keyboard
 	exit, err := tui.Run(ctx, a.session(), start)
 	for _, result := range exit.Results {
 		a.say("%s", strings.TrimSuffix(result.Summary(), "\n"))

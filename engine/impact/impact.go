@@ -72,16 +72,22 @@ func (i *Impact) noteExposure(change *plan.Change) {
 		for _, port := range object.Maps(change.Wanted.Object, "spec", "ports") {
 			ports = append(ports, fmt.Sprint(port["port"]))
 		}
-		i.Exposed = append(i.Exposed, fmt.Sprintf("%s/%s: %s, for ports %s", change.Ref.Namespace, change.Ref.Name, how, strings.Join(ports, ", ")))
+		i.Exposed = append(i.Exposed, fmt.Sprintf("a %s for %s/%s, on %s", how, change.Ref.Namespace, change.Ref.Name, strings.Join(ports, ", ")))
 	}
 }
 
-// Exposure says how a Service is reached from outside the cluster, as in "load balancer". It is "" for anything else.
+// The ways in from outside the cluster.
+const (
+	LoadBalancer = "load balancer"
+	NodePort     = "node port"
+)
+
+// Exposure says by which of them a Service is reached. It is "" for anything else.
 func Exposure(o object.Object) string {
 	if o == nil || o.GetAPIVersion() != "v1" || o.GetKind() != "Service" {
 		return ""
 	}
-	return map[string]string{"LoadBalancer": "load balancer", "NodePort": "node port"}[object.Text(o.Object, "spec", "type")]
+	return map[string]string{"LoadBalancer": LoadBalancer, "NodePort": NodePort}[object.Text(o.Object, "spec", "type")]
 }
 
 func (i *Impact) noteImages(change *plan.Change) {

@@ -45,7 +45,7 @@ func TestOf(t *testing.T) {
 			plan.Update, workload("Deployment", "replicas: 9,", "web:1"), workload("Deployment", "", "web:2"), Impact{ChangedImages: []string{"web:1 → 2"}},
 		},
 		"a Service that opens": {
-			plan.Update, service("ClusterIP"), service("LoadBalancer"), Impact{Exposed: []string{"shop/web: load balancer, for ports 443"}},
+			plan.Update, service("ClusterIP"), service("LoadBalancer"), Impact{Exposed: []string{"a load balancer for shop/web, on 443"}},
 		},
 		"one that was open": {plan.Update, service("NodePort"), service("NodePort"), Impact{}},
 	} {

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,6 +31,8 @@ var reconnect = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter
 type feed struct {
 	cache.Indexer
 	notify func()
+	// lastPod is the one that was trimmed last. Lists come in order of name, so it is likely a replica of the next.
+	lastPod atomic.Pointer[corev1.Pod]
 
 	mu       sync.Mutex
 	resource string
@@ -51,7 +55,7 @@ func (f *feed) run(ctx context.Context, cluster *kube.Cluster, resource schema.G
 	observed := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			answered := f.awaitAnswer()
-			list, err := trimmedPage(ctx, source, options)
+			list, err := f.trimmedPage(ctx, source, options)
 			answered()
 			f.observe(err)
 			if apierrors.IsForbidden(err) {
@@ -83,14 +87,14 @@ const pageSize = 500
 
 // trimmedPage lists one page; the reflector asks for the next. It names no resource
 // version, since an API server that is given one answers with the whole list at once.
-func trimmedPage(ctx context.Context, source *cache.ListWatch, options metav1.ListOptions) (runtime.Object, error) {
+func (f *feed) trimmedPage(ctx context.Context, source *cache.ListWatch, options metav1.ListOptions) (runtime.Object, error) {
 	options.ResourceVersion, options.ResourceVersionMatch, options.Limit = "", "", pageSize
 	list, err := source.ListWithContext(ctx, options)
 	if err != nil {
 		return nil, err
 	}
 	return list, meta.EachListItem(list, func(item runtime.Object) error {
-		trim(item)
+		f.trim(item)
 		return nil
 	})
 }
@@ -183,14 +187,24 @@ func (f *feed) settled() bool {
 
 // Transformer has the reflector trim objects while a first list is still streaming in.
 func (f *feed) Transformer() cache.TransformFunc {
-	return func(item any) (any, error) { return trim(item), nil }
+	return func(item any) (any, error) { return f.trim(item), nil }
+}
+
+func (f *feed) trim(item any) any {
+	trim(item)
+	if pod, isPod := item.(*corev1.Pod); isPod {
+		if last := f.lastPod.Swap(pod); last != nil {
+			share(pod, last)
+		}
+	}
+	return item
 }
 
 func (f *feed) Add(item any) error { return f.Update(item) }
 
 func (f *feed) Update(item any) error {
 	defer f.notify()
-	return f.Indexer.Update(trim(item))
+	return f.Indexer.Update(f.trim(item))
 }
 
 func (f *feed) Delete(item any) error {
@@ -198,11 +212,9 @@ func (f *feed) Delete(item any) error {
 	return f.Indexer.Delete(item)
 }
 
+// Replace is given items that were trimmed as they came, by trimmedPage or by the Transformer.
 func (f *feed) Replace(items []any, version string) error {
 	defer f.notify()
-	for i := range items {
-		items[i] = trim(items[i])
-	}
 	err := f.Indexer.Replace(items, version)
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -1,6 +1,8 @@
 package watch
 
 import (
+	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -24,6 +26,8 @@ func trim(item any) any {
 	switch o := item.(type) {
 	case *corev1.Pod:
 		trimPod(&o.Spec)
+		trimStatuses(o.Status.InitContainerStatuses)
+		trimStatuses(o.Status.ContainerStatuses)
 	case *appsv1.Deployment:
 		trimPod(&o.Spec.Template.Spec)
 	case *appsv1.StatefulSet:
@@ -68,13 +72,43 @@ func trimPod(spec *corev1.PodSpec) {
 	}
 }
 
+// trimContainers leaves its argument as it is, since pods may share it.
 func trimContainers(containers []corev1.Container) []corev1.Container {
+	trimmed := slices.Clone(containers)
 	for i, c := range containers {
 		// Of the environment, only certificates are read: they say whom a proxy trusts.
-		env := slices.DeleteFunc(c.Env, func(v corev1.EnvVar) bool { return !strings.Contains(v.Value, "BEGIN CERTIFICATE") })
-		containers[i] = corev1.Container{Name: c.Name, Image: c.Image, RestartPolicy: c.RestartPolicy, Ports: c.Ports, Env: append([]corev1.EnvVar(nil), env...)}
+		var env []corev1.EnvVar
+		for _, variable := range c.Env {
+			if strings.Contains(variable.Value, "BEGIN CERTIFICATE") {
+				env = append(env, variable)
+			}
+		}
+		trimmed[i] = corev1.Container{Name: c.Name, Image: c.Image, RestartPolicy: c.RestartPolicy, Ports: c.Ports, Env: env}
 	}
-	return containers
+	return trimmed
+}
+
+func trimStatuses(statuses []corev1.ContainerStatus) {
+	for i := range statuses {
+		s := &statuses[i]
+		s.ImageID, s.ContainerID, s.VolumeMounts, s.Resources, s.AllocatedResources, s.User = "", "", nil, nil, nil, nil
+	}
+}
+
+// share has a trimmed pod use another's copy of whatever they have in common. A workload's replicas have much.
+func share(pod, other *corev1.Pod) {
+	if maps.Equal(pod.Labels, other.Labels) {
+		pod.Labels = other.Labels
+	}
+	if maps.Equal(pod.Annotations, other.Annotations) {
+		pod.Annotations = other.Annotations
+	}
+	if reflect.DeepEqual(pod.Spec.Containers, other.Spec.Containers) {
+		pod.Spec.Containers = other.Spec.Containers
+	}
+	if reflect.DeepEqual(pod.Spec.InitContainers, other.Spec.InitContainers) {
+		pod.Spec.InitContainers = other.Spec.InitContainers
+	}
 }
 
 // dataWrites keeps, of a ConfigMap's field managers, when each last wrote its data. Nothing else dates a change.

@@ -107,14 +107,15 @@ func (c Component) Judge(published []string, kubeVersion string, inventory *reco
 		c.Hops[i] = newestPatch(hop, slices.Concat(c.listing.Tested, published))
 	}
 
-	c.Next = fmt.Sprintf("set %s to %s, then meshup apply", c.versionKey(), c.Hops[0])
+	c.Next = fmt.Sprintf("set %s to %s, then meshup apply", c.VersionKey(), c.Hops[0])
 	if c.definition.Mesh != nil {
 		c.Next = "meshup upgrade " + c.Hops[0]
 	}
 	return c
 }
 
-func (c Component) versionKey() string {
+// VersionKey names the place in the config that sets its version.
+func (c Component) VersionKey() string {
 	if c.definition.Key == "releases" {
 		return "the version of release " + c.Name
 	}

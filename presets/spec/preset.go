@@ -18,6 +18,8 @@ type Definition struct {
 	Key string
 	// Title and Summary name it, and say in a line what it is for.
 	Title, Summary string
+	// About says more, for the wizard, where an add-on stands under the heading Group. Both are optional.
+	About, Group string
 	// New returns its settings with their defaults, for the block to be decoded over.
 	// Their fields carry the tags yaml, doc and, for a closed set, enum.
 	New func() Preset

@@ -11,16 +11,17 @@ type Step string
 
 // The steps, in order.
 const (
-	StepCluster    Step = "Cluster"
-	StepMesh       Step = "Mesh"
-	StepRevisions  Step = "Revisions"
-	StepExtensions Step = "Extensions"
-	StepAddons     Step = "Add-ons"
-	StepSettings   Step = "Settings"
+	StepCluster  Step = "Cluster"
+	StepMesh     Step = "Mesh"
+	StepVersion  Step = "Version"
+	StepFeatures Step = "Features"
+	StepApps     Step = "Your apps"
+	StepAddons   Step = "Add-ons"
+	StepSettings Step = "Settings"
 )
 
 // Steps lists the steps in order.
-var Steps = []Step{StepCluster, StepMesh, StepRevisions, StepExtensions, StepAddons, StepSettings}
+var Steps = []Step{StepCluster, StepMesh, StepVersion, StepFeatures, StepApps, StepAddons, StepSettings}
 
 // Kind is how a question is asked, and how its answer, always a string, is stored.
 type Kind int
@@ -49,8 +50,12 @@ type Question struct {
 	Step Step
 	// Help says in a line what the question is for.
 	Title, Help string
-	Kind        Kind
-	// Advanced questions wait behind "more settings".
+	// About explains it at more length, for someone who is new to the subject. Optional.
+	About string
+	// Empty says what an empty answer means, where that is not "none". Optional.
+	Empty string
+	Kind  Kind
+	// Advanced questions are listed under Settings.
 	Advanced bool
 	// Default is what leaving the key out means, so that answer is not written.
 	Default string
@@ -70,6 +75,8 @@ type Option struct {
 	Value string
 	// Label is Value when empty. Note stands beside it.
 	Label, Note string
+	// About explains it at more length, and Group is the heading that it stands under. Both are optional.
+	About, Group string
 	// Unavailable says why it cannot be chosen, if it cannot.
 	Unavailable string
 }

@@ -25,7 +25,8 @@ const (
 
 // Definition registers Agones.
 var Definition = spec.Definition{
-	Key: key, Title: title, Summary: "Fleets of dedicated game servers.",
+	Key: key, Title: title, Summary: "Fleets of dedicated game servers.", Group: "Games",
+	About: "Players connect straight to a port on a node, so that range of ports must be open in your firewall.",
 	New: func() spec.Preset {
 		return &Settings{MinPort: defaultMinPort, MaxPort: defaultMaxPort, PingUDP: true}
 	},

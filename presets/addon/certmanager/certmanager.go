@@ -22,7 +22,8 @@ const (
 
 // Definition registers cert-manager.
 var Definition = spec.Definition{
-	Key: key, Title: name, Summary: "Issues and renews certificates.",
+	Key: key, Title: name, Summary: "Issues and renews certificates.", Group: "Certificates",
+	About:     "Use it for your gateways' TLS certificates, or to renew Linkerd's own.",
 	New:       func() spec.Preset { return &Settings{} },
 	Questions: []spec.Question{kit.VersionQuestion(key, name, name), kit.NamespaceQuestion(key, name, name)},
 	Detect: func(ctx context.Context, env *spec.Env) {

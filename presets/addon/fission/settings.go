@@ -17,7 +17,8 @@ const (
 
 // Definition registers Fission.
 var Definition = spec.Definition{
-	Key: key, Title: title, Summary: "Functions from source code, with warm pools.",
+	Key: key, Title: title, Summary: "Functions from source code, with warm pools.", Group: "Serverless",
+	About:     "You upload a function, and Fission runs it in a pod that is already waiting.",
 	New:       func() spec.Preset { return &Settings{} },
 	Questions: questions, Guard: guard, Findings: findings, Import: importRelease,
 }

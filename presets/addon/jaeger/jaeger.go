@@ -23,7 +23,8 @@ const (
 
 // Definition registers Jaeger.
 var Definition = spec.Definition{
-	Key: key, Title: "Jaeger", Summary: "Collects and shows the mesh's traces.",
+	Key: key, Title: "Jaeger", Summary: "Collects and shows the mesh's traces.", Group: "Observability",
+	About:  "A trace follows one request from service to service. Your apps must pass the trace headers on.",
 	New:    func() spec.Preset { return &Settings{} },
 	Import: importRelease,
 	Questions: []spec.Question{

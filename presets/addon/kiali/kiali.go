@@ -25,8 +25,9 @@ const (
 
 // Definition registers Kiali.
 var Definition = spec.Definition{
-	Key: key, Title: "Kiali", Summary: "Istio's console: traffic, health and config checks.",
-	New: func() spec.Preset { return &Settings{ViewOnly: true} },
+	Key: key, Title: "Kiali", Summary: "Istio's console: traffic, health and config checks.", Group: "Observability",
+	About: "It draws a live graph of which service calls which. The graph needs Prometheus, so tick that too.",
+	New:   func() spec.Preset { return &Settings{ViewOnly: true} },
 	Unavailable: func(s *spec.Survey) string {
 		if s.On(spec.Istio) {
 			return ""
@@ -36,7 +37,7 @@ var Definition = spec.Definition{
 	Questions: []spec.Question{
 		kit.VersionQuestion(key, "Kiali", name),
 		{
-			Key: key + ".namespaces", Step: spec.StepSettings, Kind: spec.List, Advanced: true, Title: "Namespaces that Kiali shows",
+			Key: key + ".namespaces", Step: spec.StepSettings, Kind: spec.List, Advanced: true, Title: "Namespaces that Kiali shows", Empty: "all",
 			Help: "Besides Istio's own. Leave it empty for all.", Validate: validNamespaces,
 		},
 		{

@@ -31,8 +31,9 @@ const (
 
 // Definition registers Knative Serving.
 var Definition = spec.Definition{
-	Key: key, Title: "Knative Serving", Summary: "Containers that scale with requests, down to zero.",
-	New: func() spec.Preset { return &Settings{ServingNamespace: servingName} },
+	Key: key, Title: "Knative Serving", Summary: "Containers that scale with requests, down to zero.", Group: "Serverless",
+	About: "You deploy a container, and Knative runs as many copies as its requests need.",
+	New:   func() spec.Preset { return &Settings{ServingNamespace: servingName} },
 	Questions: []spec.Question{
 		kit.VersionQuestion(key, "Knative", name),
 		{

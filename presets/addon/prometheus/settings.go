@@ -22,7 +22,8 @@ const (
 
 // Definition registers Prometheus.
 var Definition = spec.Definition{
-	Key: key, Title: title, Summary: "Metrics, alerts and Grafana, with a mesh dashboard.",
+	Key: key, Title: title, Summary: "Metrics, alerts and Grafana, with a mesh dashboard.", Group: "Observability",
+	About:     "It collects the proxies' metrics with no further setup. Kiali draws its graph from them.",
 	New:       func() spec.Preset { return &Settings{} },
 	Questions: questions, Findings: findings, Import: spec.ImportAddon(name, chartName),
 	Found: kit.CRDsFound("Prometheus' CRDs", group, "Prometheus"),

@@ -28,19 +28,27 @@ var questions = slices.Concat(basicQuestions, productionQuestions)
 
 var basicQuestions = []spec.Question{
 	{
-		Key: "istio.mode", Step: spec.StepMesh, Kind: spec.Select, Default: "sidecar", Title: "Data plane",
-		Help: "How pods join the mesh.",
+		Key: "istio.mode", Step: spec.StepMesh, Kind: spec.Select, Default: "sidecar", Title: "Where the proxies run",
+		Help: "A mesh sends your pods' traffic through proxies, which encrypt, route and measure it.",
 		Options: func(s *spec.Survey) []spec.Option {
-			perNode := spec.Option{Value: ambient, Label: "Ambient", Note: "A proxy on every node; no restarts to join"}
+			inPod := spec.Option{
+				Value: "sidecar", Label: "Sidecars", Note: "A proxy in every pod; every feature",
+				About: "A pod gets its proxy when it starts, so joining the mesh or upgrading it takes a restart.",
+			}
+			perNode := spec.Option{
+				Value: ambient, Label: "Ambient", Note: "A proxy on every node; no restarts to join",
+				About: "It costs less than sidecars. Rules about HTTP need an extra proxy, which is called a waypoint.",
+			}
 			if s.Facts.Autopilot {
 				perNode.Unavailable = notOnAutopilot
 			}
-			return []spec.Option{{Value: "sidecar", Label: "Sidecars", Note: "A proxy in every pod; every feature"}, perNode}
+			return []spec.Option{inPod, perNode}
 		},
 	},
 	{
-		Key: "istio.stable", Step: spec.StepRevisions, Kind: spec.Select, Title: "Stable revision",
-		Help:    "New pods get their proxy from this one.",
+		Key: "istio.stable", Step: spec.StepVersion, Kind: spec.Select, Title: "Istio version",
+		Help:    "New pods get their proxy from this version.",
+		About:   "Istio calls each installed version a revision. An upgrade installs a second one beside it, and moves your namespaces over.",
 		Suggest: func(s *spec.Survey) string { return s.SuggestVersion("istiod") },
 		Get:     func(s *spec.Survey) string { return cmp.Or(versionOf(s, Stable), s.Text("istio.istiod.version")) },
 		Set:     func(s *spec.Survey, version string) (*yamldoc.Doc, error) { return setVersion(s.Doc, Stable, version) },
@@ -55,16 +63,17 @@ var basicQuestions = []spec.Question{
 		},
 	},
 	{
-		Key: "istio.canary", Step: spec.StepRevisions, Kind: spec.Select, Title: "Canary revision",
-		Help:    "A second control plane to try namespaces on. `meshup canary` can add one later.",
+		Key: "istio.canary", Advanced: true, Kind: spec.Select, Title: "Canary version",
+		Help:    "A second, newer Istio to try on some namespaces. `meshup canary` can add one later.",
 		When:    func(s *spec.Survey) bool { return versionOf(s, OldStable) == "" && len(canaryOptions(s)) > 1 },
 		Get:     func(s *spec.Survey) string { return versionOf(s, Canary) },
 		Set:     func(s *spec.Survey, version string) (*yamldoc.Doc, error) { return setVersion(s.Doc, Canary, version) },
 		Options: canaryOptions,
 	},
 	{
-		Key: "istio.cni", Step: spec.StepExtensions, Kind: spec.Toggle, Title: "CNI node agent?",
+		Key: "istio.cni", Step: spec.StepFeatures, Kind: spec.Toggle, Title: "CNI node agent?",
 		Help:    "Sets up pods' traffic from the node, so they need no privileged init container.",
+		About:   "It runs one pod on each node. Without it, every pod in the mesh needs the NET_ADMIN capability.",
 		When:    func(s *spec.Survey) bool { return !isAmbient(s) },
 		Suggest: func(s *spec.Survey) string { return spec.Answer(!s.Facts.Autopilot) },
 		Validate: func(s *spec.Survey, answer string) error {
@@ -78,21 +87,23 @@ var basicQuestions = []spec.Question{
 		},
 	},
 	{
-		Key: "istio.gateway", Step: spec.StepExtensions, Kind: spec.Toggle, Title: "Ingress gateway?",
+		Key: "istio.gateway", Step: spec.StepFeatures, Kind: spec.Toggle, Title: "Ingress gateway?",
 		Help: "The mesh's way in for traffic from outside the cluster.", Suggest: spec.Always(spec.Yes),
+		About: "It serves nothing until you give it a route.",
 	},
 	{
-		Key: "istio.gateway.serviceType", Step: spec.StepExtensions, Kind: spec.Select, Default: "LoadBalancer", When: hasGateway,
-		Title: "Gateway Service", Help: "How traffic reaches the gateway.",
+		Key: "istio.gateway.serviceType", Step: spec.StepFeatures, Kind: spec.Select, Default: "LoadBalancer", When: hasGateway,
+		Title: "How traffic reaches the gateway", Help: "This is the type of the gateway's Service.",
 		Options: spec.Choices(
-			spec.Option{Value: "LoadBalancer", Note: "An address from your cloud"},
+			spec.Option{Value: "LoadBalancer", Note: "An address from your cloud", About: "On most clouds the address is public, and is billed."},
 			spec.Option{Value: "NodePort", Note: "A port on every node"},
 			spec.Option{Value: "ClusterIP", Note: "Behind your own load balancer"},
 		),
 	},
 	{
-		Key: "istio.inject", Step: spec.StepSettings, Kind: spec.List, Title: "Namespaces to put in the mesh",
-		Help: "Separated by commas, created if missing. You can label more later.",
+		Key: "istio.inject", Step: spec.StepApps, Kind: spec.List, Title: "Namespaces to put in the mesh",
+		Help:  "Type their names, with commas between them. meshup creates those that are missing.",
+		About: "You can leave this empty and add namespaces later. Pods that are already running get a sidecar when they restart.",
 		Validate: func(s *spec.Survey, answer string) error {
 			for _, name := range valid.Items(answer) {
 				if slices.Contains(neverInjected, name) || slices.Contains([]string{usualNamespace, usualGatewayNamespace(ingress), usualGatewayNamespace(egress)}, name) {
@@ -103,15 +114,24 @@ var basicQuestions = []spec.Question{
 		},
 	},
 	{Key: "istio.namespace", Advanced: true, Default: "istio-system", Title: "Istio's namespace", Help: "Where the control plane runs.", Validate: validNamespace},
-	{Key: "istio.rootNamespace", Advanced: true, Title: "Root namespace", Help: "Istio config in it applies to the whole mesh. Empty means Istio's own.", Validate: spec.Requires(valid.Name)},
-	{Key: "istio.tags.stable", Advanced: true, Default: "prod-stable", Title: "Stable tag", Help: "Namespaces name it to follow the stable revision.", Validate: validTag(Stable)},
-	{Key: "istio.tags.canary", Advanced: true, Default: "prod-canary", Title: "Canary tag", Help: "Shifted namespaces follow it during an upgrade.", Validate: validTag(Canary)},
+	{
+		Key: "istio.rootNamespace", Advanced: true, Title: "Root namespace", Empty: "Istio's own",
+		Help: "Istio config in it applies to the whole mesh. Empty means Istio's own.", Validate: spec.Requires(valid.Name),
+	},
+	{
+		Key: "istio.tags.stable", Advanced: true, Default: "prod-stable", Title: "Stable tag", Validate: validTag(Stable),
+		Help: "A tag is a name that points to one installed version. Namespaces carry it in a label, so an upgrade only has to move the tag.",
+	},
+	{
+		Key: "istio.tags.canary", Advanced: true, Default: "prod-canary", Title: "Canary tag", Validate: validTag(Canary),
+		Help: "During an upgrade, this name points to the new version. The namespaces that try it carry the name in a label.",
+	},
 	{
 		Key: "istio.gateway.shared", Advanced: true, Kind: spec.Toggle, When: hasGateway, Title: "Shared TLS Gateway?",
 		Help: "One HTTPS listener that any namespace's VirtualServices can attach to.",
 	},
 	{
-		Key: "istio.gateway.shared.credentialName", Advanced: true, Default: GatewayName, When: hasShared, Title: "Its TLS Secret",
+		Key: "istio.gateway.shared.credentialName", Advanced: true, Default: GatewayName, When: hasShared, Title: "The shared Gateway's TLS Secret",
 		Help: "You create it in the gateway's namespace.", Validate: spec.Requires(valid.Domain),
 	},
 }
@@ -141,7 +161,7 @@ func validTag(role string) func(*spec.Survey, string) error {
 
 func canaryOptions(s *spec.Survey) []spec.Option {
 	settings, stable := Read(s.Doc), versionOf(s, Stable)
-	options := []spec.Option{{Value: "", Label: "none", Note: "Only the stable revision"}}
+	options := []spec.Option{{Value: "", Label: "none", Note: "Only one version runs"}}
 	for _, option := range s.VersionOptions("istiod", versionOf(s, Canary)) {
 		if stable == "" || versions.AtLeast(stable, option.Value) {
 			continue
@@ -161,7 +181,7 @@ func describe(s *spec.Survey) []string {
 		lines[0] = "Istio, ambient"
 	}
 	for _, r := range settings.Active() {
-		lines = append(lines, fmt.Sprintf("  %s  %s", r.Name, settings.Tags.Of(r.Role)))
+		lines = append(lines, fmt.Sprintf("  %s, %s", r.Version, r.Role))
 	}
 	var extras []string
 	if settings.hasCNI() {

@@ -22,10 +22,11 @@ var productionQuestions = []spec.Question{
 		Get:  extraGatewaysAnswer, Set: setExtraGateways,
 	},
 	{
-		Key: "istio.mtls", Advanced: true, Kind: spec.Select, Title: "Mutual TLS", Help: "Whether meshed pods take plain text from pods with no proxy.",
+		Key: "istio.mtls", Step: spec.StepApps, Kind: spec.Select, Title: "Mutual TLS",
+		Help: "Pods in the mesh always encrypt what they send to each other. This says whether they also accept plain text from other pods.",
 		Options: spec.Choices(
-			spec.Option{Label: "Not set", Note: "Permissive, unless a policy of yours says otherwise"},
-			spec.Option{Value: strict, Note: "Only mutual TLS"},
+			spec.Option{Label: "not set", Note: "Plain text too, unless your policy forbids it"},
+			spec.Option{Value: strict, Note: "Only encrypted traffic", About: "Pods outside the mesh can no longer call those inside it."},
 			spec.Option{Value: "permissive", Note: "Plain text too"},
 		),
 	},
@@ -34,11 +35,11 @@ var productionQuestions = []spec.Question{
 		Options: spec.Choices(spec.Option{Value: noLogs}, spec.Option{Value: "json", Note: "For a log collector"}, spec.Option{Value: "text", Note: "For people"}),
 	},
 	{
-		Key: "istio.tracing.sampling", Advanced: true, Title: "Trace sampling", Help: "The per cent of requests that are traced. Empty means 1.",
+		Key: "istio.tracing.sampling", Advanced: true, Title: "Trace sampling", Empty: "1%", Help: "The per cent of requests that are traced. Empty means 1.",
 		Set: setSampling,
 	},
 	{
-		Key: rootQuestion, Advanced: true, Title: "Your own root CA",
+		Key: rootQuestion, Advanced: true, Title: "Your own root CA", Empty: "Istio makes one",
 		Help: "Its PEM file. Empty means that istiod makes a root, which cannot be changed later.",
 		Set: func(s *spec.Survey, file string) (*yamldoc.Doc, error) {
 			if file == "" {
@@ -47,10 +48,10 @@ var productionQuestions = []spec.Question{
 			return s.Doc.Set(yamldoc.P(rootQuestion), file)
 		},
 	},
-	kit.FileQuestion("istio.ca.certFile", rootQuestion, "Its intermediate", "The PEM file of the CA that istiod signs with."),
-	kit.FileQuestion("istio.ca.keyFile", rootQuestion, "The intermediate's key", "Its PEM file. The key goes only into the Secret cacerts."),
+	kit.FileQuestion("istio.ca.certFile", rootQuestion, "Your intermediate CA", "The PEM file of the CA that istiod signs with."),
+	kit.FileQuestion("istio.ca.keyFile", rootQuestion, "Your intermediate CA's key", "Its PEM file. The key goes only into the Secret cacerts."),
 	{
-		Key: "istio.ca.chainFile", Advanced: true, Title: "The chain between them", Help: "A PEM file. Empty if the root signed the intermediate.",
+		Key: "istio.ca.chainFile", Advanced: true, Title: "Chain from it to the root", Help: "A PEM file. Empty if the root signed the intermediate.",
 		When: func(s *spec.Survey) bool { return s.Text(rootQuestion) != "" },
 	},
 }

@@ -17,6 +17,7 @@ import (
 // Definition registers Istio.
 var Definition = spec.Definition{
 	Key: spec.Istio, Title: "Istio", Summary: "Rich traffic control, with canary upgrades by revision.",
+	About:     "Two versions can run side by side, so you can try an upgrade on a few namespaces and go back at any time.",
 	New:       func() spec.Preset { return NewSettings() },
 	Questions: questions, Describe: describe, Found: kit.CRDsFound("Istio's CRDs", "networking.istio.io", "VirtualService"),
 	Guard: guard, GuardChange: guardGateways, Findings: findings, Import: importReleases, Mesh: mesh{}, Hops: hopsByRevision,

@@ -38,7 +38,7 @@ func isOn(path string) func(*spec.Survey) bool {
 
 var questions = []spec.Question{
 	{
-		Key: "linkerd.version", Step: spec.StepMesh, Kind: spec.Select, Title: "Linkerd version",
+		Key: "linkerd.version", Step: spec.StepVersion, Kind: spec.Select, Title: "Linkerd version",
 		Help:    "An edge release, named for its date. 2026.6.3 is also called 2.20.",
 		Suggest: func(s *spec.Survey) string { return s.SuggestVersion(controlPlaneName) },
 		Options: func(s *spec.Survey) []spec.Option {
@@ -53,7 +53,7 @@ var questions = []spec.Question{
 		},
 	},
 	{
-		Key: "linkerd.ha", Step: spec.StepMesh, Kind: spec.Bool, Default: spec.No, Title: "High availability?",
+		Key: "linkerd.ha", Step: spec.StepFeatures, Kind: spec.Bool, Default: spec.No, Title: "High availability?",
 		Help:    "Three replicas on three nodes, and no pod starts without its proxy.",
 		Suggest: func(s *spec.Survey) string { return spec.Answer(len(s.Facts.Nodes) >= haNodes) },
 		Validate: func(s *spec.Survey, answer string) error {
@@ -64,7 +64,7 @@ var questions = []spec.Question{
 		},
 	},
 	{
-		Key: "linkerd.cni", Step: spec.StepExtensions, Kind: spec.Toggle, Title: "CNI plugin?",
+		Key: "linkerd.cni", Step: spec.StepFeatures, Kind: spec.Toggle, Title: "CNI plugin?",
 		Help:    "Sets up pods' traffic from the node, so they need no privileged init container.",
 		Suggest: func(s *spec.Survey) string { return spec.Answer(!s.Facts.Autopilot) },
 		Validate: func(s *spec.Survey, answer string) error {
@@ -75,21 +75,22 @@ var questions = []spec.Question{
 		},
 	},
 	{
-		Key: "linkerd.extensions.viz", Step: spec.StepExtensions, Kind: spec.Toggle, Title: "Viz?",
+		Key: "linkerd.extensions.viz", Step: spec.StepFeatures, Kind: spec.Toggle, Title: "Viz dashboard?",
 		Help: "The dashboard, live metrics and tap.", Suggest: spec.Always(spec.Yes),
 	},
 	{
-		Key: "linkerd.extensions.multicluster", Step: spec.StepExtensions, Kind: spec.Toggle, Title: "Multicluster?",
+		Key: "linkerd.extensions.multicluster", Step: spec.StepFeatures, Kind: spec.Toggle, Title: "Multicluster?",
 		Help: "A gateway, on a LoadBalancer, for clusters that share this one's trust anchor.",
 	},
 	{
-		Key: "linkerd.extensions.jaeger", Step: spec.StepExtensions, Kind: spec.Toggle, Title: "Jaeger extension?",
+		Key: "linkerd.extensions.jaeger", Step: spec.StepFeatures, Kind: spec.Toggle, Title: "Jaeger extension?",
 		Help: "This version needs it to send traces.",
 		When: func(s *spec.Survey) bool { return !versions.AtLeast(versionOf(s), firstBuiltInTracing) },
 	},
 	{
-		Key: "linkerd.inject", Step: spec.StepSettings, Kind: spec.List, Title: "Namespaces to put in the mesh",
-		Help: "Separated by commas, created if missing. You can annotate more later.",
+		Key: "linkerd.inject", Step: spec.StepApps, Kind: spec.List, Title: "Namespaces to put in the mesh",
+		Help:  "Type their names, with commas between them. meshup creates those that are missing.",
+		About: "You can leave this empty and add namespaces later. Pods that are already running get a proxy when they restart.",
 		Validate: func(s *spec.Survey, answer string) error {
 			for _, name := range valid.Items(answer) {
 				if slices.Contains(neverInjected, name) || name == cmp.Or(s.Text("linkerd.namespace"), spec.Linkerd) || name == cniName {
@@ -100,7 +101,8 @@ var questions = []spec.Question{
 		},
 	},
 	{
-		Key: anchorQuestion, Advanced: true, Title: "Your own trust anchor", Help: "Its PEM file. Empty means that one is made for you.",
+		Key: anchorQuestion, Advanced: true, Title: "Your own trust anchor", Empty: "meshup makes one",
+		Help: "Its PEM file. Empty means that one is made for you.",
 		When: func(s *spec.Survey) bool { return read(s.Doc).Identity.ManagedBy != byOthers },
 		Set:  setAnchorFile,
 	},

@@ -13,6 +13,7 @@ import (
 // Definition registers Linkerd.
 var Definition = spec.Definition{
 	Key: spec.Linkerd, Title: "Linkerd", Summary: "Small and simple, with mutual TLS from the start.",
+	About:     "Its proxies are light and need little setting up. meshup makes its certificates, and can renew them.",
 	New:       func() spec.Preset { return &Settings{} },
 	Questions: questions, Describe: describe, Found: kit.CRDsFound("Linkerd's CRDs", "linkerd.io", "ServiceProfile"),
 	Guard: guard, Findings: findings, Import: importReleases, Mesh: mesh{}, Hops: hops,

@@ -31,6 +31,8 @@ type Interview struct {
 	// importable is true when the cluster has an installation to make the config from.
 	importable bool
 	imports    bool
+	// listsSettings is true when the advanced questions are listed without asking first.
+	listsSettings bool
 
 	asked  []Asked
 	result *config.Config
@@ -41,10 +43,14 @@ type Asked struct {
 	Key         string
 	Step        spec.Step
 	Title, Help string
-	Kind        spec.Kind
-	Options     []spec.Option
+	// About and Empty are as in spec.Question. Group is the title of the mesh or add-on that the question is about, or "".
+	About, Empty, Group string
+	Kind                spec.Kind
+	Options             []spec.Option
 	// Answer is the user's, else the file's, else the suggested one.
 	Answer string
+	// Changed is true when the user's answer is not the one that they were offered.
+	Changed bool
 	// Validate says why an answer cannot be taken.
 	Validate func(answer string) error
 }
@@ -64,6 +70,12 @@ func (i *Interview) Learn(facts kube.Facts, serves func(group, kind string) bool
 	i.replay()
 }
 
+// ListSettings has Questions include every advanced one, in place of the question whether to ask them.
+func (i *Interview) ListSettings() {
+	i.listsSettings = true
+	i.replay()
+}
+
 // LearnVersions takes in what the repositories list, by catalogue key.
 func (i *Interview) LearnVersions(versions map[string][]string) {
 	i.found.Versions = versions
@@ -75,6 +87,9 @@ func (i *Interview) Questions() []Asked { return i.asked }
 
 // Config is the config with every answer, given or suggested.
 func (i *Interview) Config() *config.Config { return i.result }
+
+// Existing reports whether it edits the user's own file.
+func (i *Interview) Existing() bool { return i.existing }
 
 // Imports reports whether the config is to be made from the cluster. No question follows that answer.
 func (i *Interview) Imports() bool { return i.imports }
@@ -138,7 +153,8 @@ func (i *Interview) replay() {
 		if q.owner != "" && !survey.On(q.owner) || q.When != nil && !q.When(survey) {
 			continue
 		}
-		asked := Asked{Key: q.Key, Step: q.Step, Title: q.Title, Help: q.Help, Kind: q.Kind, Answer: read(q.Question, survey)}
+		asked := Asked{Key: q.Key, Step: q.Step, Title: q.Title, Help: q.Help, About: q.About, Empty: q.Empty, Group: q.group, Kind: q.Kind}
+		asked.Answer = read(q.Question, survey)
 		if q.Options != nil {
 			asked.Options = q.Options(survey)
 		}
@@ -151,8 +167,12 @@ func (i *Interview) replay() {
 				asked.Answer = suggested
 			}
 		}
-		if given, ok := i.answers[q.Key]; ok && asked.Validate(given) == nil {
-			asked.Answer = given
+		given, answered := i.answers[q.Key]
+		if q.Kind == spec.Multi {
+			asked.Answer, given = i.stillApplying(q.Question, asked.Options, asked.Answer), i.stillApplying(q.Question, asked.Options, given)
+		}
+		if answered && asked.Validate(given) == nil {
+			asked.Answer, asked.Changed = given, given != asked.Answer
 		}
 		if asked.Answer != stored {
 			doc, _ = write(q.Question, survey, asked.Answer) // Validate has tried the same edit
@@ -160,7 +180,7 @@ func (i *Interview) replay() {
 		if q.Key == starterKey {
 			start = doc
 		}
-		if !q.silent && (!q.Advanced || i.answers[moreKey] == spec.Yes) {
+		if i.isAsked(q) {
 			i.asked = append(i.asked, asked)
 		}
 		if i.imports = q.Key == starterKey && asked.Answer == fromCluster; i.imports {
@@ -168,6 +188,26 @@ func (i *Interview) replay() {
 		}
 	}
 	i.result = i.base.With(doc)
+}
+
+func (i *Interview) isAsked(q scripted) bool {
+	if i.listsSettings {
+		return !q.silent && q.Key != moreKey
+	}
+	return !q.silent && (!q.Advanced || i.answers[moreKey] == spec.Yes)
+}
+
+// stillApplying drops from an answer the choices that an earlier answer has ruled out, such as Kiali once Istio is off.
+// One that the user's own file has in spite of that stays.
+func (i *Interview) stillApplying(q spec.Question, options []spec.Option, answer string) string {
+	isRuledOut := func(options []spec.Option, value string) bool {
+		return slices.ContainsFunc(options, func(o spec.Option) bool { return o.Value == value && o.Unavailable != "" })
+	}
+	base := i.survey(i.base.Doc)
+	return strings.Join(slices.DeleteFunc(valid.Items(answer), func(value string) bool {
+		fileInsists := slices.Contains(valid.Items(read(q, base)), value) && isRuledOut(q.Options(base), value)
+		return isRuledOut(options, value) && !fileInsists
+	}), ",")
 }
 
 func read(q spec.Question, s *spec.Survey) string {

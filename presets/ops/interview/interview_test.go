@@ -103,3 +103,14 @@ func TestImportIsSuggestedWhereThereIsAMesh(t *testing.T) {
 	assert.False(t, wizard.Imports())
 	assert.Greater(t, len(wizard.Questions()), 1)
 }
+
+func TestAChoiceThatNoLongerAppliesIsDropped(t *testing.T) {
+	wizard := newInterview(false)
+	require.NoError(t, wizard.Answer("addons", "addons.prometheus,addons.kiali"))
+	require.NoError(t, wizard.Answer("mesh", "linkerd"))
+	assert.Contains(t, wizard.Stack(), "Prometheus and Grafana")
+	assert.NotContains(t, wizard.Stack(), "Kiali")
+
+	require.NoError(t, wizard.Answer("mesh", "istio"))
+	assert.Contains(t, wizard.Stack(), "Kiali", "the answer is back once it applies again")
+}

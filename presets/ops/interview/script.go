@@ -26,8 +26,8 @@ const (
 
 type scripted struct {
 	spec.Question
-	// owner is the key of the block that must be on, or "".
-	owner string
+	// owner is the key of the block that must be on, or "", and group is its title.
+	owner, group string
 	// silent questions take their suggestion without being asked.
 	silent bool
 }
@@ -43,7 +43,7 @@ func (i *Interview) script() []scripted {
 	}
 	for _, definition := range presets.All {
 		for _, q := range definition.Questions {
-			all = append(all, scripted{Question: q, owner: definition.Key})
+			all = append(all, scripted{Question: q, owner: definition.Key, group: definition.Title})
 		}
 	}
 	all = append(all, scripted{Question: moreQuestion})
@@ -68,7 +68,7 @@ func (i *Interview) script() []scripted {
 func (i *Interview) contextQuestion() spec.Question {
 	return spec.Question{
 		Key: ContextKey, Step: spec.StepCluster, Kind: spec.Select, Title: "Cluster",
-		Help:    "The file will be pinned to this kubeconfig context.",
+		Help:    "This is a context of your kubeconfig. The saved file names it, so that it is never applied to another cluster by mistake.",
 		When:    func(*spec.Survey) bool { return len(i.contexts) > 0 },
 		Options: func(*spec.Survey) []spec.Option { return noting(i.contexts, i.current, "current") },
 		// An existing file that names no context is pinned only if another is chosen.
@@ -85,7 +85,7 @@ func (i *Interview) contextQuestion() spec.Question {
 func (i *Interview) starterQuestion() spec.Question {
 	return spec.Question{
 		Key: starterKey, Step: spec.StepCluster, Kind: spec.Select, Title: "Start from",
-		Help: "A starter fills in the answers; you can still change each one.",
+		Help: "A starter fills in the answers. You can still change each one, and nothing is installed before you have seen the plan.",
 		When: func(*spec.Survey) bool { return !i.existing },
 		Options: func(*spec.Survey) []spec.Option {
 			options := []spec.Option{{Value: none, Label: "guided", Note: "Step by step, with sound defaults"}}
@@ -116,7 +116,7 @@ func (i *Interview) starterQuestion() spec.Question {
 
 var platformQuestion = spec.Question{
 	Key: "platform", Step: spec.StepCluster, Kind: spec.Select, Title: "Platform",
-	Help:    "It sets the CNI paths and the platform's own objects.",
+	Help:    "Platforms keep their network plugins in different places, and some need extra objects.",
 	Suggest: func(s *spec.Survey) string { return s.Facts.Platform },
 	Get: func(s *spec.Survey) string {
 		return strings.Replace(s.Text("platform"), "gcp", "gke", 1)
@@ -147,7 +147,7 @@ func isAddon(d spec.Definition) bool { return strings.HasPrefix(d.Key, addonsKey
 
 func offered(s *spec.Survey, from []spec.Definition) (options []spec.Option) {
 	for _, d := range from {
-		option := spec.Option{Value: d.Key, Label: d.Title, Note: d.Summary}
+		option := spec.Option{Value: d.Key, Label: d.Title, Note: d.Summary, About: d.About, Group: d.Group}
 		if d.Unavailable != nil {
 			option.Unavailable = d.Unavailable(s)
 		}
@@ -182,7 +182,7 @@ func (i *Interview) meshQuestion() spec.Question {
 	meshes := definitions(isMesh)
 	return spec.Question{
 		Key: meshKey, Step: spec.StepMesh, Kind: spec.Select, Title: "Service mesh",
-		Help: "A cluster takes one mesh. Add-ons also work without.",
+		Help: "A cluster takes one mesh. Most add-ons also work without one.",
 		Options: func(s *spec.Survey) []spec.Option {
 			return append(offered(s, meshes), spec.Option{Value: none, Label: "None", Note: "Add-ons only"})
 		},
@@ -200,7 +200,7 @@ func (i *Interview) meshQuestion() spec.Question {
 
 var addonsQuestion = spec.Question{
 	Key: addonsKey, Step: spec.StepAddons, Kind: spec.Multi, Title: "Add-ons",
-	Help:    "They come wired to the mesh and to each other.",
+	Help:    "meshup connects each add-on to the mesh and to the others.",
 	When:    func(*spec.Survey) bool { return len(definitions(isAddon)) > 0 },
 	Options: func(s *spec.Survey) []spec.Option { return offered(s, definitions(isAddon)) },
 	Get:     func(s *spec.Survey) string { return turnedOn(s, definitions(isAddon)) },

@@ -3,6 +3,7 @@ package monitor
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,12 +14,17 @@ import (
 	"meshup/engine/record"
 	"meshup/engine/text"
 	"meshup/engine/watch"
+	"meshup/presets"
+	"meshup/presets/spec"
 )
 
 // component adds a component's row, and the troubles of its objects.
 func (in *inspection) component(ctx context.Context, entry record.Entry, managed bool) {
 	row := Component{
 		Name: in.line(entry.Name), Version: in.line(entry.Version), Namespace: in.line(entry.Namespace), Managed: managed, Health: Healthy,
+	}
+	if at := slices.IndexFunc(presets.All, func(d spec.Definition) bool { return d.Key == entry.Owner }); at >= 0 {
+		row.Owner, row.OwnerTitle = entry.Owner, presets.All[at].Title
 	}
 	var workloads []health.Status
 	for _, subject := range entry.Subjects {
@@ -36,6 +42,7 @@ func (in *inspection) component(ctx context.Context, entry record.Entry, managed
 	if row.Health == Healthy {
 		row.Message = atRest(workloads)
 	}
+	in.countPods(&row, workloads)
 	in.Components = append(in.Components, row)
 
 	if entry.Unfinished && in.Lock == nil {
@@ -55,6 +62,43 @@ func (in *inspection) addObject(row *Component, status health.Status, verdict He
 	if verdict.worseThan(row.Health) {
 		row.Health, row.Message = verdict, in.line(status.Summary())
 	}
+}
+
+// countPods also counts those that an operator has made for one of the component's resources.
+func (in *inspection) countPods(row *Component, workloads []health.Status) {
+	var owners []object.Ref
+	for _, o := range row.Objects {
+		if o.Message == health.Missing {
+			continue // it may be of a kind of which only names are watched
+		}
+		if found, _ := in.hub.Get(o.Ref); found != nil {
+			created := found.(metav1.Object).GetCreationTimestamp().Time
+			if row.Created.IsZero() || created.Before(row.Created) {
+				row.Created = created
+			}
+		}
+		if o.MayOwnPods() && o.Kind != "Job" {
+			owners = append(owners, o.Ref)
+		}
+	}
+
+	alive := 0
+	for _, pod := range health.FamilyOf(in.hub, owners).Pods {
+		if pod.DeletionTimestamp != nil {
+			continue
+		}
+		alive++
+		if health.PodReady(pod) {
+			row.Pods.Ready++
+		}
+		for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+			row.Pods.Restarts += int(container.RestartCount)
+		}
+	}
+	for _, workload := range workloads {
+		row.Pods.Wanted += workload.WantedPods
+	}
+	row.Pods.Wanted = max(row.Pods.Wanted, alive)
 }
 
 func atRest(workloads []health.Status) string {

@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -13,6 +14,7 @@ import (
 	"meshup/engine/record"
 	"meshup/engine/text"
 	"meshup/presets"
+	"meshup/presets/outdated"
 	"meshup/presets/spec"
 )
 
@@ -55,9 +57,11 @@ func (m *Monitor) inspect(ctx context.Context) *Picture {
 	}
 	in.Partial = in.Partial || live.Behind
 	in.askPresets()
+	in.noteNewer()
 
 	findings := slices.Concat(health.Causes(m.hub, in.troubles), in.Findings)
 	in.Findings = slices.Concat(findings.Errors(), findings.Warnings()).Map(m.masker.Safe).Unique()
+	in.attributeFindings()
 	in.Healthy = in.Findings.Err() == nil
 	in.Forbidden, in.StaleSince = m.hub.Gaps()
 	m.evidence = in.read
@@ -67,6 +71,27 @@ func (m *Monitor) inspect(ctx context.Context) *Picture {
 func (in *inspection) live() *spec.Live { return &spec.Live{Hub: in.hub, Inventory: in.inventory} }
 
 func (in *inspection) line(s string) string { return text.Line(in.masker.Safe(s)) }
+
+func (in *inspection) attributeFindings() {
+	componentOf := map[string]string{}
+	for _, trouble := range in.troubles {
+		componentOf[trouble.Problem.Map(in.masker.Safe).Headline()] = trouble.Component
+	}
+	for _, finding := range in.Findings {
+		name := cmp.Or(componentOf[finding.Headline()], finding.Object)
+		if at := slices.IndexFunc(in.Components, func(c Component) bool { return c.Name == name }); at >= 0 {
+			in.Components[at].Findings = append(in.Components[at].Findings, finding)
+		}
+	}
+}
+
+func (in *inspection) noteNewer() {
+	for _, installed := range outdated.Installed(in.inventory) {
+		if judged := installed.Judge(nil, in.cluster.Version, in.inventory); judged.Target != "" {
+			in.Newer = append(in.Newer, judged)
+		}
+	}
+}
 
 // askPresets adds what each preset finds wrong.
 func (in *inspection) askPresets() {

@@ -29,6 +29,7 @@ const (
 
 func (in *inspection) mesh(ctx context.Context, live *spec.Live, proxies spec.Proxies) {
 	counted := census.Take(live, proxies)
+	in.Workloads = counted.Workloads
 	for _, namespace := range counted.Namespaces {
 		if live.Blind {
 			namespace.Stale = 0

@@ -11,7 +11,9 @@ import (
 	"meshup/engine/problem"
 	"meshup/engine/proxy"
 	"meshup/engine/record"
+	"meshup/engine/restart"
 	"meshup/presets/census"
+	"meshup/presets/outdated"
 	"meshup/presets/spec"
 )
 
@@ -38,6 +40,10 @@ type Picture struct {
 	Forbidden []string `json:"forbidden,omitempty"`
 	// StaleSince is when the cluster stopped answering. It is zero while it does.
 	StaleSince time.Time `json:"staleSince,omitzero"`
+	// Workloads are those that have a proxy, or should.
+	Workloads []restart.Workload `json:"-"`
+	// Newer lists the components of which the catalogue has a newer version. No repository is asked.
+	Newer []outdated.Component `json:"-"`
 	// Partial is true while some watches have yet to deliver their first list.
 	Partial bool `json:"-"`
 }
@@ -78,7 +84,19 @@ type Component struct {
 	Ready   int      `json:"ready"`
 	Total   int      `json:"total"`
 	Objects []Object `json:"-"`
+
+	// Owner is the key of the config block that it comes from, and OwnerTitle that block's name for people.
+	Owner      string `json:"-"`
+	OwnerTitle string `json:"-"`
+	// Findings are those of the picture's that are about it.
+	Findings problem.List `json:"-"`
+	// Pods counts its pods. Created is when its oldest object was made, if that is known.
+	Pods    PodCount  `json:"-"`
+	Created time.Time `json:"-"`
 }
+
+// PodCount sums up some pods.
+type PodCount struct{ Ready, Wanted, Restarts int }
 
 // Object is how one of a component's objects is doing.
 type Object struct {

@@ -27,6 +27,10 @@ const (
 	Breaks      = "checkout"
 )
 
+// Intro tells a newcomer what they are looking at.
+const Intro = "These apps and their traffic are simulated. The app " + Breaks + " starts well on " + To + ", but then fails a third of its requests. " +
+	"Run the upgrade, and watch meshup catch that."
+
 const upgradeConfig = `apiVersion: meshup/v1
 istio:
   revisions: [{version: ` + From + `}]

@@ -4,148 +4,155 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
-	"meshup/engine/restart"
 	"meshup/engine/text"
-	"meshup/presets/census"
-	"meshup/presets/ops/monitor"
-	"meshup/presets/spec"
 	"meshup/tui/widget/frame"
 	"meshup/tui/widget/layout"
+	"meshup/tui/widget/panel"
 	"meshup/tui/widget/table"
 	"meshup/tui/widget/textview"
 	"meshup/tui/widget/theme"
 )
 
+type tab = string
+
+const (
+	workloadsTab tab = "Workloads"
+	logsTab      tab = "Logs"
+	checksTab    tab = "Checks"
+	paceTab      tab = "Pace"
+)
+
+const (
+	wideFrom, tallFrom = 110, 32
+	sideWidth          = 34
+)
+
+func (s *Screen) makePanels() {
+	s.namespaces, s.workloads = s.namespacesTable(), s.workloadsTable()
+	s.settings = table.Table[setting]{
+		Columns: []table.Column{{}, {Fill: true}},
+		Name:    func(row setting) string { return row.name },
+		Cells:   func(row setting) []string { return []string{theme.Dim.Render(row.name), row.value} },
+	}
+	s.advicePanel = panel.Panel{Content: &s.advice, Least: 4}
+	s.namespacesPanel = panel.Panel{Title: "Namespaces", Content: &s.namespaces}
+	s.detailPanel = panel.Panel{Content: &s.workloads, Least: 7}
+	s.settingsPanel = panel.Panel{Title: "Pace and gate", Content: &s.settings}
+	s.versionsPanel = panel.Panel{Title: "The gate and the versions", Content: &s.versions, Passive: true}
+	s.logsPanel = panel.Panel{Content: &s.logs, Modest: true, Least: 5}
+	s.board.Focus = &s.namespacesPanel
+}
+
+func (s *Screen) tabs() []tab {
+	all := []tab{workloadsTab}
+	if !s.tall {
+		all = append(all, logsTab)
+	}
+	all = append(all, checksTab)
+	if !s.wide {
+		all = append(all, paceTab)
+	}
+	return all
+}
+
 // View implements nav.Screen.
 func (s *Screen) View(width, height int) frame.Page {
 	view := s.env.Live.View
-	p := view.Picture
-	if p == nil {
-		return view.Waiting(width)
+	if !s.ready() {
+		return view.Waiting()
 	}
-	page := frame.Page{Cluster: view.Cluster, Corner: view.Freshness(), Status: theme.Title.Render("Canary"), Keys: s.keys(), Message: view.Notice()}
-	if s.planning != "" {
-		page.Message = theme.Spinner() + " Planning `" + s.planning + "`…"
+	s.wide, s.tall = width >= wideFrom, height >= tallFrom
+	s.fillPanels()
+	s.fillDetail()
+
+	below := panel.Column(&s.detailPanel, panel.If(s.tall, &s.logsPanel))
+	side := panel.If(s.wide, panel.Column(&s.settingsPanel, &s.versionsPanel))
+	page := frame.Page{
+		Cluster: view.Cluster, Corner: view.Freshness(), Status: s.status(width - 1), Message: cmp.Or(view.Notice(), s.traffic.Notice()),
+		Board: &s.board, Panels: panel.Column(&s.advicePanel, &s.namespacesPanel, panel.Beside(below, width-max(sideWidth, width/4), side)),
 	}
-	title := theme.Bold.Render("Next")
-	if s.refusal != nil {
-		title = theme.Bad.Bold(true).Render("Refused; nothing was changed")
+	switch {
+	case s.env.Run.Active() && s.env.Run.Stopping:
+		page.Message = theme.Warn.Render("! Stopping cleanly. A second ctrl+c quits at once.")
+	case s.env.Run.Active():
+		page.Corner, page.Message = s.env.Run.Clock(), layout.Cut(s.env.Run.Status(width), width-2)
+	case s.planning != "":
+		page.Message = theme.Spinner() + " Planning `" + text.Line(s.planning) + "`, and checking what it would break…"
+	case s.result != nil && !view.Stale():
+		page.Message = layout.Cut(s.env.Run.Status(width), width-2)
 	}
-	s.text.Refresh(s.advice(p))
-	if p.Mesh == spec.Istio {
-		headline := page.Status + " " + theme.Bold.Render(journey(p)) + "    "
-		page.Status = headline + layout.Steps(stepNames, int(s.step), width-layout.Width(headline))
-		page.Body = append(view.ControlPlanes(width), "")
-		room := height - len(page.Body)
-		page.Body = append(page.Body, s.list(p, width, max(room-s.text.Height(width)-2, room/2, 2))...)
-		page.Body = append(page.Body, "")
-	}
-	s.listBottom = len(page.Body)
-	body := s.text.View(width, height-len(page.Body)-1)
-	page.Body = slices.Concat(page.Body, []string{layout.Rule(title, s.text.Position(), width)}, body)
 	return page
 }
 
-// journey is the versions that the upgrade goes from and to.
-func journey(p *monitor.Picture) string {
-	switch roles := p.Roles; {
-	case roles.OldStable.Revision != "":
-		return roles.OldStable.Version + " → " + roles.Stable.Version
-	case roles.Canary.Revision != "":
-		return roles.Stable.Version + " → " + roles.Canary.Version
+func (s *Screen) status(width int) string {
+	from, to := s.journey()
+	headline := theme.Bold.Render(cmp.Or(s.env.Live.Picture.MeshTitle, "No mesh") + " " + from)
+	if to == "" {
+		return headline
 	}
-	return "from " + cmp.Or(p.Roles.Stable.Version, "no stable revision")
+	headline += " → " + theme.Value.Bold(true).Render(to) + "    "
+	if !s.inSteps() {
+		return headline
+	}
+	return headline + layout.Steps(stageNames, int(s.stage()), width-layout.Width(headline))
 }
 
-// advice is the refusal if there is one, else what to do next and anything that is wrong.
-func (s *Screen) advice(p *monitor.Picture) []textview.Line {
-	if s.refusal != nil {
-		return textview.Problems(s.refusal.Map(shortcuts(p).Reword))
+func (s *Screen) fillPanels() {
+	title, advice, alarming := s.guidance()
+	s.advicePanel.Title, s.advicePanel.Alarmed, s.advicePanel.Passive = title, alarming, !alarming
+	s.advice.Refresh(advice)
+
+	s.namespaces.Columns[1].Title = "PROXIES"
+	if _, to := s.journey(); to != "" {
+		s.namespaces.Columns[1].Title = "ON " + to
 	}
-	var next string
-	switch roles := p.Roles; {
-	case p.Mesh == "":
-		next = "No mesh runs here. m opens the monitor, and i there the wizard."
-	case p.Mesh != spec.Istio:
-		next = p.MeshTitle + " has no revisions.\nChange its version in the file, then run `meshup apply` and `meshup restart`."
-	case p.Step != nil:
-		next = shortcuts(p).Reword("The step \"" + p.Step.Command + "\" is under way.\nIf it was cut short, run `meshup " + p.Step.Resume() + "` to finish it; b rolls back.")
-	case s.step == start && len(s.versions) == 0:
-		next = "No version newer than " + roles.Stable.Version + " is on offer."
-	case s.step == start:
-		next = "Pick a version to install beside " + roles.Stable.Version + ". No workload is touched."
-	case s.step == shift:
-		next = "Select namespaces to try " + roles.Canary.Version + " on, and press s.\nThey restart in batches, each healthy before the next."
-	case s.step == promote:
-		next = "Shift more, or press p to make " + roles.Canary.Version + " stable.\nThat restarts the rest, gateways last. b puts everything back."
-	default:
-		next = "Press x to remove " + roles.OldStable.Revision + ". Until then, b goes back to it."
+	s.namespacesPanel.Note = ""
+	if !s.wide {
+		s.namespacesPanel.Note = theme.Dim.Render(fmt.Sprintf("%d at a time · soak %s · gate: %s", s.batchSize(), s.soak(), s.gate()))
 	}
-	lines := textview.Lines(textview.Plain, next)
-	if len(p.Findings) > 0 {
-		lines = slices.Concat(lines, []textview.Line{{}}, textview.Problems(p.Findings.Map(shortcuts(p).Reword)))
+
+	s.settings.Set(s.settingRows())
+	s.settings.NoCursor = s.board.Focus.Content != &s.settings
+	facts := textview.Lines(textview.Plain, s.limits())
+	facts.Paragraph(s.env.Live.Versions())
+	s.versions.Refresh(facts)
+
+	s.logsPanel.Title = "Logs"
+	if w, found := s.workloads.Row(); found {
+		s.logsPanel.Title = "Logs of " + text.Line(w.Row())
 	}
-	return lines
+	s.tail.ShowIn(&s.logs, false)
 }
 
-func (s *Screen) list(p *monitor.Picture, width, height int) []string {
-	if s.step == start {
-		return s.table.Headed([]string{"VERSION", ""}, []table.Column{{}, {Fill: true}}, len(s.versions), func(i int) []string {
-			return []string{s.emphasised(i), theme.Dim.Render(s.versions[i].Note)}
-		}, width, height)
+func (s *Screen) fillDetail() {
+	if !slices.Contains(s.tabs(), s.tab) {
+		s.tab = workloadsTab
 	}
-	if len(s.namespaces) == 0 {
-		return []string{theme.Dim.Render("  No namespace is in the mesh.")}
+	p := &s.detailPanel
+	p.Title, p.Tabs, p.Tab = text.Line(s.namespaces.Current().Name), s.tabs(), slices.Index(s.tabs(), s.tab)
+	switch s.tab {
+	case workloadsTab:
+		p.Content = &s.workloads
+	case logsTab:
+		p.Title, p.Content = text.Line(s.workloads.Current().Name), &s.logs
+	case paceTab:
+		p.Title, p.Content = "", &s.settings
+	case checksTab:
+		p.Title, p.Content = "", &s.checks
+		s.checks.Refresh(s.checksPage())
 	}
-	headings, columns := []string{"    NAMESPACE", "FOLLOWS"}, []table.Column{{Max: max(width/3, 1)}, {Max: max(width/5, 1)}}
-	for _, plane := range p.ControlPlanes {
-		headings, columns = append(headings, plane.Name), append(columns, table.Column{Right: true})
-	}
-	return s.table.Headed(append(headings, ""), append(columns, table.Column{Fill: true}), len(s.namespaces), func(i int) []string {
-		namespace, box, follows := s.namespaces[i], "[ ] ", theme.Plain
-		if !s.selectable(i) {
-			box = "    "
-		} else if s.selected[namespace.Name] {
-			box = theme.Title.Render("[x] ")
-		}
-		if followsCanary(p, namespace) {
-			follows = theme.Value
-		}
-		cells := []string{box + s.emphasised(i), follows.Render(cmp.Or(text.Line(namespace.Follows), "-"))}
-		for _, plane := range p.ControlPlanes {
-			if n := plane.Count(namespace.Proxies); n > 0 {
-				cells = append(cells, fmt.Sprint(n))
-			} else {
-				cells = append(cells, theme.Dim.Render("0"))
-			}
-		}
-		return append(cells, activity(p, namespace))
-	}, width, height)
 }
 
-func (s *Screen) emphasised(row int) string {
-	if row == s.table.Cursor {
-		return theme.Bold.Render(text.Line(s.name(row)))
+// checksPage is what is wrong in the cluster now, and what the last step's plan found.
+func (s *Screen) checksPage() (page textview.Text) {
+	reword := s.shortcuts().Reword
+	page.Section("In the cluster now", textview.Problems(s.env.Live.Picture.Findings.Map(reword)).Or("Nothing needs attention."))
+	if s.planned == nil {
+		page.Paragraph(textview.Lines(textview.Dim, "Each step is checked when you ask for it, before anything is written."))
+		return page
 	}
-	return text.Line(s.name(row))
-}
-
-// activity is what is happening in a namespace, whoever began it. Trouble comes first.
-func activity(p *monitor.Picture, namespace census.Namespace) (line string) {
-	for _, rollout := range p.Rollouts {
-		if rollout.Namespace != namespace.Name {
-			continue
-		}
-		name := text.Line(strings.TrimPrefix(restart.Workload{Ref: rollout.Ref}.Row(), namespace.Name+"/"))
-		if rollout.Troubled {
-			return theme.Bad.Render("✗ " + name + ": " + rollout.Message)
-		}
-		line = cmp.Or(line, theme.Accent.Render("› "+name+": "+rollout.Message))
-	}
-	if line == "" && namespace.Stale > 0 {
-		return theme.Warn.Render("! " + text.Count(namespace.Stale, "pod") + " to restart")
-	}
-	return line
+	page.Section("Checked before `"+s.planned.Intent.String()+"`", textview.Checks(s.planned.Checks))
+	page.Paragraph(textview.Problems(s.planned.Plan.AllProblems().Map(reword)))
+	return page
 }

@@ -1,160 +1,108 @@
 package preview
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"meshup/engine/object"
 	"meshup/engine/plan"
-	"meshup/engine/problem"
 	"meshup/engine/text"
-	"meshup/presets/ops"
 	"meshup/tui/widget/textview"
 )
 
-type lines = []textview.Line
-
-func say(kind textview.Kind, format string, args ...any) lines {
-	return textview.Lines(kind, fmt.Sprintf(format, args...))
+// page is one tab of a step.
+type page struct {
+	lines textview.Text
+	marks []mark
 }
 
-// section adds a block to a page, with an empty line before it.
-func section(page lines, blocks ...lines) lines {
-	if len(page) > 0 {
-		page = append(page, textview.Line{})
-	}
-	return append(page, slices.Concat(blocks...)...)
+// mark is where an object begins on a page.
+type mark struct {
+	symbol, title string
+	line          int
+	isCRD         bool
 }
 
-func orElse(page lines, nothing string) lines {
-	if len(page) == 0 {
-		return textview.Lines(textview.Dim, nothing)
-	}
-	return page
-}
-
-// stepPage writes one tab of a step. With its CRDs that can take a second, so it is not for the screen's goroutine.
-func stepPage(step *plan.Step, t tab, crds bool) lines {
+// stepPage can take a second with the CRDs unfolded, so it is not for the screen's goroutine.
+func stepPage(step *plan.Step, t tab, crds bool) *page {
+	p := &page{}
+	var nothing string
 	switch t {
 	case valuesTab:
-		return orElse(valuesPage(step), "This component has no values. Manifests shows its objects.")
+		p.writeValues(step)
+		nothing = "This component has no values. Manifests shows its objects."
 	case patchesTab:
-		return orElse(patchesPage(step), "No patches. Add them under `patches` in the config file.")
+		p.writePatches(step)
+		nothing = "No patches. Add them under `patches` in the config file."
 	case manifestsTab:
-		return orElse(manifestsPage(step, crds), "No manifests.")
+		p.writeManifests(step, crds)
+		nothing = "No manifests."
+	default:
+		p.writeDiff(step, crds)
+		nothing = "No object changes."
 	}
-	return orElse(diffPage(step, crds), "No object changes.")
+	p.lines = p.lines.Or(nothing)
+	return p
 }
 
-func valuesPage(step *plan.Step) (page lines) {
+func (p *page) writeValues(step *plan.Step) {
 	for _, line := range step.ValueLines() {
-		page = append(page, textview.Line{Kind: textview.YAML, Text: line.Text, Note: text.Line(line.Origin)})
+		p.lines = append(p.lines, textview.Line{Kind: textview.YAML, Text: line.Text, Note: text.Line(line.Origin)})
 	}
-	return page
 }
 
-func patchesPage(step *plan.Step) (page lines) {
+func (p *page) writePatches(step *plan.Step) {
 	for _, patch := range step.PatchViews() {
-		page = section(page, say(textview.Heading, "%s", patch.At), textview.Lines(textview.YAML, patch.Text))
+		body := textview.Lines(textview.YAML, patch.Text)
 		for _, hit := range patch.Hits {
-			page = append(page, say(textview.Good, "→ %s", hit)...)
+			body.Say(textview.Marked, "→ %s", hit)
 		}
+		p.lines.Section(patch.At.String(), body)
 	}
-	return page
 }
 
-func foldedNote(count int) lines {
-	return say(textview.Dim, "%s folded; c unfolds", text.Count(count, "CRD"))
+var shortKinds = strings.NewReplacer(object.KindCRD, "CRD", "WebhookConfiguration", "Webhook")
+
+// add writes an object under its heading.
+func (p *page) add(symbol string, ref object.Ref, heading string, body textview.Text) {
+	p.lines.Paragraph(textview.Lines(textview.Heading, heading))
+	title := text.Line(shortKinds.Replace(ref.Kind) + " " + ref.Name)
+	p.marks = append(p.marks, mark{symbol: symbol, title: title, line: len(p.lines) - 1, isCRD: ref.Kind == object.KindCRD})
+	p.lines = append(p.lines, body...)
 }
 
-func manifestsPage(step *plan.Step, crds bool) (page lines) {
-	var folded lines
-	for _, o := range step.Rendered() {
-		if o.GetKind() == object.KindCRD && !crds {
-			folded = append(folded, say(textview.Plain, "▸ %s", o.GetName())...)
+func folded() textview.Text {
+	return textview.Lines(textview.Dim, "folded; press space to unfold CRDs")
+}
+
+// crdsLast puts them after the objects that there is more to read in.
+func crdsLast[T any](items []T, kind func(T) string) []T {
+	isCRD := func(item T) bool { return kind(item) == object.KindCRD }
+	return append(slices.DeleteFunc(slices.Clone(items), isCRD), slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !isCRD(item) })...)
+}
+
+func (p *page) writeManifests(step *plan.Step, crds bool) {
+	for _, o := range crdsLast(step.Rendered(), object.Object.GetKind) {
+		body := folded()
+		if crds || o.GetKind() != object.KindCRD {
+			body = textview.Lines(textview.YAML, step.YAML(o))
+		}
+		p.add("·", object.RefOf(o), "# "+object.RefOf(o).String(), body)
+	}
+}
+
+func (p *page) writeDiff(step *plan.Step, crds bool) {
+	for _, change := range crdsLast(step.All(), func(c *plan.Change) string { return c.Ref.Kind }) {
+		if change.Op == plan.None {
 			continue
 		}
-		page = section(page, say(textview.Heading, "# %s", object.RefOf(o)), textview.Lines(textview.YAML, step.YAML(o)))
-	}
-	if len(folded) == 0 {
-		return page
-	}
-	return section(slices.Concat(foldedNote(len(folded)), folded), page)
-}
-
-func diffPage(step *plan.Step, crds bool) (page lines) {
-	var folded lines
-	for _, change := range step.All() {
-		switch {
-		case change.Op == plan.None:
-		case change.Ref.Kind == object.KindCRD && change.Op.Writes() && !crds:
-			folded = append(folded, say(textview.Plain, "%s %s", change.Op.Symbol(), strings.TrimPrefix(change.Title(), object.KindCRD+" "))...)
-		default:
-			page = section(page, say(textview.Heading, "%s %s", change.Op.Symbol(), change.Title()), hunks(step.Diff(change)))
+		body := folded()
+		if crds || change.Ref.Kind != object.KindCRD || !change.Op.Writes() {
+			body = textview.Diff(step.Diff(change))
 		}
+		p.add(change.Op.Symbol(), change.Ref, change.Op.Symbol()+" "+change.Title(), body)
 	}
 	for _, hook := range step.Hooks() {
-		page = section(page, say(textview.Heading, "» %s (a hook that will run)", object.RefOf(hook)))
+		p.add("»", object.RefOf(hook), "» "+object.RefOf(hook).String()+" (a hook that will run)", nil)
 	}
-	if len(folded) == 0 {
-		return page
-	}
-	return section(slices.Concat(foldedNote(len(folded)), folded), page)
-}
-
-func hunks(diff string) lines {
-	page := textview.Lines(textview.Plain, diff)
-	for i, line := range page {
-		switch {
-		case strings.HasPrefix(line.Text, "+"):
-			page[i].Kind = textview.Good
-		case strings.HasPrefix(line.Text, "-"):
-			page[i].Kind = textview.Bad
-		case strings.HasPrefix(line.Text, "@@"):
-			page[i].Kind = textview.Dim
-		}
-	}
-	return page
-}
-
-func checksPage(problems problem.List) lines {
-	if len(problems) == 0 {
-		return say(textview.Good, "✓ Every check passed.")
-	}
-	return textview.Problems(problems)
-}
-
-// overviewPage is the whole of a change on one page: its warnings, what it writes, what it restarts and what follows.
-func overviewPage(change *ops.Change, problems problem.List) lines {
-	page := textview.Problems(problems)
-	var writes lines
-	for _, step := range change.Plan.Steps {
-		if step.Writes() {
-			writes = append(writes, say(textview.Plain, "  %s %s: %s", step.Action.Symbol(), step.Name, step.Headline())...)
-		}
-	}
-	if len(writes) > 0 {
-		page = section(page, say(textview.Heading, "Writes"), writes)
-	}
-	batches := change.Restarts()
-	for i, batch := range batches {
-		page = section(page, say(textview.Heading, "Restarts, batch %d of %d", i+1, len(batches)))
-		for _, w := range batch {
-			page = append(page, textview.Line{Text: "  " + text.Line(w.Row()), Note: text.Line(w.Describe())})
-		}
-	}
-	if later := change.Later(); len(later) > 0 {
-		page = section(page, say(textview.Heading, "Later phases, which follow without asking again"))
-		for _, phase := range later {
-			page = append(page, say(textview.Plain, "  → %s", phase)...)
-		}
-	}
-	if exceptions := change.Exceptions().Lines(); len(exceptions) > 0 {
-		page = section(page, say(textview.Heading, "Exceptions"))
-		for _, line := range exceptions {
-			page = append(page, say(textview.Warn, "  %s", line)...)
-		}
-	}
-	return orElse(page, "Nothing to write, and nothing to restart.")
 }

@@ -8,6 +8,7 @@ import (
 	"meshup/engine/plan"
 	"meshup/presets/config"
 	"meshup/presets/ops"
+	"meshup/tui/widget/nav"
 )
 
 // progress is as much of a plan as is known.
@@ -44,7 +45,13 @@ func (p *planning) note(change func()) {
 	change()
 }
 
-func (p *planning) run(ctx context.Context, session *ops.Session, intent ops.Intent, reload bool) (*ops.Change, error) {
+func (p *planning) run(ctx context.Context, session *ops.Session, open nav.OpenPreview, reload bool) (_ *ops.Change, err error) {
+	intent := open.Intent
+	if open.Resolve != nil {
+		if intent, err = open.Resolve(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if cfg := intent.Config; reload && intent.Editable() {
 		// A run that failed early has not saved the config yet. After one that has, Save does nothing.
 		err := cfg.Save()

@@ -3,17 +3,16 @@ package preview
 
 import (
 	"context"
-	"errors"
 
 	tea "github.com/charmbracelet/bubbletea"
 
+	"meshup/engine/impact"
 	"meshup/engine/problem"
-	"meshup/engine/text"
 	"meshup/presets/config"
 	"meshup/presets/ops"
 	"meshup/tui/widget/edit"
-	"meshup/tui/widget/frame"
 	"meshup/tui/widget/nav"
+	"meshup/tui/widget/panel"
 	"meshup/tui/widget/table"
 	"meshup/tui/widget/textview"
 	"meshup/tui/widget/theme"
@@ -30,35 +29,46 @@ type Screen struct {
 	change   *ops.Change
 	failure  error
 	problems problem.List
+	impact   impact.Impact
+	// free is what the nodes can still hold. It is nil until that is known.
+	free *impact.Cost
 	// editable is the last plan that could be made: a bad edit may leave none.
 	editable *ops.Change
 	editor   edit.Values
 	edited   *config.Config
 
-	table        table.Table
-	tab          tab
-	text         textview.View
-	pages        map[pageKey][]textview.Line
+	rows    table.Table[string]
+	objects table.Table[mark]
+	tab     tab
+	// crds is true while CRDs are unfolded.
+	crds         bool
+	text, checks textview.View
+	pages        map[pageKey]*page
 	shown        pageKey
-	crds, zoomed bool
-	// steered is true once the user has chosen what to look at.
-	steered   bool
-	message   string
-	listWidth int
+
+	rowsPanel, objectsPanel, checksPanel, textPanel panel.Panel
+	board                                           panel.Board
+	message                                         string
 }
 
 // New returns a preview, which begins to plan when it is shown.
 func New(env nav.Env, open nav.OpenPreview) *Screen {
 	s := &Screen{env: env, open: open}
+	s.rows, s.objects = s.rowsTable(), objectsTable()
+	s.rowsPanel, s.objectsPanel = panel.Panel{Title: "Plan", Content: &s.rows}, panel.Panel{Title: "Objects", Content: &s.objects, Least: 8}
+	s.checksPanel, s.textPanel = panel.Panel{Title: "Checks", Content: &s.checks, Passive: true}, panel.Panel{Content: &s.text}
+	s.board.Focus = &s.rowsPanel
 	if open.Stale > 0 {
 		s.message = theme.Warn.Render("! The cluster changed, so nothing was applied. This is the new plan.")
 	}
 	return s
 }
 
+func (s *Screen) busy() bool { return s.change == nil && s.failure == nil }
+
 // State implements nav.Screen.
 func (s *Screen) State() nav.State {
-	return nav.State{Busy: s.change == nil && s.failure == nil, Typing: s.text.Search.Typing}
+	return nav.State{Beat: nav.BeatWhile(s.busy()), Typing: s.board.Typing(), Unsaved: s.open.Unsaved}
 }
 
 // Close implements nav.Screen.
@@ -76,19 +86,20 @@ func (s *Screen) Update(msg tea.Msg) tea.Cmd {
 			cmd = s.plan()
 		}
 	case nav.Tick:
-		if s.State().Busy {
-			s.known = s.planning.snapshot()
+		if s.busy() {
+			s.know(s.planning.snapshot())
 		}
-	case nav.Wheel:
-		if msg.X < s.listWidth {
-			s.moveCursor(msg.Rows())
-		} else {
-			s.text.Scroll(msg.Lines)
-		}
-	case tea.KeyMsg:
-		cmd = s.key(msg)
+	case nav.Pressed:
+		s.message = ""
+	default:
+		s.board.Update(msg)
 	}
 	return tea.Batch(cmd, s.turnPage())
+}
+
+func (s *Screen) know(known progress) {
+	s.known = known
+	s.rows.Set(append([]string{summaryRow, checksRow}, known.names...))
 }
 
 func (s *Screen) plan() tea.Cmd {
@@ -97,143 +108,73 @@ func (s *Screen) plan() tea.Cmd {
 	}
 	ctx, stop := context.WithCancel(s.env.Context)
 	reload := s.edited == nil && (s.open.Retry || s.open.FromFile && s.planning != nil)
-	current, intent := &planning{stop: stop}, s.open.Intent
+	current, open := &planning{stop: stop}, s.open
 	current.cluster, current.names = s.known.cluster, s.known.names // so that the screen stays put while it plans again
-	s.planning, s.known, s.pages, s.shown = current, current.snapshot(), map[pageKey][]textview.Line{}, pageKey{}
+	s.planning, s.pages, s.shown = current, map[pageKey]*page{}, pageKey{}
 	s.change, s.failure, s.problems, s.env.Exit.Err = nil, nil, nil, nil
-	if change := s.open.Planned; change != nil {
+	s.know(current.snapshot())
+
+	take := func(change *ops.Change, err error) tea.Cmd {
+		s.planned(change, err)
+		return tea.Batch(s.readFree(ctx), s.editIfAsked(), s.turnPage())
+	}
+	if open.Planned != nil {
 		s.open.Planned = nil
-		s.planned(change, nil)
-		return nil
+		return take(open.Planned, nil)
 	}
-	return func() tea.Msg {
-		change, err := current.run(ctx, s.env.Session, intent, reload)
-		return nav.Then(func() tea.Cmd {
-			if ctx.Err() != nil {
-				return nil
-			}
-			s.planned(change, err)
-			return s.turnPage()
-		})
-	}
+	return nav.Fetch(ctx, func(ctx context.Context) (*ops.Change, error) { return current.run(ctx, s.env.Session, open, reload) }, take)
 }
 
 func (s *Screen) planned(change *ops.Change, err error) {
-	s.change, s.failure, s.problems, s.known = change, err, problem.From(err), s.planning.snapshot()
+	s.change, s.failure, s.problems = change, err, problem.From(err)
+	s.know(s.planning.snapshot())
 	if err == nil {
-		s.editable, s.open.Intent, s.known = change, change.Intent, whole(change)
-		s.problems, err = change.Plan.AllProblems(), change.Err()
+		s.editable, s.open.Intent, s.open.Resolve = change, change.Intent, nil
+		s.problems, s.impact, err = change.Plan.AllProblems(), impact.Of(change.Plan, change.Cluster.Nodes), change.Err()
+		s.know(whole(change))
 	}
 	if s.message == stillPlanning() {
 		s.message = ""
 	}
 	s.env.Exit.Err = err
-	s.lookFirst(err != nil)
+	if err != nil {
+		s.rows.Select(checksRow)
+	} else if s.rows.Current() == checksRow {
+		s.rows.Select(summaryRow)
+	}
+
 	switch {
 	case !s.open.Confirmed || s.open.Stale >= ops.MaxReplans:
 	case err != nil:
 		s.env.Go(nav.Quit{})
 	default:
-		s.apply()
+		s.run()
 	}
 }
 
-// lookFirst turns to what matters most: the problems, else the first change to something installed.
-func (s *Screen) lookFirst(blocked bool) {
-	if blocked {
-		s.tab = checksTab
-	} else if s.tab == checksTab && len(s.problems) == 0 {
-		s.tab = diffTab
+// readFree has every pod read, so it does that only for a plan that needs more room, and that someone is going to look at.
+func (s *Screen) readFree(ctx context.Context) tea.Cmd {
+	if s.change == nil || s.free != nil || s.open.Confirmed || s.impact.Added.MilliCPU <= 0 && s.impact.Added.MemoryBytes <= 0 {
+		return nil
 	}
-	if s.steered || s.hasOverview() {
-		return
+	kubeContext := s.change.Cluster.Context
+	if s.env.Session.Connection.Server != "" {
+		kubeContext = ""
 	}
-	for i, row := range s.rows() {
-		step := s.known.steps[row]
-		switch {
-		case step == nil:
-		case blocked && step.Problems.Err() != nil:
-			s.table.Cursor = i
-			return
-		case !blocked && step.Writes():
-			if s.table.Cursor = i; step.From != "" {
-				s.tab = diffTab
-			}
-			if len(step.ValueLines()) > 0 || s.tab == diffTab {
-				return
-			}
+	read := func(ctx context.Context) (impact.Cost, error) { return s.env.Session.Free(ctx, kubeContext) }
+	return nav.Fetch(ctx, read, func(free impact.Cost, err error) tea.Cmd {
+		if err == nil { // without the right to read them, the summary only says what is requested
+			s.free = &free
 		}
-	}
-}
-
-func stillPlanning() string {
-	return theme.Warn.Render("! Still planning, so nothing was done. Press it again once the plan is whole.")
-}
-
-func (s *Screen) apply() {
-	switch {
-	case s.State().Busy:
-		s.message = stillPlanning()
-	case s.problems.Err() != nil:
-		s.tab = checksTab
-		s.message = theme.Bad.Render("✗ Cannot apply: mend " + text.Count(len(s.problems.Errors()), "problem") + " first, then r plans again.")
-	default:
-		from := s.open
-		from.FromFile = from.FromFile && s.edited == nil
-		s.env.Go(nav.OpenRollout{Change: s.change, From: from})
-	}
-}
-
-func (s *Screen) save() {
-	cfg := s.open.Intent.Config
-	if !s.open.Intent.Editable() {
-		return
-	}
-	if err := cfg.Save(); err != nil {
-		s.message = frame.Refusal(err)
-		return
-	}
-	s.env.Exit.Saved, s.env.Exit.Err = cfg.Path, nil
-	s.env.Go(nav.Quit{})
-}
-
-func (s *Screen) edit() tea.Cmd {
-	switch {
-	case !s.open.Intent.Editable():
-		return nil
-	case s.State().Busy:
-		s.message = stillPlanning()
-		return nil
-	case s.editable == nil:
-		s.message = frame.Refusal(errors.New("there is no plan whose values could be edited"))
-		return nil
-	}
-	return s.editor.Open(s.editable, s.row(), func(intent ops.Intent, err error) tea.Cmd {
-		// Going back to the last values that could be planned mends a failure, though they are unchanged.
-		if mends := errors.Is(err, edit.ErrUnchanged) && s.failure != nil; err != nil && !mends {
-			s.message = edit.Message(err)
-			return nil
-		}
-		s.open.Intent, s.edited, s.steered = intent, intent.Config, true
-		return tea.Batch(s.plan(), s.turnPage())
+		return s.turnPage()
 	})
 }
 
-// choices are the flags that would overrule what is refused or left alone. The keys 1 to 9 pick them.
-func (s *Screen) choices() []ops.Choice {
-	choices := s.open.Intent.Choices(s.problems, nil)
-	if s.change != nil {
-		choices = s.change.Choices()
-	}
-	return choices[:min(len(choices), 9)]
-}
-
-// choose plans again with a flag set. The new plan is shown, and asked about, like any other.
-func (s *Screen) choose(number int) tea.Cmd {
-	choices := s.choices()
-	if number > len(choices) {
+func (s *Screen) editIfAsked() tea.Cmd {
+	component := s.open.Edit
+	s.open.Edit = ""
+	if component == "" || !s.rows.Select(component) {
 		return nil
 	}
-	s.open.Intent, s.open.Confirmed = choices[number-1].Intent, false
-	return s.plan()
+	return s.edit()
 }

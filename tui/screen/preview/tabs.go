@@ -1,114 +1,118 @@
 package preview
 
 import (
+	"context"
 	"slices"
 
 	tea "github.com/charmbracelet/bubbletea"
 
 	"meshup/engine/plan"
+	"meshup/engine/text"
 	"meshup/tui/widget/nav"
 	"meshup/tui/widget/textview"
 )
 
-type tab int
+type tab = string
 
 const (
-	valuesTab tab = iota
-	patchesTab
-	manifestsTab
-	diffTab
-	checksTab
-	overviewTab
+	diffTab      tab = "Diff"
+	valuesTab    tab = "Values"
+	manifestsTab tab = "Manifests"
+	patchesTab   tab = "Patches"
 )
 
-var tabNames = []string{"Values", "Patches", "Manifests", "Diff", "Checks", "Overview"}
+var tabs = []tab{diffTab, valuesTab, manifestsTab, patchesTab}
 
-// ofStep reports whether a tab is about one component, not the whole plan.
-func (t tab) ofStep() bool { return t != checksTab && t != overviewTab }
+// These rows head the list. No component has a capital in its name.
+const (
+	summaryRow = "Summary"
+	checksRow  = "Checks"
+)
 
-func (t tab) foldsCRDs() bool { return t == manifestsTab || t == diffTab }
-
-// overviewRow heads the list of an intent that is more than a config. No component has a capital in its name.
-const overviewRow = "Overview"
-
-// pageKey names what the pane shows. step is nil for a page of the whole plan, or of a step not planned yet.
+// pageKey names what the text panel shows. step is nil for a page of the whole plan, or of a step that is not planned yet.
 type pageKey struct {
-	step        *plan.Step
-	tab         tab
-	crds, ended bool
-	valid       bool
+	row  string
+	step *plan.Step
+	tab  tab
+	crds bool
 }
 
-func (s *Screen) hasOverview() bool { return !s.open.Intent.Editable() }
-
-func (s *Screen) rows() []string {
-	if s.hasOverview() {
-		return slices.Concat([]string{overviewRow}, s.known.names)
-	}
-	return s.known.names
+func (s *Screen) onComponent() bool {
+	row := s.rows.Current()
+	return row != "" && row != summaryRow && row != checksRow
 }
 
-func (s *Screen) row() string {
-	if rows := s.rows(); len(rows) > 0 {
-		return rows[min(s.table.Cursor, len(rows)-1)]
-	}
-	return ""
-}
-
-func (s *Screen) tabs() []tab {
-	switch {
-	case s.failure != nil:
-		return []tab{checksTab}
-	case s.row() == overviewRow:
-		return []tab{overviewTab, checksTab}
-	}
-	return []tab{valuesTab, patchesTab, manifestsTab, diffTab, checksTab}
-}
-
+// openTab is the one that the user chose. Until they have, it is the diff or, where all of that is new, the values.
 func (s *Screen) openTab() tab {
-	switch tabs := s.tabs(); {
-	case slices.Contains(tabs, s.tab):
+	step := s.known.steps[s.rows.Current()]
+	switch {
+	case s.tab != "":
 		return s.tab
-	case s.tab == overviewTab && len(tabs) > 1:
-		return diffTab
-	default:
-		return tabs[0]
+	case step != nil && (step.Action == plan.Install || step.Action == plan.Unchanged) && len(step.ValueLines()) > 0:
+		return valuesTab
 	}
+	return diffTab
 }
 
-// turnPage puts the chosen page in the pane, and has it written first if it is new.
+// turnPage puts the chosen page in its panel, and has it written first if it is new.
 func (s *Screen) turnPage() tea.Cmd {
-	key := pageKey{tab: s.openTab(), valid: true}
-	if key.tab.ofStep() {
-		key.step, key.crds = s.known.steps[s.row()], s.crds && key.tab.foldsCRDs()
+	key := pageKey{row: s.rows.Current()}
+	s.textPanel.Title, s.textPanel.Tabs, s.textPanel.Note = text.Line(key.row), nil, ""
+	if s.onComponent() {
+		key.step, key.tab, key.crds = s.known.steps[key.row], s.openTab(), s.crds
+		s.textPanel.Tabs, s.textPanel.Tab = tabs, slices.Index(tabs, key.tab)
 	}
-	if key.ended = key.step == nil && !s.State().Busy; key == s.shown {
+	turned := key != s.shown
+	s.shown = key
+	if turned {
+		s.show(s.pages[key])
+	}
+	if key.step == nil {
+		s.text.Refresh(s.wholePage(key.row))
 		return nil
 	}
-	s.shown = key
-	page, begun := s.pages[key]
-	switch {
-	case key.step == nil && !key.ended:
-		page = say(textview.Dim, "Planning…")
-	case key.tab == checksTab:
-		page = checksPage(s.problems)
-	case key.step == nil:
-		page = overviewPage(s.change, s.problems)
-	case page == nil && key.crds:
-		page = say(textview.Dim, "Unfolding…")
+
+	if page := s.pages[key]; page != nil && s.objects.Steered {
+		s.objects.Steered = false
+		s.text.JumpTo(s.objects.Current().line)
 	}
-	if s.text.Set(page); begun || key.step == nil {
+	if _, begun := s.pages[key]; begun {
 		return nil
 	}
 	pages := s.pages
 	pages[key] = nil
-	return func() tea.Msg {
-		page := stepPage(key.step, key.tab, key.crds)
-		return nav.Then(func() tea.Cmd {
-			if pages[key] = page; key == s.shown {
-				s.text.Set(page)
-			}
-			return nil
-		})
+	write := func(context.Context) (*page, error) { return stepPage(key.step, key.tab, key.crds), nil }
+	return nav.Fetch(s.env.Context, write, func(written *page, _ error) tea.Cmd {
+		pages[key] = written
+		if key == s.shown {
+			s.show(written)
+		}
+		return nil
+	})
+}
+
+// show takes nil for a page that is still being written.
+func (s *Screen) show(p *page) {
+	if p == nil {
+		s.text.Set(nil)
+		return
 	}
+	s.text.Set(p.lines)
+	was := s.objects.Current()
+	s.objects.Set(p.marks)
+	if s.board.Focus == &s.objectsPanel && s.objects.Select(was.title) {
+		s.text.JumpTo(s.objects.Current().line)
+	} else {
+		s.objects.SelectFirst()
+	}
+}
+
+func (s *Screen) wholePage(row string) textview.Text {
+	switch {
+	case s.busy():
+		return textview.Lines(textview.Dim, "Planning… Nothing is written until you have seen the plan and agreed to it.")
+	case row == summaryRow && s.change != nil:
+		return s.summary()
+	}
+	return s.checksPage()
 }

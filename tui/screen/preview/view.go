@@ -1,55 +1,49 @@
 package preview
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
-	"github.com/charmbracelet/lipgloss"
-
-	"meshup/engine/plan"
 	"meshup/engine/text"
 	"meshup/tui/widget/frame"
 	"meshup/tui/widget/layout"
+	"meshup/tui/widget/panel"
 	"meshup/tui/widget/table"
+	"meshup/tui/widget/textview"
 	"meshup/tui/widget/theme"
 )
 
-// headlinesFrom is the width from which the list has room to say what each step does.
-const headlinesFrom = 150
-
-// overviewWidth keeps a restart and its move on one line.
-const overviewWidth = 52
+// The list is a third of the screen, within these bounds.
+const leastListWidth, mostListWidth = 30, 56
 
 // View implements nav.Screen.
 func (s *Screen) View(width, height int) frame.Page {
-	page := frame.Page{Cluster: s.known.cluster, Status: s.status(width), Keys: s.keys(), Message: cmp.Or(s.message, s.text.Prompt(), s.reminder())}
-	if s.change != nil && s.change.Title != "" {
-		// Where both do not fit, the title stands above the key that confirms it.
-		if title := theme.Title.Render(text.Line(s.change.Title)); layout.Width(title+page.Status)+2 <= width {
-			page.Status = title + "  " + page.Status
-		} else {
-			page.Message = cmp.Or(page.Message, title)
-		}
+	page := frame.Page{Cluster: s.known.cluster, Status: s.status(width - 1), Message: s.message, Board: &s.board}
+	var under panel.Box
+	if s.change != nil {
+		page.Corner = theme.Title.Render(layout.Cut(text.Line(s.change.Title), width/2))
+		s.checks.Refresh(textview.Checks(s.change.Checks))
+		const frames = 8
+		roomy := s.rows.Height(0)+len(s.change.Checks)+frames <= height
+		under = panel.If(roomy && s.rows.Current() == summaryRow, &s.checksPanel)
 	}
-	if s.open.WizardStep > 0 {
-		page.Corner = theme.Dim.Render(fmt.Sprintf("step %d of %[1]d", s.open.WizardStep))
+	if s.shown.step != nil && (s.shown.tab == diffTab || s.shown.tab == manifestsTab) {
+		under = &s.objectsPanel
 	}
-	if s.listWidth = 0; s.zoomed || len(s.known.names) == 0 {
-		page.Body = s.pane(width, height)
-		return page
+	if step := s.shown.step; step != nil && width >= 110 {
+		s.textPanel.Note = theme.Dim.Render(step.Headline())
 	}
-	list := s.list(width, height)
-	page.Body = layout.Beside(list, s.listWidth, s.pane(width-s.listWidth-layout.DividerWidth, height), height)
+	s.textPanel.Alarmed = s.problems.Err() != nil && !s.onComponent()
+	listWidth := min(max(width/3, leastListWidth), mostListWidth, width/2)
+	page.Panels = panel.Beside(panel.Column(&s.rowsPanel, under), listWidth, &s.textPanel)
 	return page
 }
 
 func (s *Screen) status(width int) string {
 	switch {
 	case s.failure != nil:
-		return theme.Bad.Render("✗ No plan could be made")
+		return theme.Bad.Bold(true).Render("✗ No plan could be made")
 	case s.change == nil && len(s.known.names) == 0:
 		return theme.Spinner() + " Reading the cluster…"
 	case s.change == nil && len(s.known.steps) == len(s.known.names):
@@ -73,75 +67,42 @@ func fitSummary(summary string, width int) string {
 
 var unchangedCount = regexp.MustCompile(` · \d+ unchanged`)
 
-func (s *Screen) reminder() string {
-	warnings := len(s.problems.Warnings())
-	if warnings == 0 || s.problems.Err() != nil || !s.openTab().ofStep() {
-		return ""
+func (s *Screen) rowsTable() table.Table[string] {
+	return table.Table[string]{
+		Columns: []table.Column{{Title: "  NAME", Fill: true, Min: 26}, {Title: "VERSION", Spare: 1}},
+		Name:    func(row string) string { return row },
+		Cells: func(row string) []string {
+			symbol, version := theme.Mark("·"), ""
+			switch step := s.known.steps[row]; {
+			case step != nil:
+				symbol, version = theme.Mark(step.Action.Symbol()), theme.Dim.Render(text.Line(step.Version))
+			case row == summaryRow:
+				symbol = "≡"
+			case s.busy():
+				symbol = theme.Spinner()
+			case row == checksRow:
+				symbol = theme.Mark(s.checksSymbol())
+			}
+			return []string{symbol + " " + text.Line(row), version}
+		},
 	}
-	return theme.Warn.Render("! " + text.Count(warnings, "warning") + " under Checks")
 }
 
-func actionStyle(action plan.Action) lipgloss.Style {
-	switch action {
-	case plan.Install:
-		return theme.Good
-	case plan.Upgrade, plan.Repair:
-		return theme.Warn
-	case plan.Unchanged:
-		return theme.Dim
+func (s *Screen) checksSymbol() string {
+	switch {
+	case s.problems.Err() != nil:
+		return "✗"
+	case len(s.problems) > 0:
+		return "!"
 	}
-	return theme.Bad
+	return "✓"
 }
 
-func (s *Screen) list(width, height int) []string {
-	rows, names, versions := s.rows(), 0, len("1.30.3")
-	for _, row := range rows {
-		names = max(names, layout.Width(row)+2)
-		if step := s.known.steps[row]; step != nil {
-			versions = max(versions, layout.Width(step.Version))
-		}
+func objectsTable() table.Table[mark] {
+	return table.Table[mark]{
+		Columns: []table.Column{{Fill: true}},
+		Name:    func(m mark) string { return m.title },
+		Cells:   func(m mark) []string { return []string{theme.Mark(m.symbol) + " " + m.title} },
+		Empty:   "None.",
 	}
-	// The pane keeps room for its tabs. Names come next, and versions if they fit.
-	columns := []table.Column{{Fill: true}}
-	room := max(width-layout.DividerWidth-layout.Width(layout.Tabs(tabNames[:overviewTab], 0)), width/3)
-	if s.hasOverview() {
-		room = min(room, width-overviewWidth)
-	}
-	if s.listWidth = min(names+2, max(room, width/3)); names+versions+4 <= room {
-		columns, s.listWidth = []table.Column{{Min: names}, {Min: versions}}, names+versions+4
-	}
-	if width >= headlinesFrom && len(columns) == 2 {
-		columns, s.listWidth = append(columns, table.Column{Fill: true}), min(s.listWidth+38, width/2)
-	}
-	return s.table.View(columns, len(rows), func(i int) []string {
-		mark, name, version, headline := theme.Dim.Render("·"), text.Line(rows[i]), "", ""
-		switch step := s.known.steps[rows[i]]; {
-		case step != nil:
-			mark, version, headline = actionStyle(step.Action).Render(step.Action.Symbol()), text.Line(step.Version), step.Headline()
-		case rows[i] == overviewRow:
-			mark = "≡"
-		case s.State().Busy:
-			mark = theme.Spinner()
-		}
-		if i == s.table.Cursor {
-			name = theme.Bold.Render(name)
-		}
-		return []string{mark + " " + name, theme.Dim.Render(version), theme.Dim.Render(headline)}[:len(columns)]
-	}, s.listWidth, height)
-}
-
-func (s *Screen) pane(width, height int) []string {
-	var names []string
-	for _, t := range s.tabs() {
-		names = append(names, tabNames[t])
-	}
-	about := ""
-	if step := s.shown.step; step != nil {
-		about = text.Line(step.Version + " " + step.Headline())
-		if s.zoomed {
-			about = theme.Bold.Render(text.Line(step.Name)) + " " + about
-		}
-	}
-	body := s.text.View(width, height-2)
-	return append([]string{layout.Tabs(names, slices.Index(s.tabs(), s.openTab())), layout.Rule(about, s.text.Position(), width)}, body...)
 }

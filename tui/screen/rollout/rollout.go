@@ -4,7 +4,6 @@ package rollout
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -13,94 +12,96 @@ import (
 	"meshup/engine/problem"
 	"meshup/presets/ops"
 	"meshup/tui/widget/edit"
+	"meshup/tui/widget/logpane"
 	"meshup/tui/widget/nav"
-	"meshup/tui/widget/panes"
+	"meshup/tui/widget/panel"
+	"meshup/tui/widget/run"
 	"meshup/tui/widget/table"
+	"meshup/tui/widget/textview"
 )
 
 // Screen is the rollout.
 type Screen struct {
-	env    nav.Env
-	change *ops.Change
-	from   nav.OpenPreview
-	feed   *feed
+	env  nav.Env
+	run  *run.Run
+	from nav.OpenPreview
+	emit event.Sink
 
-	stop  context.CancelFunc
-	began time.Time
-	// returned is closed when the run has ended.
-	returned       chan struct{}
-	outcome        outcome
-	result         *ops.Result
-	stopping, over bool
+	stop context.CancelFunc
+	// returned is closed when Session.Run has returned, and result and err may be read.
+	returned chan struct{}
+	result   *ops.Result
+	err      error
 
-	rows            []row
-	notice, message string
-	table           table.Table
-	tab             tab
-	panes           *panes.Panes
-	editor          edit.Values
-	// steered is true while the user, not the run, chooses the row.
-	steered bool
-}
-
-// outcome is what Session.Run returned. It may be read once returned is closed.
-type outcome struct {
-	result *ops.Result
-	err    error
+	rows                              table.Table[run.Row]
+	tab                               tab
+	logs                              logpane.Pane
+	text, notes                       textview.View
+	rowsPanel, detailPanel, nextPanel panel.Panel
+	board                             panel.Board
+	editor                            edit.Values
+	message                           string
 }
 
 // New returns a rollout, which begins when it is shown.
 func New(env nav.Env, open nav.OpenRollout) *Screen {
-	s := &Screen{env: env, change: open.Change, from: open.From, feed: newFeed()}
-	s.panes = panes.New(s.showsLog, s.moveCursor)
-	for _, step := range s.change.Plan.Steps {
-		if step.Writes() || s.change.Intent.Config != nil {
-			s.feed.row(step.Name)
-		}
+	s := &Screen{env: env, run: env.Run, from: open.From, tab: logsTab, stop: func() {}}
+	s.emit = s.run.Begin(open.Change, s.interrupt)
+	s.rows = rowsTable(open.Change)
+	s.rowsPanel = panel.Panel{Title: "Components", Content: &s.rows}
+	if len(open.Change.Restarts()) > 0 {
+		s.rowsPanel.Title = "Components and workloads"
 	}
+	s.detailPanel, s.nextPanel = panel.Panel{Least: 8, Grows: true}, panel.Panel{Title: "What now", Content: &s.notes}
+	s.board.Focus = &s.rowsPanel
 	s.refresh()
 	return s
 }
 
 // State implements nav.Screen.
 func (s *Screen) State() nav.State {
-	return nav.State{Busy: !s.over, Stoppable: true, Typing: s.panes.Typing()}
+	return nav.State{Beat: nav.BeatWhile(s.run.Active()), Typing: s.board.Typing()}
 }
 
 // Close stops a run that is under way, and waits for it to say where things stand.
 func (s *Screen) Close() {
-	if s.stop(); s.over {
+	s.stop()
+	if !s.run.Active() {
 		return
 	}
 	<-s.returned
-	if s.over = true; s.outcome.result != nil {
-		s.env.Exit.Results = append(s.env.Exit.Results, s.outcome.result)
+	if s.result != nil {
+		s.env.Exit.Results = append(s.env.Exit.Results, s.result)
 	}
 }
 
 // Update implements nav.Screen.
 func (s *Screen) Update(msg tea.Msg) tea.Cmd {
-	switch msg := msg.(type) {
+	switch msg.(type) {
 	case nav.Shown:
 		if s.returned == nil {
-			return s.run()
+			return s.begin()
 		}
+		s.refresh()
 	case nav.Tick:
 		s.refresh()
-	case nav.Wheel:
-		s.panes.Wheel(msg)
-	case tea.KeyMsg:
-		return s.key(msg)
+	case nav.Pressed:
+		s.message = ""
+	case nav.Acted:
+		s.showDetail()
+	default:
+		s.board.Update(msg)
 	}
 	return nil
 }
 
-func (s *Screen) run() tea.Cmd {
+func (s *Screen) begin() tea.Cmd {
 	ctx, stop := context.WithCancel(context.WithoutCancel(s.env.Context)) // Close stops it, whatever ended the app
-	s.stop, s.began, s.returned = stop, time.Now(), make(chan struct{})
+	s.stop, s.returned = stop, make(chan struct{})
+	change := s.run.Change
 	go func() {
 		defer close(s.returned)
-		s.outcome.result, s.outcome.err = s.env.Session.Run(ctx, s.change, s.feed.emit)
+		s.result, s.err = s.env.Session.Run(ctx, change, s.emit)
 	}()
 	return func() tea.Msg {
 		<-s.returned
@@ -109,79 +110,103 @@ func (s *Screen) run() tea.Cmd {
 }
 
 func (s *Screen) finish() tea.Cmd {
-	s.over, s.result = true, s.outcome.result
-	if errors.Is(s.outcome.err, ops.ErrStale) && !s.stopping {
+	if errors.Is(s.err, ops.ErrStale) && !s.run.Stopping {
+		*s.run = run.Run{}
 		again := s.from
 		again.Stale++
 		s.env.Go(again)
 		return nil
 	}
-	if s.result == nil {
-		s.result = &ops.Result{Command: s.change.Intent.Command, Cluster: s.change.Cluster, Problems: problem.From(s.outcome.err), Interrupted: s.stopping}
+
+	result := s.result
+	if result == nil {
+		result = s.ownResult()
+		result.Problems = problem.From(s.err)
 	}
-	s.env.Exit.Results = append(s.env.Exit.Results, s.result)
-	s.env.Exit.Interrupted = s.result.Interrupted
-	s.steered = s.steered && s.result.OK()
+	s.conclude(result)
+	s.rows.Steered = s.rows.Steered && result.OK()
 	s.refresh()
-	if s.notice, s.message = "", ""; len(s.result.Problems) > 0 || s.row().State == event.Failed {
+	if s.problems().Err() != nil {
 		s.tab = problemTab
+		s.showDetail()
 	}
 	if s.from.Confirmed {
 		s.env.Go(nav.Quit{})
 	}
+	s.env.Go(nav.RunEnded{})
 	return nil
 }
 
-// refresh takes in what the run has said since the last frame.
+// ownResult stands in for one that the run did not give.
+func (s *Screen) ownResult() *ops.Result {
+	change := s.run.Change
+	return &ops.Result{Command: change.Intent.Command, Cluster: change.Cluster, Interrupted: s.run.Stopping, Took: time.Since(s.run.Began)}
+}
+
+func (s *Screen) conclude(result *ops.Result) {
+	s.run.Result, s.message = result, ""
+	s.env.Exit.Results, s.env.Exit.Interrupted = append(s.env.Exit.Results, result), result.Interrupted
+}
+
+func (s *Screen) interrupt() {
+	s.stop()
+	if s.run.Stopping {
+		s.abandon()
+	}
+	s.run.Stopping = true
+}
+
+// abandon ends the app without waiting for the run, whose result is then what the rows last said.
+func (s *Screen) abandon() {
+	s.run.Refresh()
+	result := s.ownResult()
+	for _, r := range s.run.Rows {
+		if !r.State.Finished() {
+			r.State = event.Stopped
+		}
+		result.Outcomes = append(result.Outcomes, event.Outcome{Name: r.Component, State: r.State, Message: r.Message, Problems: r.Problems})
+	}
+	s.conclude(result)
+	s.env.Go(nav.Quit{})
+}
+
+// refresh takes in what the run has said since the last frame, and follows it unless the user is steering.
 func (s *Screen) refresh() {
-	running := slices.ContainsFunc(s.rows, func(r row) bool { return r.State != event.Waiting })
-	var notice string
-	if s.rows, notice = s.feed.snapshot(s.rows); notice != "" {
-		s.notice = notice
-	} else if !running && slices.ContainsFunc(s.rows, func(r row) bool { return r.State != event.Waiting }) {
-		s.notice = "" // it was about the wait to begin
-	}
-	if s.steered || s.panes.Logs.Paused() || s.panes.Typing() {
-		return
-	}
-	if active := s.active(); active != s.table.Cursor || s.row().State == event.Failed && s.tab == logsTab {
-		if s.table.Cursor = active; s.row().State == event.Failed {
+	s.run.Refresh()
+	s.rows.Set(s.run.Rows)
+	if !s.rows.Steered && !s.logs.Paused() && !s.board.Typing() {
+		s.rows.Select(s.liveliest().Component)
+		if s.rows.Current().Failure != nil && s.tab == logsTab {
 			s.tab = problemTab
 		}
 	}
+	s.showDetail()
 }
 
-// active is the row most worth watching. The current one keeps the pane against its equals, so that it does not flicker.
-func (s *Screen) active() int {
-	worth := func(r row) int {
-		talks := r.logs.Total() > 0
-		switch {
-		case r.State == event.Failed:
-			return 5
-		case r.State == event.Stopped && !r.began.IsZero():
-			return 4
-		case r.State == event.Running && talks:
-			return 3
-		case r.State == event.Running:
-			return 2
-		case talks:
-			return 1
-		}
-		return 0
-	}
-	best := s.table.Cursor
-	for i, r := range s.rows {
-		if worth(r) > worth(s.rows[best]) {
-			best = i
+// liveliest is the row most worth watching. The current one keeps the pane against its equals, so that it does not flicker.
+func (s *Screen) liveliest() run.Row {
+	best := s.rows.Current()
+	for _, r := range s.rows.Rows() {
+		if worth(r) > worth(best) {
+			best = r
 		}
 	}
 	return best
 }
 
-// row is the one under the cursor. A run may have none.
-func (s *Screen) row() row {
-	if len(s.rows) == 0 {
-		return row{output: &output{}}
+func worth(r run.Row) int {
+	talks := r.Logs.Total() > 0
+	switch {
+	case r.Failure != nil:
+		return 5
+	case r.State == event.Stopped && !r.Began.IsZero():
+		return 4
+	case r.State == event.Running && talks:
+		return 3
+	case r.State == event.Running:
+		return 2
+	case talks:
+		return 1
 	}
-	return s.rows[s.table.Cursor]
+	return 0
 }

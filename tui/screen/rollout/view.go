@@ -1,45 +1,119 @@
 package rollout
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"meshup/engine/event"
 	"meshup/engine/object"
 	"meshup/engine/problem"
 	"meshup/engine/text"
+	"meshup/presets/ops"
 	"meshup/tui/widget/frame"
-	"meshup/tui/widget/layout"
-	"meshup/tui/widget/panes"
+	"meshup/tui/widget/panel"
+	"meshup/tui/widget/run"
 	"meshup/tui/widget/table"
 	"meshup/tui/widget/textview"
 	"meshup/tui/widget/theme"
 )
 
-type tab int
+type tab string
 
 const (
-	logsTab tab = iota
-	eventsTab
-	resourcesTab
-	problemTab
+	logsTab      tab = "Logs"
+	eventsTab    tab = "Events"
+	resourcesTab tab = "Resources"
+	problemTab   tab = "Problem"
 )
 
-var tabNames = []string{"Logs", "Events", "Resources", "Problem"}
+const barWidth = 12
 
-// countsFrom is the width from which a bar has its numbers beside it, and a message is seldom cut.
-const countsFrom = 110
+// View implements nav.Screen.
+func (s *Screen) View(width, _ int) frame.Page {
+	notes := s.whatNow()
+	s.notes.Refresh(notes)
+	message := s.message
+	if s.run.Stopping && s.run.Active() {
+		message = theme.Warn.Render("! Stopping cleanly. A second ctrl+c quits at once.")
+	}
+	return frame.Page{
+		Cluster: s.run.Change.Cluster, Corner: s.run.Clock(), Status: s.run.Status(width), Message: message,
+		Board: &s.board, Panels: panel.Column(&s.rowsPanel, &s.detailPanel, panel.If(len(notes) > 0, &s.nextPanel)),
+	}
+}
+
+func rowsTable(change *ops.Change) table.Table[run.Row] {
+	noTraffic := len(change.Restarts()) == 0
+	return table.Table[run.Row]{
+		Columns: []table.Column{
+			{Title: "  NAME", Max: 28}, {Title: "READY", Min: 5, Right: true}, {Min: barWidth, Spare: 4},
+			{Title: "REQ/S", Right: true, Hidden: noTraffic, Spare: 2}, {Title: "ERRORS", Hidden: noTraffic}, {Title: "P90", Hidden: noTraffic, Spare: 3},
+			{Title: "STATUS", Fill: true, Min: 24}, {Title: "TIME", Right: true, Spare: 1},
+		},
+		Cells: cells,
+		Name:  func(r run.Row) string { return r.Component },
+		Look: func(r run.Row) table.Look {
+			if r.Failure != nil {
+				return table.Faulty
+			}
+			return table.Normal
+		},
+		Empty: "There is nothing to write.",
+	}
+}
+
+func cells(r run.Row) []string {
+	var ready, bar, rate, errors, latency, took string
+	if r.Total > 0 && r.State != event.Waiting && r.State != event.Blocked {
+		ready = fmt.Sprintf("%d/%d", r.Done, r.Total)
+	}
+	if r.State == event.Running {
+		bar = theme.Bar(r.Done, r.Total, barWidth)
+	}
+	if figures, read := r.Figures(); read {
+		rate = theme.Rate(figures.After.PerSecond)
+		errors, latency = theme.Compared(figures)
+	}
+	if !r.Began.IsZero() {
+		took = theme.Dim.Render(theme.Elapsed(r.Elapsed()))
+	}
+	symbol := theme.Symbol(r.State)
+	if r.Failure != nil && r.State.Finished() {
+		symbol = theme.Mark("✗")
+	}
+	return []string{symbol + " " + text.Line(r.Component), ready, bar, rate, errors, latency, status(r), took}
+}
+
+func status(r run.Row) string {
+	// What the row's name and its figures already say is left out, so that the state is not what gets cut.
+	message := strings.NewReplacer(" "+path.Base(r.Component)+":", ":", object.KindCRD, "CRD").Replace(text.Line(r.Message))
+	switch {
+	case r.Failure != nil && r.State.Succeeded():
+		return theme.Bad.Render("failed, and was rolled back")
+	case r.Traffic != nil && r.Traffic.Reason == "":
+		return string(r.Traffic.Outcome) + theme.Dim.Render(" by its traffic")
+	case r.State.Succeeded() && len(r.Problems) > 0:
+		return theme.Warn.Render("! " + text.Line(r.Problems[0].Cause))
+	case r.State == event.Waiting && message == "":
+		return theme.Dim.Render("waiting")
+	case r.State == event.Running || r.State == event.Done:
+		return message
+	}
+	return theme.Of(r.State.Symbol()).Render(message)
+}
 
 // problems are those of the run as a whole, and of the row under the cursor.
-func (s *Screen) problems() problem.List {
-	if s.result == nil {
-		return s.row().Problems
+func (s *Screen) problems() (all problem.List) {
+	for result := s.run.Result; result != nil; result = result.WayBack {
+		all = append(all, result.Problems...)
 	}
-	return slices.Concat(s.result.Problems, s.row().Problems)
+	row := s.rows.Current()
+	if row.Failure != nil {
+		all = append(all, row.Failure.Problems...)
+	}
+	return append(all, row.Problems...).Unique()
 }
 
 func (s *Screen) tabs() []tab {
@@ -56,197 +130,71 @@ func (s *Screen) openTab() tab {
 	return logsTab
 }
 
-func (s *Screen) showsLog() bool { return s.openTab() <= eventsTab }
+// showDetail puts the open tab of the row under the cursor in its panel.
+func (s *Screen) showDetail() {
+	row, p := s.rows.Current(), &s.detailPanel
+	if row.Output == nil {
+		row.Output = &run.Output{}
+	}
+	if name := text.Line(row.Component); name != p.Title {
+		p.Title = name
+		s.text.Set(nil)
+	}
+	p.Tabs, p.Tab = nil, slices.Index(s.tabs(), s.openTab())
+	for _, t := range s.tabs() {
+		if t == problemTab && s.problems().Err() == nil {
+			t = "Warning"
+		}
+		p.Tabs = append(p.Tabs, string(t))
+	}
 
-// View implements nav.Screen.
-func (s *Screen) View(width, height int) frame.Page {
-	elapsed := time.Since(s.began)
-	if s.result != nil {
-		elapsed = s.result.Took
-	}
-	page := frame.Page{
-		Cluster: s.change.Cluster, Corner: fmt.Sprintf("%d:%02d", int(elapsed.Minutes()), int(elapsed.Seconds())%60),
-		Status: s.status(width), Keys: s.keys(), Message: s.footnote(width),
-	}
-	var list []string
-	if !s.panes.Zoomed {
-		notes := s.notes(width, height/2)
-		list = append(s.list(width, max((height-len(notes))/2, 1)), notes...)
-	}
-	lines, mode := s.pane(width, panes.Room(list, height))
-	page.Body = s.panes.View(list, s.paneTitle(width-layout.Width(mode)), mode, lines, width)
-	return page
-}
-
-func (s *Screen) status(width int) string {
-	if s.result != nil {
-		// The header has the context, which may be long enough to push the counts off the line.
-		switch headline := text.Line(strings.Replace(s.result.Headline(), " on "+s.result.Cluster.Context+" in ", " in ", 1)); {
-		case s.result.OK():
-			return theme.Good.Bold(true).Render("✓ " + headline)
-		case s.result.Interrupted:
-			return theme.Warn.Bold(true).Render("■ " + headline)
-		default:
-			return theme.Bad.Bold(true).Render("✗ " + headline)
-		}
-	}
-	// Every row has an equal share of the bar, which fills as its objects become ready.
-	const share = 100
-	var filled, finished, failed int
-	for _, r := range s.rows {
-		switch {
-		case r.State.Succeeded():
-			filled, finished = filled+share, finished+1
-		case r.Total > 0:
-			filled += min(r.Done*share/r.Total, share-1)
-		}
-		if r.State == event.Failed {
-			failed++
-		}
-	}
-	word := theme.Bold.Render("Applying")
-	if s.stopping {
-		word = theme.Warn.Bold(true).Render("Stopping")
-	}
-	status := fmt.Sprintf("%s  %s  %d of %d", word, theme.Bar(filled, len(s.rows)*share, min(width/4, 40), theme.Accent), finished, len(s.rows))
-	if failed > 0 {
-		status += theme.Bad.Render(fmt.Sprintf(" · %d failed", failed))
-	}
-	return status + "  " + theme.Title.Render(text.Line(s.change.Title))
-}
-
-func (s *Screen) footnote(width int) string {
-	switch prompt := s.panes.Prompt(); {
-	case s.message != "" || prompt != "":
-		return cmp.Or(s.message, prompt)
-	case s.stopping && !s.over:
-		return theme.Warn.Render("! Stopping cleanly. A second ctrl+c quits at once.")
-	case s.notice != "":
-		return theme.Warn.Render("» " + text.Line(s.notice))
-	case s.result == nil && width < countsFrom:
-		return theme.Dim.Render(layout.Cut(text.Line(s.row().Message), width-4)) // cut, or the pane would jump as it changes
-	case s.result == nil:
-		return ""
-	case s.result.Interrupted:
-		return theme.Warn.Render("! What finished is in place. r carries on from here.")
-	case s.result.OK() && s.result.Offer != nil:
-		return theme.Title.Render("Next: o shows what `meshup " + s.result.Offer.String() + "` would do")
-	case !s.result.OK() && s.result.LogFile != "":
-		return theme.Dim.Render("Log: " + text.Line(s.result.LogFile))
-	}
-	return ""
-}
-
-func (s *Screen) list(width, height int) []string {
-	bar, now := min(max(width/10, 6), 20), time.Now()
-	columns := []table.Column{{Max: max(width/3, 1)}, {Min: bar}, {Fill: true}, {Min: 4, Right: true}}
-	if width >= countsFrom {
-		columns[1].Min += len(" 00/00")
-	}
-	return s.table.View(columns, len(s.rows), func(i int) []string {
-		r := s.rows[i]
-		name, message, progress, took := text.Line(r.Component), text.Line(r.Message), "", ""
-		if width < countsFrom {
-			message = brief(message, name)
-		}
-		if i == s.table.Cursor {
-			name = theme.Bold.Render(name)
-		}
-		if r.Total > 0 && r.State != event.Waiting && r.State != event.Blocked {
-			if progress = theme.Bar(r.Done, r.Total, bar, theme.State(r.State)); width >= countsFrom {
-				progress += theme.Dim.Render(fmt.Sprintf(" %2d/%d", r.Done, r.Total))
-			}
-		}
-		if !r.began.IsZero() {
-			took = theme.Dim.Render(theme.Elapsed(r.elapsed(now)))
-		}
-		switch {
-		case r.State.Succeeded() && len(r.Problems) > 0:
-			message = theme.Warn.Render("! " + text.Line(r.Problems[0].Cause))
-		case r.State != event.Running && r.State != event.Done:
-			message = theme.State(r.State).Render(message)
-		}
-		return []string{theme.Symbol(r.State) + " " + name, progress, message, took}
-	}, width, height)
-}
-
-// brief leaves out of a row's message what its name already says, so that the state is not what gets cut.
-func brief(message, row string) string {
-	return strings.NewReplacer(" "+path.Base(row)+":", ":", object.KindCRD, "CRD").Replace(message)
-}
-
-// notes says how to use what was installed, as far as there is room. The summary in the scrollback has it all.
-func (s *Screen) notes(width, height int) []string {
-	if s.result == nil || !s.result.OK() || len(s.result.Notes) == 0 || height < 2 {
-		return nil
-	}
-	title, printed := "Next", strings.Join(s.result.Notes, "\n")
-	notes := s.from.Shortcuts.Reword(printed)
-	if notes != printed {
-		title = "Next, once enter has taken you back"
-	}
-	all := textview.Lines(textview.Plain, notes)
-	lines := textview.Render(all, width)
-	for count := len(all) - 1; len(lines) >= height; count-- { // whole notes only: half a command would mislead
-		lines = append(textview.Render(all[:count], width), theme.Dim.Render("… the rest is printed when you quit"))
-	}
-	return append([]string{layout.Rule(theme.Bold.Render(title), "", width)}, lines...)
-}
-
-// pane draws the open tab, and says how it stands.
-func (s *Screen) pane(width, height int) (lines []string, mode string) {
-	r, logs, page := s.row(), &s.panes.Logs, &s.panes.Text
-	buffer, empty := &r.logs, "No pod has logged anything yet."
-	if r.State.Finished() || s.over {
-		empty = "No pod logged anything."
-	}
+	p.Content, p.Alarmed, s.logs.Ended = &s.text, false, !s.run.Active()
 	switch s.openTab() {
+	case logsTab:
+		p.Content, s.logs.Empty = &s.logs, "No pod has logged anything."
+		s.logs.Show(&row.Logs)
 	case eventsTab:
-		buffer, empty = &r.events, "No Kubernetes events."
+		p.Content, s.logs.Empty = &s.logs, "No Kubernetes events."
+		s.logs.Show(&row.Events)
 	case resourcesTab:
-		page.Refresh(resources(r))
+		s.text.Refresh(resources(row))
 	case problemTab:
-		page.Refresh(textview.Problems(s.problems()))
+		p.Alarmed = s.problems().Err() != nil
+		s.text.Refresh(textview.Problems(s.problems()))
 	}
-	if !s.showsLog() {
-		return page.View(width, height), page.Position()
-	}
-	logs.Show(buffer)
-	if lines = logs.View(width, height, empty); s.over { // nothing is left to follow
-		return lines, ""
-	}
-	return lines, logs.Status()
-}
-
-func (s *Screen) paneTitle(width int) string {
-	names := slices.Clone(tabNames[:len(s.tabs())])
-	if len(s.problems()) > 0 && s.problems().Err() == nil {
-		names[problemTab] = "Warning"
-	}
-	tabs, name := layout.Tabs(names, int(s.openTab())), text.Line(s.row().Component)
-	if name == "" {
-		return tabs
-	}
-	return theme.Bold.Render(layout.Cut(name, max(width-layout.Width(tabs)-10, 8))) + theme.Dim.Render(" ─ ") + tabs
 }
 
 // resources lists a row's objects, those that are not ready first.
-func resources(r row) []textview.Line {
-	var waiting, ready []textview.Line
+func resources(r run.Row) textview.Text {
+	var waiting, ready textview.Text
 	for _, o := range r.Objects {
-		line := textview.Line{Text: text.Line(o.Ref.String()), Note: text.Line(o.Message)}
-		if o.Ready || r.State.Succeeded() {
-			if line.Text = "✓ " + line.Text; !o.Ready {
-				line.Note = ""
-			}
-			ready = append(ready, line)
-		} else {
-			line.Kind, line.Text = textview.Heading, "· "+line.Text
-			waiting = append(waiting, line)
+		switch {
+		case o.Ready:
+			ready.Noted(textview.Marked, "✓ "+o.Ref.String(), o.Message)
+		case r.State.Succeeded():
+			ready.Noted(textview.Marked, "✓ "+o.Ref.String(), "")
+		default:
+			waiting.Noted(textview.Marked, "› "+o.Ref.String(), o.Message)
 		}
 	}
-	if len(r.Objects) == 0 {
-		return textview.Lines(textview.Dim, "No objects yet.")
+	return append(waiting, ready...).Or("No objects yet.")
+}
+
+// whatNow says, once the run has ended, how to use what was installed or how to go on.
+func (s *Screen) whatNow() (lines textview.Text) {
+	switch result := s.run.Result; {
+	case result == nil:
+	case result.Interrupted:
+		lines.Say(textview.Plain, "What finished is in place. Press r to carry on from here.")
+	case !result.OK() && result.LogFile != "":
+		lines.Say(textview.Plain, "The whole log is in %s", result.LogFile)
+	default:
+		for _, note := range result.Notes {
+			lines.Say(textview.Marked, "→ %s", note)
+		}
+		if result.Offer != nil {
+			lines.Say(textview.Marked, "→ Press P to see what that restart would do.")
+		}
 	}
-	return append(waiting, ready...)
+	return lines
 }

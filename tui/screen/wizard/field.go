@@ -5,27 +5,72 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/charmbracelet/bubbles/key"
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/huh"
 	"github.com/charmbracelet/lipgloss"
 	"github.com/charmbracelet/x/ansi"
 
+	"meshup/engine/problem"
 	"meshup/engine/text"
 	"meshup/presets/ops/interview"
 	"meshup/presets/spec"
 	"meshup/presets/valid"
+	"meshup/tui/widget/dialog"
+	"meshup/tui/widget/keys"
 	"meshup/tui/widget/layout"
+	"meshup/tui/widget/textview"
 	"meshup/tui/widget/theme"
 )
 
-// field is a question as a huh field. The wizard moves between fields itself:
-// a huh.Form does so by commands, which a fast typist's next key overtakes.
+// field is a question as a huh field, for a setting's dialog and for accessible mode.
 type field struct {
 	huh.Field
-	asked interview.Asked
 	width int
 	// answer is what the field holds now.
 	answer func() string
+}
+
+// settingDialog changes one setting.
+type settingDialog struct {
+	asked     interview.Asked
+	interview *interview.Interview
+	field     *field
+	refusal   error
+}
+
+// fieldAt makes the field when it is first needed, and again for another width.
+func (d *settingDialog) fieldAt(width int) *field {
+	if d.field == nil {
+		d.field = newField(d.asked, d.asked.Answer, width, fieldTheme())
+	} else if d.field.width != width {
+		d.field = newField(d.asked, d.field.answer(), width, fieldTheme())
+	}
+	return d.field
+}
+
+// Key implements dialog.Dialog.
+func (d *settingDialog) Key(pressed tea.KeyMsg) (bool, tea.Cmd) {
+	if d.field == nil {
+		d.fieldAt(dialog.Width)
+	}
+	if key.Matches(pressed, keys.Enter) {
+		d.refusal = d.interview.Answer(d.asked.Key, d.field.answer())
+		return d.refusal == nil, nil
+	}
+	d.field.Update(pressed)
+	d.refusal = nil
+	return false, nil
+}
+
+// Keys implements dialog.Dialog.
+func (d *settingDialog) Keys() []key.Binding { return dialog.Hints(keys.Enter, "set") }
+
+// View implements dialog.Dialog.
+func (d *settingDialog) View(width, height int) []string {
+	width = min(width, dialog.Width)
+	lines := strings.Split(d.fieldAt(width-2).View(), "\n")
+	return dialog.Box("Setting", append(lines, textview.Render(textview.Problems(problem.From(d.refusal)), width-2)...), width, height)
 }
 
 // chooser is a field with a cursor among options.
@@ -43,7 +88,7 @@ func gutter(q interview.Asked) int {
 const leastWidth = 16
 
 func newField(q interview.Asked, answer string, width int, style *huh.Theme) *field {
-	f := &field{asked: q, width: width}
+	f := &field{width: width}
 	switch q.Kind {
 	case spec.Select:
 		// Options before Value, or huh scrolls the earlier options out of sight.
@@ -71,32 +116,6 @@ func hovered(c chooser) string {
 	return value
 }
 
-// under returns the option under the cursor, if the field has one.
-func (f *field) under() (spec.Option, int) {
-	if c, chooses := f.Field.(chooser); chooses {
-		if i := slices.IndexFunc(f.asked.Options, func(o spec.Option) bool { return o.Value == hovered(c) }); i >= 0 {
-			return f.asked.Options[i], i
-		}
-	}
-	return spec.Option{}, -1
-}
-
-// rebuilt is the field for a new width or a newer state of its question, with its cursor where it was.
-func (f *field) rebuilt(q interview.Asked, answer string, width int) *field {
-	next := newField(q, answer, width, fieldTheme())
-	if _, at := f.under(); q.Kind == spec.Multi {
-		for range at {
-			next.Update(tea.KeyMsg{Type: tea.KeyDown})
-		}
-	}
-	return next
-}
-
-func (f *field) typed() bool {
-	_, typed := f.Field.(*huh.Input)
-	return typed
-}
-
 func label(o spec.Option) string { return text.Line(cmp.Or(o.Label, o.Value)) }
 
 func note(o spec.Option) string {
@@ -121,9 +140,9 @@ func options(q interview.Asked, width int) (all []huh.Option[string]) {
 // unset stands for an empty answer. An empty text is seldom "none": its setting falls back on a default.
 func unset(q interview.Asked) string {
 	if q.Kind == spec.List {
-		return "none"
+		return cmp.Or(q.Empty, "none")
 	}
-	return "not set"
+	return cmp.Or(q.Empty, "not set")
 }
 
 // spoken is an answer as people say it.
@@ -131,9 +150,9 @@ func spoken(q interview.Asked) string {
 	switch q.Kind {
 	case spec.Bool, spec.Toggle:
 		if q.Answer == spec.Yes {
-			return "Yes"
+			return "yes"
 		}
-		return "No"
+		return "no"
 	case spec.Select, spec.Multi:
 		var labels []string
 		for _, o := range q.Options {
@@ -147,23 +166,20 @@ func spoken(q interview.Asked) string {
 }
 
 func fieldKeys() *huh.KeyMap {
-	keys := huh.NewDefaultKeyMap()
-	keys.Select.Filter.SetEnabled(false)
-	keys.MultiSelect.Filter.SetEnabled(false)
-	keys.Confirm.Toggle.SetKeys("left", "right", "up", "down", "h", "j", "k", "l", " ")
-	return keys
+	keyMap := huh.NewDefaultKeyMap()
+	keyMap.Select.Filter.SetEnabled(false)
+	keyMap.MultiSelect.Filter.SetEnabled(false)
+	return keyMap
 }
 
-// fieldTheme replaces huh's themes, which choose colours by the terminal's background, and tell Yes from No by colour alone.
+// fieldTheme replaces huh's themes, which choose colours by the terminal's background.
 func fieldTheme() *huh.Theme {
 	t := huh.ThemeBase()
 	s := &t.Focused
-	s.Base = s.Base.BorderForeground(theme.Accent.GetForeground())
+	s.Base = theme.Plain.PaddingLeft(1)
 	s.Title, s.Description = theme.Bold, theme.Dim
 	s.SelectSelector, s.MultiSelectSelector = theme.Title.SetString("> "), theme.Title.SetString("> ")
 	s.SelectedOption, s.SelectedPrefix = theme.Accent.Transform(ansi.Strip), theme.Good.SetString("[x] ")
-	s.FocusedButton = theme.Title.MarginRight(1).Transform(func(word string) string { return "[" + word + "]" })
-	s.BlurredButton = theme.Plain.Padding(0, 1).MarginRight(1)
 	s.TextInput.Prompt, s.TextInput.Placeholder = theme.Title, theme.Dim
 	return t
 }

@@ -13,163 +13,141 @@ import (
 	"meshup/presets/ops/interview"
 	"meshup/presets/spec"
 	"meshup/tui/widget/frame"
-	"meshup/tui/widget/layout"
+	"meshup/tui/widget/panel"
+	"meshup/tui/widget/table"
 	"meshup/tui/widget/textview"
 	"meshup/tui/widget/theme"
 )
 
-// The widths of the columns. Options need theirs for their notes, so the stack and the file get one only with room to spare.
 const (
-	questionsWidth  = 90
-	leastStackWidth = 26
-	stackWidth      = 40
-	leastFileWidth  = 30
+	stepsWidth = 27
+	// From roomyFrom columns and tallFrom lines on, the cost and the file have panels. From wideFrom those have a column of their own.
+	roomyFrom, tallFrom, wideFrom = 100, 28, 170
 )
 
-// steps names the steps that have a question, which for Linkerd leaves out the revisions, and then the review.
-func (s *Screen) steps() (names []string) {
-	for _, step := range spec.Steps {
-		if slices.ContainsFunc(s.interview.Questions(), func(q interview.Asked) bool { return q.Step == step }) {
-			names = append(names, string(step))
-		}
+func (s *Screen) makePanels() {
+	s.steps = table.Table[spec.Step]{
+		Columns: []table.Column{{}, {Fill: true, Right: true}}, Cells: s.stepCells, Name: func(step spec.Step) string { return string(step) },
 	}
-	if !s.saveOnly {
-		names = append(names, "Review")
+	s.lines = table.Table[line]{
+		Columns: []table.Column{{Max: 30}, {Fill: true, Min: 12}}, Cells: s.lineCells, Look: s.lineLook, Name: line.name, Words: line.words,
 	}
-	return names
+	s.stepsPanel, s.linesPanel = panel.Panel{Title: "Steps", Content: &s.steps}, panel.Panel{Content: &s.lines}
+	s.troublePanel = panel.Panel{Title: "No connection", Content: &s.trouble, Alarmed: true}
+	s.aboutPanel = panel.Panel{Content: &s.about, Least: 7}
+	s.costPanel = panel.Panel{Title: "What its pods request", Content: &s.cost}
+	s.stackPanel = panel.Panel{Title: "Your stack", Content: &s.stack}
+	s.filePanel = panel.Panel{Content: &s.file}
+	s.board.Focus = &s.linesPanel
+}
+
+func (s *Screen) clusterHeader() ops.Cluster {
+	if s.survey.look != nil {
+		return s.survey.look.Cluster
+	}
+	return ops.Cluster{Context: text.Line(s.survey.context)}
 }
 
 // View implements nav.Screen.
 func (s *Screen) View(width, height int) frame.Page {
-	steps := s.steps()
-	step := slices.Index(steps, string(s.field.asked.Step))
+	if compact := height < tallFrom; compact != s.compact {
+		s.compact = compact
+		s.layOut()
+	}
+	s.fillPanels()
 	page := frame.Page{
-		Cluster: ops.Cluster{Context: s.survey.context}, Keys: s.keys(), Status: layout.Steps(steps, step, width),
-		Corner: theme.Dim.Render(fmt.Sprintf("step %d of %d", step+1, len(steps))),
+		Cluster: s.clusterHeader(), Status: s.status(), Board: &s.board, Panels: s.arrange(width),
+		Corner: theme.Dim.Render(fmt.Sprintf("step %d of %d", s.stepIndex()+1, len(s.steps.Rows()))),
 	}
-	if s.importing {
-		page.Message = theme.Spinner() + " Reading the releases, and working out which values to pin…"
+	if s.refusal != nil {
+		page.Message = frame.Refusal(s.refusal)
 	}
-	if s.survey.look != nil {
-		page.Cluster = s.survey.look.Cluster
-	} else if s.survey.err != nil {
-		page.Message = theme.Warn.Render("! no answer from the cluster; ctrl+r tries again")
-	}
-	page.Body = s.body(width, height)
 	return page
 }
 
-func (s *Screen) body(width, height int) []string {
-	spare := width - questionsWidth - layout.DividerWidth
-	if fileWidth := spare - stackWidth - layout.DividerWidth; fileWidth >= leastFileWidth {
-		rest := layout.Beside(s.stack(stackWidth), stackWidth, s.file(fileWidth), height)
-		return layout.Beside(s.questions(questionsWidth, height), questionsWidth, rest, height)
+func (s *Screen) arrange(width int) panel.Box {
+	// Why the cluster does not answer is told on the first step, in place of the explanation.
+	explanation := &s.aboutPanel
+	if s.survey.err != nil && s.stepIndex() == 0 {
+		explanation = &s.troublePanel
 	}
-	if spare >= leastStackWidth {
-		return layout.Beside(s.questions(questionsWidth, height), questionsWidth, s.stack(spare), height)
+	left := panel.Column(&s.stepsPanel, &s.stackPanel)
+	s.aboutPanel.Modest = s.compact
+	if width < roomyFrom || s.compact {
+		return panel.Beside(left, min(stepsWidth, width/3+1), panel.Column(&s.linesPanel, explanation))
 	}
-	questions, stack := s.questions(width, height), s.stackInBrief(width)
-	if room := height - len(stack); room >= len(questions) {
-		return append(layout.Height(questions, room), stack...)
+
+	leftWidth := max(stepsWidth+3, width/6)
+	rest := width - leftWidth
+	if width < wideFrom {
+		return panel.Beside(left, leftWidth, panel.Column(&s.linesPanel, panel.Beside(panel.Column(explanation, &s.costPanel), rest*6/11, &s.filePanel)))
 	}
-	return questions
+	return panel.Beside(left, leftWidth, panel.Beside(panel.Column(&s.linesPanel, explanation), rest*3/5, panel.Column(&s.costPanel, &s.filePanel)))
 }
 
-func (s *Screen) keys() []frame.Key {
-	next := "review"
+func (s *Screen) status() string {
 	switch {
-	case !s.onLast():
-		next = "next"
-	case s.interview.Imports():
-		next = "import"
-	case s.saveOnly:
-		next = "save"
-	}
-	keys := []frame.Key{{Name: "enter", Does: next}}
-	switch s.field.asked.Kind {
-	case spec.Multi:
-		keys = append(keys, frame.Key{Name: "space", Does: "select"}, frame.Key{Name: "↑↓", Does: "move"}, frame.Key{Name: "ctrl+a", Does: "select all, or none", HelpOnly: true})
-	case spec.Select:
-		keys = append(keys, frame.Key{Name: "↑↓", Does: "choose"})
-	case spec.Bool, spec.Toggle:
-		keys = append(keys, frame.Key{Name: "←→ y n", Does: "choose"})
-	}
-	if s.index() > 0 || s.env.Returns() {
-		keys = append(keys, frame.Key{Name: "esc", Does: "back"}, frame.Key{Name: "shift+tab", Does: "back", HelpOnly: true})
-	}
-	if !s.field.typed() {
-		keys = append(keys, frame.Key{Name: "q", Does: "quit"})
-	}
-	return append(keys, frame.Key{Name: "ctrl+r", Does: "look at the cluster again", HelpOnly: true})
-}
-
-// questions draws the step: its other questions a line each, around the open one, which stays in sight.
-func (s *Screen) questions(width, height int) (lines []string) {
-	all, current := s.interview.Questions(), s.index()
-	step := s.field.asked.Step
-	if step == all[0].Step {
-		lines = append(s.report(width), "")
-	}
-	titles := 0
-	for _, q := range all {
-		if q.Step == step {
-			titles = max(titles, min(layout.Width(q.Title), width*2/3))
-		}
-	}
-	var first, cursor, last int
-	for i, q := range all {
-		switch {
-		case q.Step != step:
-		case i < current:
-			lines = append(lines, theme.Good.Render("✓ ")+layout.Fit(q.Title, titles)+"  "+theme.Accent.Render(spoken(q)))
-		case i > current:
-			lines = append(lines, theme.Dim.Render("  "+layout.Fit(q.Title, titles)+"  "+spoken(q)))
-		default:
-			if len(lines) > 0 && lines[len(lines)-1] != "" {
-				lines = append(lines, "")
-			}
-			open, at := s.open(width)
-			first, cursor, last = len(lines), len(lines)+at, len(lines)+len(open)-1
-			lines = append(append(lines, open...), "")
-		}
-	}
-	for _, line := range []int{last, first, cursor + min(last-cursor, 2), cursor} {
-		s.top = layout.Window(s.top, line, height, len(lines))
-	}
-	return lines[s.top:]
-}
-
-// open draws the field with what there is to say about its answer, and returns the line of its cursor.
-func (s *Screen) open(width int) (lines []string, cursor int) {
-	if s.field.width != width {
-		s.field = s.field.rebuilt(s.field.asked, s.field.answer(), width)
-	}
-	lines = strings.Split(s.field.View(), "\n")
-	cursor = len(lines) - 1
-	option, at := s.field.under()
-	if at >= 0 {
-		cursor = max(len(lines)-len(s.field.asked.Options)+at, 0)
-	}
-	if s.refusal != nil {
-		return append(lines, textview.Render(textview.Problems(problem.From(s.refusal)), width)...), len(lines) - 1
-	}
-	if at >= 0 && !strings.Contains(lines[cursor], note(option)) { // its line was too short for it
-		lines = append(lines, textview.Render(textview.Lines(textview.Plain, "\n  "+label(option)+": "+note(option)), width)...)
-	}
-	return lines, cursor
-}
-
-func (s *Screen) report(width int) []string {
-	switch {
+	case s.importing:
+		return theme.Spinner() + " Reading the releases, and working out which values to pin…"
 	case s.survey.err != nil:
-		return textview.Render(textview.Problems(problem.From(s.survey.err)), width)
+		return theme.Warn.Render("! The cluster does not answer. You can go on and save the file, or press r to try again.")
 	case s.survey.look == nil:
-		return []string{theme.Spinner() + " Looking at " + text.Line(cmp.Or(s.survey.context, "the cluster")) + "…", ""}
+		return theme.Spinner() + " Looking at " + cmp.Or(s.clusterHeader().Context, "the cluster") + "…"
 	}
-	cluster, found := findings(s.survey.look, s.interview)
-	lines := layout.Wrap(cluster, width-2, 0)
-	lines[0] = theme.Good.Render("✓ ") + lines[0]
-	return append(lines, textview.Render(textview.Lines(textview.Plain, "  "+found), width)...)
+	_, found := findings(s.survey.look, s.interview)
+	return theme.Mark("✓") + " " + found + theme.Dim.Render(" Nothing changes until you apply.")
+}
+
+func (s *Screen) fillPanels() {
+	s.linesPanel.Title, s.linesPanel.Note = string(s.step), ""
+	if s.step == spec.StepSettings {
+		s.linesPanel.Note = theme.Dim.Render("/ searches")
+	}
+	// The explanation has each add-on's summary, so the list can do without them where they would all be cut short.
+	s.lines.Columns[1] = table.Column{Fill: true, Min: 12}
+	if s.step == spec.StepAddons {
+		s.lines.Columns[1] = table.Column{Fill: true, Min: 48, Spare: 1}
+	}
+	current := s.lines.Current()
+	s.aboutPanel.Title = cmp.Or(current.title, "About")
+	s.about.Refresh(explain(current))
+	s.trouble.Refresh(textview.Problems(problem.From(s.survey.err)))
+	s.cost.Refresh(s.price.itemised().Or("Nothing is known yet."))
+
+	s.stackPanel.Note = ""
+	if s.price.pending {
+		s.stackPanel.Note = theme.Spinner()
+	}
+	s.stack.Refresh(s.stackLines())
+
+	cfg := s.interview.Config()
+	s.filePanel.Title = text.Line(filepath.Base(cfg.Path))
+	s.file.Refresh(textview.Lines(textview.YAML, string(cfg.Doc.Bytes())))
+}
+
+// explain says what the choice under the cursor means.
+func explain(l line) (lines textview.Text) {
+	if l.kind == onward {
+		return textview.Lines(textview.Plain, "Most installs leave all of these alone. To change one, move to it and press enter, or press / to search.")
+	}
+	if l.option.Unavailable != "" {
+		lines.Say(textview.Bad, "✗ It cannot be chosen: %s.", l.option.Unavailable)
+	}
+	if l.option.Note != "" {
+		lines.Say(textview.Strong, "%s", l.option.Note)
+	}
+	lines.Say(textview.Plain, "%s", l.option.About)
+
+	general := textview.Plain
+	if l.option.About != "" {
+		general = textview.Dim
+	}
+	lines.Say(general, "%s", strings.TrimSpace(l.question.Help+" "+l.question.About))
+	if l.kind == setting {
+		key, _, _ := strings.Cut(l.question.Key, "/")
+		lines.Say(textview.Dim, "In the file: %s", key)
+	}
+	return lines
 }
 
 // findings says what the cluster is, and what it already has.
@@ -186,36 +164,22 @@ func findings(look *ops.Look, questions *interview.Interview) (cluster, found st
 	if len(there) == 0 {
 		return cluster, "No mesh or add-on is there yet."
 	}
-	return cluster, "Already there: " + strings.Join(there, ", ")
+	return cluster, "Already there: " + strings.Join(there, ", ") + "."
 }
 
-func (s *Screen) stack(width int) []string {
-	lines := textview.Lines(textview.Heading, "Your stack")
-	for _, line := range s.interview.Stack() {
-		kind := textview.Plain
-		if strings.HasPrefix(line, " ") {
-			kind = textview.Dim
+func (s *Screen) stackLines() textview.Text {
+	if s.interview.Imports() {
+		return textview.Lines(textview.Dim, "Whatever the cluster runs now.")
+	}
+	var parts textview.Text
+	for _, part := range s.interview.Stack() {
+		if strings.HasPrefix(part, " ") {
+			parts.Say(textview.Dim, "%s", part)
+		} else {
+			parts.Say(textview.Plain, "%s", part)
 		}
-		lines = append(lines, textview.Lines(kind, line)...)
 	}
-	if len(lines) == 1 {
-		lines = append(lines, textview.Line{Kind: textview.Dim, Text: "Nothing yet"})
-	}
-	return textview.Render(lines, width)
+	lines := s.price.totals()
+	lines.Paragraph(parts.Or("Nothing yet."))
+	return lines
 }
-
-// stackInBrief is the stack as a paragraph, to stand beneath the questions.
-func (s *Screen) stackInBrief(width int) []string {
-	brief := cmp.Or(strings.Join(strings.Fields(text.Line(strings.Join(s.interview.Stack(), " · "))), " "), "Nothing yet")
-	return append([]string{layout.Rule(theme.Bold.Render("Your stack"), "", width)}, layout.Wrap(brief, width, 0)...)
-}
-
-func (s *Screen) file(width int) []string {
-	cfg := s.interview.Config()
-	var view textview.View
-	view.Set(append(textview.Lines(textview.Heading, filepath.Base(cfg.Path)), textview.Lines(textview.YAML, string(cfg.Doc.Bytes()))...))
-	return view.View(width, maxFileLines)
-}
-
-// maxFileLines is more than a terminal shows, and keeps a long file from being highlighted whole.
-const maxFileLines = 120

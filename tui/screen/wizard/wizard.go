@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/charmbracelet/bubbles/textinput"
 	tea "github.com/charmbracelet/bubbletea"
 
 	"meshup/presets/config"
@@ -13,29 +14,42 @@ import (
 	"meshup/presets/ops/interview"
 	"meshup/presets/spec"
 	"meshup/tui/widget/nav"
+	"meshup/tui/widget/panel"
+	"meshup/tui/widget/table"
+	"meshup/tui/widget/textview"
 )
 
 // Screen is the wizard.
 type Screen struct {
 	env       nav.Env
 	stop      context.CancelFunc
-	saveOnly  bool
+	open      nav.OpenWizard
 	interview *interview.Interview
 
-	// home is true while the wizard only stands in for whichever screen suits the cluster.
-	home  bool
-	field *field
-	// touched is true once the user has changed the field, whose answer then outlasts what the cluster suggests.
-	touched bool
+	step spec.Step
+	// seen holds the steps that the user has been to.
+	seen map[spec.Step]bool
+	// input is the answer that is being typed, or nil.
+	input   *textinput.Model
 	refusal error
-	top     int
-	// reviewed is the config that the preview above this screen has, or nil.
-	reviewed *config.Config
-
+	// reviewed is the config that the preview above this screen has, or nil. hasEdits is true once values were edited there.
+	reviewed  *config.Config
+	hasEdits  bool
 	importing bool
+
+	// compact is true on a short terminal.
+	compact bool
 
 	survey   *survey
 	versions map[string][]string
+	price    price
+
+	steps                             table.Table[spec.Step]
+	lines                             table.Table[line]
+	trouble, about, stack, cost, file textview.View
+
+	stepsPanel, linesPanel, troublePanel, aboutPanel, stackPanel, costPanel, filePanel panel.Panel
+	board                                                                              panel.Board
 }
 
 // survey is a look at one context. Both its results are nil until it has answered.
@@ -45,21 +59,30 @@ type survey struct {
 	err     error
 }
 
+func (s *survey) answered() bool { return s.look != nil || s.err != nil }
+
 // New reads only local files.
 func New(env nav.Env, open nav.OpenWizard) (*Screen, error) {
 	questions, err := env.Session.Interview(nil)
 	if err != nil {
 		return nil, err
 	}
-	s := &Screen{env: env, saveOnly: open.SaveOnly, home: open.Home, interview: questions}
+	questions.ListSettings()
+	s := &Screen{env: env, open: open, interview: questions, seen: map[spec.Step]bool{}, survey: &survey{}}
 	s.env.Context, s.stop = context.WithCancel(env.Context)
-	s.ask(0)
+	s.makePanels()
+	s.goTo(s.stepNames()[0])
+	s.goToQuestion(open.Question)
 	return s, nil
 }
 
 // State implements nav.Screen.
 func (s *Screen) State() nav.State {
-	return nav.State{Busy: s.importing || s.survey.look == nil && s.survey.err == nil, Typing: s.field.typed()}
+	changed := slices.ContainsFunc(s.interview.Questions(), func(q interview.Asked) bool { return q.Changed })
+	return nav.State{
+		Beat:   nav.BeatWhile(s.importing || !s.survey.answered() || s.price.pending),
+		Typing: s.input != nil || s.board.Typing(), Unsaved: changed || s.hasEdits,
+	}
 }
 
 // Close implements nav.Screen.
@@ -69,89 +92,61 @@ func (s *Screen) Close() { s.stop() }
 func (s *Screen) Update(msg tea.Msg) tea.Cmd {
 	switch msg := msg.(type) {
 	case nav.Shown:
-		if s.survey == nil {
-			return tea.Batch(s.look(), s.listVersions)
+		if s.reviewed == nil && !s.survey.answered() {
+			return tea.Batch(s.look(), s.listVersions())
 		}
 		s.resume(msg.Edited)
-	case nav.Wheel:
-		if _, at := s.field.under(); at >= 0 && msg.Rows() > 0 {
-			return s.key(tea.KeyMsg{Type: tea.KeyDown})
-		} else if at >= 0 {
-			return s.key(tea.KeyMsg{Type: tea.KeyUp})
-		}
+		return s.reprice()
+	case nav.Hidden:
+		s.price.cancel()
+	case nav.Pressed:
+		s.refusal, s.open.Home = nil, false
+	case nav.Acted:
+		return s.afterKey()
 	case tea.KeyMsg:
-		return s.key(msg)
+		if s.input != nil {
+			*s.input, _ = s.input.Update(msg)
+		}
+		s.board.Update(msg)
+	case panel.Mouse:
+		if s.input == nil {
+			s.board.Update(msg)
+		}
 	}
 	return nil
 }
 
-func (s *Screen) key(key tea.KeyMsg) tea.Cmd {
-	s.refusal, s.home = nil, false
-	switch name := key.String(); {
-	case s.importing && name != "q":
-	case name == "enter" || name == "tab":
-		if s.refusal = s.interview.Answer(s.field.asked.Key, s.field.answer()); s.refusal != nil {
-			return nil
-		}
-		if s.interview.Imports() && s.onLast() {
-			return s.takeOver()
-		}
-		s.next()
-	case name == "esc" || name == "shift+tab":
-		if s.touched {
-			_ = s.interview.Answer(s.field.asked.Key, s.field.answer()) // a bad answer is no reason to keep the user here
-		}
-		if s.index() == 0 {
-			s.env.Go(nav.Back{})
-		}
-		s.ask(s.index() - 1)
-	case name == "ctrl+r":
-		return s.look()
-	case name == "q" && !s.field.typed():
-		s.env.Go(nav.Quit{})
-	default:
-		before := s.field.answer()
-		s.field.Update(key)
-		s.touched = s.touched || s.field.answer() != before
-		if s.touched && !s.field.typed() && s.field.asked.Kind != spec.Select {
-			s.refusal = s.interview.Answer(s.field.asked.Key, s.field.answer()) // so that the side panel keeps up
-		}
+func (s *Screen) afterKey() tea.Cmd {
+	if chosen, found := s.steps.Row(); found && chosen != s.step && chosen != reviewStep {
+		s.goTo(chosen)
 	}
+	s.layOut()
 	if s.interview.Context() != s.survey.context {
 		return s.look()
 	}
+	return s.reprice()
+}
+
+// finish goes on from the last question, or from any: to the preview, to an import, or to the end.
+func (s *Screen) finish() tea.Cmd {
+	switch {
+	case s.interview.Imports():
+		return s.takeOver()
+	case s.open.SaveOnly:
+		s.save()
+	default:
+		s.reviewed = s.interview.Config()
+		s.env.Go(nav.OpenPreview{Intent: ops.Apply(s.reviewed, ops.Flags{}), FromWizard: true})
+	}
 	return nil
 }
 
-// index is the place of the field's question, or -1 if it has ceased to apply.
-func (s *Screen) index() int {
-	return slices.IndexFunc(s.interview.Questions(), func(q interview.Asked) bool { return q.Key == s.field.asked.Key })
-}
-
-func (s *Screen) onLast() bool { return s.index() == len(s.interview.Questions())-1 }
-
-func (s *Screen) ask(index int) {
-	questions, width := s.interview.Questions(), 80
-	if s.field != nil {
-		width = s.field.width
-	}
-	q := questions[max(min(index, len(questions)-1), 0)]
-	s.field, s.touched = newField(q, q.Answer, width, fieldTheme()), false
-}
-
-func (s *Screen) next() {
-	next, cfg := s.index()+1, s.interview.Config()
-	switch {
-	case next < len(s.interview.Questions()):
-		s.ask(next)
-	case !s.saveOnly:
-		s.reviewed = cfg
-		s.env.Go(nav.OpenPreview{Intent: ops.Apply(cfg, ops.Flags{}), WizardStep: len(s.steps())})
-	default:
-		if s.refusal = cfg.Save(); s.refusal == nil {
-			s.env.Exit.Saved = cfg.Path
-			s.env.Go(nav.Quit{})
-		}
+func (s *Screen) save() {
+	cfg := s.interview.Config()
+	s.refusal = cfg.Save()
+	if s.refusal == nil {
+		s.env.Exit.Saved = cfg.Path
+		s.env.Go(nav.Quit{})
 	}
 }
 
@@ -160,37 +155,45 @@ func (s *Screen) next() {
 func (s *Screen) takeOver() tea.Cmd {
 	s.importing = true
 	kubeContext := s.interview.Context()
-	return func() tea.Msg {
-		imported, err := s.env.Session.ImportAndSave(s.env.Context, kubeContext)
-		return nav.Then(func() tea.Cmd {
-			if s.importing, s.refusal = false, err; err != nil || s.env.Context.Err() != nil {
-				return nil
-			}
-			s.env.Exit.Saved = imported.Config.Path
-			s.resume(imported.Config)
-			switch {
-			case len(imported.Releases) == 0:
-				s.ask(0)
-			case s.saveOnly:
-				s.env.Go(nav.Quit{})
-			default:
-				s.env.Go(nav.OpenPreview{Intent: ops.Apply(imported.Config, ops.Flags{}), WizardStep: len(s.steps())})
-			}
+	read := func(ctx context.Context) (*ops.Imported, error) { return s.env.Session.ImportAndSave(ctx, kubeContext) }
+	return nav.Fetch(s.env.Context, read, func(imported *ops.Imported, err error) tea.Cmd {
+		s.importing, s.refusal = false, err
+		if err != nil {
 			return nil
-		})
-	}
+		}
+		s.env.Exit.Saved = imported.Config.Path
+		s.startFrom(imported.Config)
+		switch {
+		case len(imported.Releases) == 0:
+			s.goTo(s.stepNames()[0])
+			s.goToQuestion(s.open.Question)
+			return s.reprice()
+		case s.open.SaveOnly:
+			s.env.Go(nav.Quit{})
+		default:
+			s.env.Go(nav.OpenPreview{Intent: ops.Apply(imported.Config, ops.Flags{}), FromWizard: true})
+		}
+		return nil
+	})
 }
 
 // resume comes back from the preview. Values edited there become part of what the questions start from.
 func (s *Screen) resume(edited *config.Config) {
-	if s.reviewed = nil; edited == nil {
-		return
+	s.reviewed = nil
+	s.steps.Select(string(s.step))
+	if edited != nil {
+		s.hasEdits = true
+		s.startFrom(edited)
 	}
-	questions, err := s.env.Session.Interview(edited)
-	if s.refusal = err; err == nil {
+}
+
+func (s *Screen) startFrom(base *config.Config) {
+	questions, err := s.env.Session.Interview(base)
+	s.refusal = err
+	if err == nil {
+		questions.ListSettings()
 		s.interview = questions
 		s.learn()
-		s.ask(len(questions.Questions()) - 1)
 	}
 }
 
@@ -198,46 +201,40 @@ func (s *Screen) look() tea.Cmd {
 	current := &survey{context: s.interview.Context()}
 	s.survey = current
 	s.learn()
-	return func() tea.Msg {
-		look, err := s.env.Session.Look(s.env.Context, current.context)
-		return nav.Then(func() tea.Cmd {
-			current.look, current.err = look, err
-			if s.home && err == nil && (look.Managed || look.Mesh != "") {
-				s.env.Go(nav.OpenMonitor{})
-			}
-			s.learn()
+	read := func(ctx context.Context) (*ops.Look, error) { return s.env.Session.Look(ctx, current.context) }
+	return nav.Fetch(s.env.Context, read, func(look *ops.Look, err error) tea.Cmd {
+		current.look, current.err = look, err
+		if s.open.Home && err == nil && (look.Managed || look.Mesh != "") {
+			s.env.Go(nav.OpenMonitor{})
 			return nil
-		})
-	}
+		}
+		s.learn()
+		return s.reprice()
+	})
 }
 
-func (s *Screen) listVersions() tea.Msg {
-	versions := s.env.Session.MeshVersions(s.env.Context)
-	return nav.Then(func() tea.Cmd {
+func (s *Screen) listVersions() tea.Cmd {
+	list := func(ctx context.Context) (map[string][]string, error) { return s.env.Session.MeshVersions(ctx), nil }
+	return nav.Fetch(s.env.Context, list, func(versions map[string][]string, _ error) tea.Cmd {
 		s.versions = versions
 		s.learn()
-		return nil
+		return s.reprice()
 	})
 }
 
 // learn tells the interview what is known by now, without disturbing the user.
 func (s *Screen) learn() {
-	if s.env.Context.Err() != nil {
-		return
-	}
-	before, look := s.index(), s.survey.look
+	look := s.survey.look
 	if look == nil {
 		look = &ops.Look{Serves: func(string, string) bool { return false }}
 	}
 	look.Tell(s.interview)
 	s.interview.LearnVersions(s.versions)
-	if at := s.index(); at < 0 {
-		s.ask(before)
-	} else if q := s.interview.Questions()[at]; s.touched {
-		s.field = s.field.rebuilt(q, s.field.answer(), s.field.width)
-	} else {
-		s.field = s.field.rebuilt(q, q.Answer, s.field.width)
+	s.layOut()
+	if !s.lines.Steered && s.input == nil { // the suggested answer may be another now
+		s.moveToAnswer(s.lines.Current().question)
 	}
+
 	// A fast typist reaches the preview before the cluster has answered.
 	if cfg := s.interview.Config(); s.reviewed != nil && !bytes.Equal(cfg.Doc.Bytes(), s.reviewed.Doc.Bytes()) {
 		s.reviewed = cfg

@@ -2,6 +2,7 @@
 package edit
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"meshup/engine/problem"
+	"meshup/engine/text"
 	"meshup/engine/yamldoc"
 	"meshup/presets/ops"
 	"meshup/tui/widget/frame"
@@ -24,20 +26,26 @@ import (
 // ErrUnchanged says that the editor saved nothing new.
 var ErrUnchanged = errors.New("the values are as they were")
 
-// hintPrefix marks meshup's own lines in the file, which stay out of the config.
-const hintPrefix = "#: "
+const hint = `# These are the Helm values that %s has now. Change or add any, then save and close to plan again.
+# Only what you change goes into your config. To drop a value that meshup sets, set it to null.
+`
 
-// Values remembers what was last typed for each component, so that an edit that is refused can be mended. It is ready when zero.
-type Values struct{ drafts map[string]string }
+// Values remembers what was last typed, so that an edit that is refused can be mended. It is ready when zero.
+type Values struct{ drafts map[subject]string }
+
+type subject struct {
+	change    *ops.Change
+	component string
+}
 
 // Open runs the editor, and then calls done with the intent that has the new values, or with why there is none.
 func (v *Values) Open(change *ops.Change, component string, done func(ops.Intent, error) tea.Cmd) tea.Cmd {
-	current, editable := change.Values(component)
+	current, defaults, editable := change.Values(component)
 	if !editable {
 		return done(change.Intent, fmt.Errorf("%s takes no values", component))
 	}
-	hint := fmt.Sprintf("%sYour Helm values for %s. They go over meshup's own.\n%[1]sSave and close to plan again.\n", hintPrefix, component)
-	path, err := writeTemp(hint + cmp.Or(v.drafts[component], current))
+	offered := fmt.Sprintf(hint, text.Line(component)) + current + commented(defaults)
+	path, err := writeTemp(cmp.Or(v.drafts[subject{change, component}], offered))
 	if err != nil {
 		return done(change.Intent, err)
 	}
@@ -48,7 +56,7 @@ func (v *Values) Open(change *ops.Change, component string, done func(ops.Intent
 		return nav.Then(func() tea.Cmd {
 			intent := change.Intent
 			if err == nil {
-				intent, err = v.take(change, component, current, withoutHints(string(saved)))
+				intent, err = v.take(subject{change, component}, string(saved))
 			}
 			if failure != nil {
 				intent, err = change.Intent, problem.Problem{Object: "editor " + editor, Cause: failure.Error(), Next: "set EDITOR to one that works"}
@@ -72,41 +80,40 @@ func editorCommand(path string) (editor string, command *exec.Cmd) {
 // Message says why Open gave no new intent.
 func Message(err error) string {
 	if errors.Is(err, ErrUnchanged) {
-		return theme.Dim.Render("The values are as they were.")
+		return theme.Dim.Render("Your config is as it was.")
 	}
 	return frame.Refusal(err)
 }
 
-func (v *Values) take(change *ops.Change, component, current, edited string) (ops.Intent, error) {
-	if edited == current {
-		delete(v.drafts, component) // or it would hide what the file says once that is read again
-		return change.Intent, ErrUnchanged
-	}
+func (v *Values) take(of subject, edited string) (ops.Intent, error) {
 	if v.drafts == nil {
-		v.drafts = map[string]string{}
+		v.drafts = map[subject]string{}
 	}
-	v.drafts[component] = edited
-	intent, err := change.WithValues(component, []byte(edited))
-	if err != nil {
-		return intent, fmt.Errorf("not taken, e reopens your text: %s", problem.From(err)[0].Headline())
+	v.drafts[of] = edited
+	intent, err := of.change.WithValues(of.component, []byte(edited))
+	switch {
+	case err != nil:
+		return intent, fmt.Errorf("%s. Press e to go back to your text", problem.From(err)[0].Headline())
+	case bytes.Equal(intent.Config.Doc.Bytes(), of.change.Intent.Config.Doc.Bytes()):
+		return intent, ErrUnchanged
 	}
 	return intent, nil
 }
 
-func withoutHints(text string) string {
-	for strings.HasPrefix(text, hintPrefix) {
-		_, text, _ = strings.Cut(text, "\n")
+func commented(defaults string) string {
+	if defaults == "" {
+		return ""
 	}
-	return text
+	return "\n# The chart's defaults follow. To change one, copy it above.\n#\n# " + strings.ReplaceAll(strings.TrimSpace(defaults), "\n", "\n# ") + "\n"
 }
 
 // writeTemp makes a file that only the user can read.
-func writeTemp(text string) (string, error) {
+func writeTemp(content string) (string, error) {
 	file, err := os.CreateTemp("", "meshup-values-*.yaml")
 	if err != nil {
 		return "", err
 	}
-	_, err = file.WriteString(text)
+	_, err = file.WriteString(content)
 	if err = errors.Join(err, file.Close()); err != nil {
 		_ = os.Remove(file.Name())
 	}

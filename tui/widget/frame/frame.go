@@ -1,154 +1,132 @@
-// Package frame draws what every screen has: the header, the footer and the list of keys.
+// Package frame draws what every screen has: the header, the footer and any dialog over it.
 package frame
 
 import (
-	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/charmbracelet/bubbles/key"
+	"github.com/charmbracelet/x/ansi"
 
 	"meshup/engine/problem"
 	"meshup/engine/text"
 	"meshup/presets/ops"
+	"meshup/tui/widget/keys"
 	"meshup/tui/widget/layout"
+	"meshup/tui/widget/panel"
 	"meshup/tui/widget/theme"
 )
 
-// Key is a key that works now.
-type Key struct {
-	Name, Does string
-	// More takes the place of Does in the list of all keys.
-	More string
-	// HelpOnly keeps it out of the footer.
-	HelpOnly bool
-}
-
 // Page is what a screen shows.
 type Page struct {
-	// Typing is set by the app while "?" is only a character.
-	Typing bool
 	// Cluster may hold only a context, or nothing, until it has answered.
 	Cluster ops.Cluster
 	// Corner ends the header's first line, and Status is its second.
 	Corner, Status string
-	Body           []string
-	// Message stands above the keys: a refusal, a question, or a prompt.
+	// Board draws the Panels.
+	Board  *panel.Board
+	Panels panel.Box
+	// Message stands above the keys.
 	Message string
-	// Keys are in order of importance. The footer shows those that fit.
-	Keys []Key
-
-	isHelp bool
 }
+
+// HeaderHeight is the number of lines above the panels.
+const HeaderHeight = 2
+
+// maxMessageLines keeps a message from crowding out the panels.
+const maxMessageLines = 3
 
 // Refusal is the Message of something that could not be done.
 func Refusal(err error) string {
 	return theme.Bad.Render("✗ " + text.Line(problem.From(err)[0].Headline()))
 }
 
-const (
-	// HeaderHeight is the number of lines above the body, and Margin of cells on either side of it.
-	HeaderHeight = 3
-	Margin       = 1
-	footerHeight = 2
-)
-
-// BodySize is the room that a terminal leaves for a page's body.
-func BodySize(width, height int) (int, int) {
-	return max(width-2*Margin, 1), max(height-HeaderHeight-footerHeight, 1)
-}
-
-// maxMessageLines keeps a message from crowding out the body.
-const maxMessageLines = 3
-
-// Overflow is how many lines of the body a long message takes.
-func (p Page) Overflow(width int) int { return len(p.messageLines(width)) - 1 }
-
-// messageLines sets the message in the rule above the keys, and what does not fit there beneath.
-func (p Page) messageLines(width int) (lines []string) {
-	room := width - layout.Width("─  ─")
-	parts := layout.WrapStyled(p.Message, room, maxMessageLines)
-	lines = append(lines, layout.Rule(parts[0], "", width))
-	for _, part := range parts[1:] {
-		lines = append(lines, "  "+part)
+// Render draws a page in exactly height lines of at most width cells, with a footer as the last.
+func Render(page Page, footer func(width int) string, simulated bool, width, height int) []string {
+	var below []string
+	if page.Message != "" {
+		for _, part := range layout.WrapStyled(page.Message, width-2, maxMessageLines) {
+			below = append(below, " "+part)
+		}
+	}
+	body := page.Board.View(page.Panels, width, max(height-HeaderHeight-len(below)-1, 0))
+	below = append(below, " "+footer(width-1)) // after the panels, which say where the focus can go
+	lines := layout.Height(slices.Concat([]string{header(page, simulated, width-1), " " + page.Status}, body, below), height)
+	for i, line := range lines {
+		lines[i] = layout.Cut(strings.TrimRight(line, " "), width)
 	}
 	return lines
-}
-
-// Render draws a page in at most width by height cells.
-func Render(page Page, simulated bool, width, height int) string {
-	inner, room := BodySize(width, height)
-	lines := slices.Concat(
-		[]string{header(page, simulated, inner), page.Status, layout.Rule("", "", inner)},
-		layout.Height(page.Body, room-page.Overflow(inner)), page.messageLines(inner), []string{footer(page, inner)},
-	)
-	lines = layout.Height(lines, height)
-	for i, line := range lines {
-		lines[i] = layout.Cut(layout.Spaces(Margin)+strings.TrimRight(line, " "), width)
-	}
-	return strings.Join(lines, "\n")
 }
 
 func header(page Page, simulated bool, width int) string {
-	dot, cluster := theme.Dim.Render(" · "), page.Cluster
-	name, facts, nodes := theme.Title.Render("meshup")+"  ", "", ""
-	if cluster.Kubernetes != "" {
-		facts = dot + "Kubernetes " + cluster.Kubernetes
+	var kubernetes, nodes, note string
+	if page.Cluster.Kubernetes != "" {
+		kubernetes = "Kubernetes " + page.Cluster.Kubernetes
 	}
-	if cluster.Nodes > 0 {
-		nodes = dot + text.Count(cluster.Nodes, "node")
+	if page.Cluster.Nodes > 0 {
+		nodes = text.Count(page.Cluster.Nodes, "node")
 	}
-	note := ""
 	if simulated {
-		note = dot + theme.Warn.Render("simulated pods")
+		note = theme.Warn.Render("simulated pods and traffic")
 	}
-	context := text.Line(cluster.Context)
-	room := width - layout.Width(name+facts+note+page.Corner) - 1
-	if layout.Width(context+nodes) > room {
-		nodes, context = "", layout.CutStart(context, max(room, 12))
+	name, context := theme.Selected.Bold(true).Render(" meshup ")+" ", text.Line(page.Cluster.Context)
+	fits := func() bool {
+		return layout.Width(name+theme.Dotted(context, kubernetes, nodes, note)+" "+page.Corner) <= width
 	}
-	if context == "" {
-		note = strings.TrimPrefix(note, dot)
+	if !fits() {
+		nodes = ""
 	}
-	return layout.Spread(name+theme.Bold.Render(context)+facts+nodes+note, page.Corner, width)
+	if !fits() {
+		kubernetes = ""
+	}
+	if !fits() {
+		const leastContext = 12
+		context = layout.CutStart(context, max(width-layout.Width(name+theme.Dotted(" ", note)+page.Corner), leastContext))
+	}
+	if context != "" {
+		context = theme.Bold.Render(context)
+	}
+	return layout.Spread(name+theme.Dotted(context, kubernetes, nodes, note), page.Corner, width)
 }
 
-func footer(page Page, width int) string {
-	write := func(key Key) string { return theme.Bold.Render(key.Name) + " " + theme.Dim.Render(key.Does) }
-	line, help := "", write(Key{Name: "?", Does: "help"})
-	switch {
-	case page.isHelp:
-		return write(Key{Name: "any key", Does: "back"})
-	case page.Typing:
-		help = write(Key{Name: "F1", Does: "help"})
+// Footer names as many of the actions as fit, in their order, and always the way to the rest.
+func Footer(actions []keys.Action, typing bool, width int) string {
+	always := []key.Binding{keys.Actions, keys.Help}
+	if typing {
+		always = []key.Binding{key.NewBinding(key.WithKeys("f1"), key.WithHelp("F1", "help"))}
 	}
-	for _, key := range page.Keys {
-		if next := line + write(key) + theme.Dim.Render(" · "); !key.HelpOnly && layout.Width(next+help) <= width {
-			line = next
+	size := func(b key.Binding) int { return layout.Width(b.Help().Key + " " + b.Help().Desc + " · ") }
+	room := width + 1
+	for _, binding := range always {
+		room -= size(binding)
+	}
+
+	var shown []key.Binding
+	for _, action := range keys.Working(actions) {
+		if action.Quiet || len(action.Keys()) == 0 || typing && keys.Types(action.Keys()[0]) || size(action.Binding) > room {
+			continue
 		}
+		shown, room = append(shown, action.Binding), room-size(action.Binding)
 	}
-	return line + help
+	return theme.Help().ShortHelpView(append(shown, always...))
 }
 
-// Help returns the page with all its keys in place of its body.
-func Help(page Page, width, height int) Page {
-	keys := slices.Concat(page.Keys, []Key{{Name: "?", Does: "this list"}})
-	if !slices.ContainsFunc(keys, func(key Key) bool { return key.Name == "ctrl+c" }) {
-		keys = append(keys, Key{Name: "ctrl+c", Does: "quit"})
+// Overlay sets a box over the middle of a page, and dims all else but the header and the footer.
+func Overlay(page, box []string, width int) []string {
+	if len(box) == 0 {
+		return page
 	}
-	lines := keyList(keys)
-	if half := (len(keys) + 1) / 2; len(keys) > height {
-		lines = layout.Beside(keyList(keys[:half]), width/2-2, keyList(keys[half:]), half)
+	top, left := max((len(page)-len(box))*2/5, 1), max((width-layout.Width(box[0]))/2, 0)
+	for y := 1; y < len(page)-1; y++ {
+		plain := ansi.Strip(page[y])
+		if y < top || y >= top+len(box) {
+			page[y] = theme.Dim.Render(plain)
+			continue
+		}
+		before := ansi.Truncate(plain, left, "")
+		before += layout.Spaces(left - layout.Width(before))
+		after := ansi.TruncateLeft(plain, left+layout.Width(box[y-top]), "")
+		page[y] = ansi.Truncate(theme.Dim.Render(before)+box[y-top]+theme.Dim.Render(after), width, "")
 	}
-	page.Body, page.Message, page.isHelp = lines, theme.Bold.Render("Keys"), true
 	return page
-}
-
-func keyList(keys []Key) (lines []string) {
-	names := 0
-	for _, key := range keys {
-		names = max(names, layout.Width(key.Name))
-	}
-	for _, key := range keys {
-		lines = append(lines, theme.Title.Render(layout.Fit(key.Name, names))+"  "+cmp.Or(key.More, key.Does))
-	}
-	return lines
 }

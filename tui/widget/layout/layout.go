@@ -57,18 +57,6 @@ func Height(lines []string, height int) []string {
 	return block
 }
 
-// Beside sets two blocks side by side with a line between them. The left one is width cells wide.
-func Beside(left []string, width int, right []string, height int) []string {
-	lines, right, divider := Height(left, height), Height(right, height), theme.Dim.Render(" │ ")
-	for i := range lines {
-		lines[i] = Fit(lines[i], width) + divider + right[i]
-	}
-	return lines
-}
-
-// DividerWidth is what Beside puts between its blocks.
-const DividerWidth = 3
-
 // Wrap breaks an unstyled line between words, so that a name or a flag stays whole. The lines after the
 // first start with indent spaces. No indentation, the line's own included, takes more than half the width.
 func Wrap(line string, width, indent int) (lines []string) {
@@ -121,32 +109,6 @@ func pieces(text string, room int) (all []string) {
 	return all
 }
 
-// Rule is a horizontal line with a label at either end. Either may be "".
-func Rule(left, right string, width int) string {
-	dash := func(n int) string { return theme.Dim.Render(strings.Repeat("─", max(n, 0))) }
-	if left != "" {
-		left = dash(1) + " " + left + " "
-	}
-	if right != "" {
-		right = " " + right + " " + dash(1)
-	}
-	left = Cut(left, width-Width(right))
-	return Cut(left+dash(width-Width(left)-Width(right))+right, width)
-}
-
-// Tabs names the tabs, with the open one in brackets.
-func Tabs(names []string, open int) string {
-	var b strings.Builder
-	for i, name := range names {
-		if i == open {
-			b.WriteString(theme.Title.Render("[" + name + "]"))
-		} else {
-			b.WriteString(" " + name + " ")
-		}
-	}
-	return b.String()
-}
-
 // Steps shows where a sequence stands, as in "✓ start  ● shift  ○ promote".
 // When that is too wide, only the current step keeps its name.
 func Steps(names []string, current, width int) string {
@@ -173,4 +135,21 @@ func Steps(names []string, current, width int) string {
 // Window returns the first line to show so that line at is among height lines, moving as little from top as it can.
 func Window(top, at, height, total int) int {
 	return max(min(max(top, at-height+1), at, total-height), 0)
+}
+
+// Share divides room among wants. Those that fit get all that they want, and the others get equal parts of what is left.
+// Any room to spare is left over.
+func Share(wants []int, room int) []int {
+	shares := make([]int, len(wants))
+	for given := true; given; {
+		given = false
+		for i := range shares {
+			if room > 0 && shares[i] < wants[i] {
+				shares[i]++
+				room--
+				given = true
+			}
+		}
+	}
+	return shares
 }

@@ -23,3 +23,9 @@ func TestCutStartCountsCells(t *testing.T) {
 		assert.LessOrEqual(t, Width(CutStart("网格网格网格", width)), width)
 	}
 }
+
+func TestNoRowIsHiddenWhileAnotherPanelHasRoomToSpare(t *testing.T) {
+	assert.Equal(t, []int{3, 17}, Share([]int{3, 100}, 20))
+	assert.Equal(t, []int{3, 9, 8}, Share([]int{3, 100, 100}, 20))
+	assert.Equal(t, []int{3, 4}, Share([]int{3, 4}, 20))
+}

@@ -7,21 +7,32 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
+	"meshup/engine/object"
 	"meshup/presets/ops"
 	"meshup/presets/ops/monitor"
 )
 
-// View is the cluster as last seen. Monitor is nil until it has answered, and Picture until that is whole.
+// View is the cluster as last seen. Monitor and Picture are nil until it has answered.
 type View struct {
 	Cluster ops.Cluster
 	Monitor *monitor.Monitor
 	Picture *monitor.Picture
+	// Loading is true while the first picture is filling in. It has the components by then, but no verdict on them.
+	Loading bool
 	// Err is why there is no connection.
 	Err error
 }
 
 // Stale reports whether the cluster has stopped answering.
 func (v View) Stale() bool { return v.Picture != nil && !v.Picture.StaleSince.IsZero() }
+
+// Pods lists the pods that objects own, as monitor.Monitor.Pods does.
+func (v View) Pods(owners ...object.Ref) []monitor.Pod {
+	if v.Monitor == nil {
+		return nil
+	}
+	return v.Monitor.Pods(owners...)
+}
 
 // Feed keeps a View up to date, from when it is first asked to. It belongs to the screens' goroutine.
 type Feed struct {
@@ -49,13 +60,19 @@ func (f *Feed) Start() tea.Cmd {
 	name := f.session.ContextName()
 	if f.stop != nil && f.Err == nil && name == f.context {
 		return nil
-	} else if f.stop != nil {
-		f.stop()
 	}
+	f.Stop()
 	ctx, stop := context.WithCancel(f.ctx)
 	f.View, f.context, f.stop, f.updates = View{Cluster: ops.Cluster{Context: name}}, name, stop, make(chan View)
 	go watch(ctx, f.session, f.View, f.updates)
 	return next(f.updates)
+}
+
+// Stop ends the watches.
+func (f *Feed) Stop() {
+	if f.stop != nil {
+		f.stop()
+	}
 }
 
 // Take adopts an update, and waits for the next.
@@ -76,7 +93,7 @@ func next(updates chan View) tea.Cmd {
 	}
 }
 
-// patience is how long a watch may take over its first list before the picture is shown without it.
+// patience is how long a watch may take over its first list before the picture is judged without it.
 const patience = 3 * time.Second
 
 func watch(ctx context.Context, session *ops.Session, view View, updates chan<- View) {
@@ -94,15 +111,18 @@ func watch(ctx context.Context, session *ops.Session, view View, updates chan<- 
 	}
 	view.Cluster, view.Monitor = cluster, watcher
 	send()
-	whole := time.Now()
+	lastWhole := time.Now()
 	watcher.Watch(ctx, func(picture *monitor.Picture) {
-		// A picture that is filling in would make rows and verdicts flicker.
 		if !picture.Partial {
-			whole = time.Now()
-		} else if picture.StaleSince.IsZero() && time.Since(whole) < patience {
+			lastWhole = time.Now()
+		}
+		// A picture that is filling in would make rows and verdicts flicker, so only the first is shown.
+		filling := picture.Partial && picture.StaleSince.IsZero() && time.Since(lastWhole) < patience
+		isFirst := view.Picture == nil || view.Loading
+		if filling && (!isFirst || len(picture.Components) == 0) {
 			return
 		}
-		view.Picture = picture
+		view.Picture, view.Loading = picture, filling
 		send()
 	})
 }

@@ -1,27 +1,29 @@
 package live
 
 import (
-	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"meshup/engine/problem"
 	"meshup/engine/text"
 	"meshup/tui/widget/frame"
-	"meshup/tui/widget/layout"
+	"meshup/tui/widget/panel"
 	"meshup/tui/widget/textview"
 	"meshup/tui/widget/theme"
 )
 
-// Waiting is the page of a view that has no picture.
-func (v View) Waiting(width int) frame.Page {
-	page := frame.Page{Cluster: v.Cluster, Status: theme.Spinner() + " Reading the cluster…", Keys: []frame.Key{{Name: "q", Does: "quit"}}}
+// Waiting is the page of a view that has nothing to show yet.
+func (v View) Waiting() frame.Page {
+	status, said := theme.Spinner()+" Reading the cluster…", textview.Lines(textview.Dim, "Waiting for its first answer.")
 	if v.Err != nil {
-		page.Status, page.Body = theme.Bad.Render("✗ No connection"), textview.Render(textview.Problems(problem.From(v.Err)), width)
-		page.Keys = append([]frame.Key{{Name: "ctrl+r", Does: "try again"}}, page.Keys...)
+		status, said = theme.Bad.Bold(true).Render("✗ No connection"), textview.Problems(problem.From(v.Err))
 	}
-	return page
+	var view textview.View
+	view.Set(said)
+	only := &panel.Panel{Title: "Cluster", Content: &view, Passive: true, Alarmed: v.Err != nil}
+	return frame.Page{Cluster: v.Cluster, Status: status, Board: &panel.Board{}, Panels: only}
 }
 
 // Freshness is for the header's corner.
@@ -36,7 +38,7 @@ func (v View) Freshness() string {
 func (v View) Notice() string {
 	switch p := v.Picture; {
 	case v.Stale():
-		return theme.Bad.Render("✗ No answer since " + p.StaleSince.Format(time.TimeOnly) + ". This is the last picture; trying again.")
+		return theme.Bad.Render("✗ No answer since " + p.StaleSince.Format(time.TimeOnly) + ". This is the last picture, and meshup keeps trying.")
 	case p.Lock != nil:
 		return theme.Warn.Render(fmt.Sprintf("» `meshup %s` is being run by %s", p.Lock.Doing, p.Lock.Who))
 	case p.Step != nil:
@@ -47,35 +49,20 @@ func (v View) Notice() string {
 	return ""
 }
 
-// ControlPlanes draws a line for each revision or version: its role, its tags and its share of the proxies.
-func (v View) ControlPlanes(width int) (lines []string) {
-	var names, versions, roles, tags, total int
+// Versions has a line for each version of the mesh that runs: its role, and its share of the proxies.
+func (v View) Versions() (lines textview.Text) {
+	roles := map[string]string{"stable": "stable", "canary": "on trial", "old-stable": "the way back"}
 	for _, plane := range v.Picture.ControlPlanes {
-		names, roles = max(names, layout.Width(plane.Name)), max(roles, layout.Width(plane.Role))
-		tags, total = max(tags, layout.Width(strings.Join(plane.Tags, ", "))), total+plane.Proxies
-		if plane.Version != plane.Name {
-			versions = max(versions, layout.Width(plane.Version))
+		var tags string
+		if len(plane.Tags) > 0 {
+			tags = "tagged " + strings.Join(plane.Tags, " and ")
 		}
-	}
-	const gaps, leastBar = 12, 6
-	count := len(fmt.Sprint(total)) + len(" proxies")
-	room := width - names - versions - roles - count - gaps
-	tags = max(min(tags, room-leastBar), 0)
-	bar := max(min(room-tags, 20), 0)
-	for _, plane := range v.Picture.ControlPlanes {
-		style := theme.Dim
-		switch plane.Role {
-		case "stable", "":
-			style = theme.Good
-		case "canary":
-			style = theme.Value
-		}
-		number := text.Count(plane.Proxies, "proxy")
-		lines = append(lines, strings.Join([]string{
-			"", theme.Bold.Render(layout.Fit(plane.Name, names)), layout.Fit(plane.Version, versions), style.Render(layout.Fit(plane.Role, roles)),
-			theme.Dim.Render(layout.Fit(cmp.Or(text.Line(strings.Join(plane.Tags, ", ")), "no tag"), tags)),
-			theme.Bar(plane.Proxies, total, bar, style), layout.Spaces(len(fmt.Sprint(total))-len(fmt.Sprint(plane.Proxies))) + number,
-		}, "  "))
+		lines.Field(plane.Version, Sentence(roles[plane.Role], text.Count(plane.Proxies, "proxy"), tags))
 	}
 	return lines
+}
+
+// Sentence joins the parts that are not empty with commas.
+func Sentence(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ", ")
 }

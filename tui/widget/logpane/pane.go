@@ -4,20 +4,21 @@ import (
 	"slices"
 	"strings"
 
-	tea "github.com/charmbracelet/bubbletea"
-
 	"meshup/engine/text"
-	"meshup/tui/widget/frame"
+	"meshup/tui/widget/filter"
+	"meshup/tui/widget/keys"
 	"meshup/tui/widget/layout"
-	"meshup/tui/widget/textview"
 	"meshup/tui/widget/theme"
 )
 
 // Pane shows a buffer. It follows the newest line until it is paused or scrolled, and
 // then holds a copy, so that a flood cannot take away what is being read. It is ready when zero.
 type Pane struct {
-	Filter frame.Prompt
+	// Empty is said while there is no line. Ended is true once no more will come.
+	Empty string
+	Ended bool
 
+	filter       filter.Filter
 	buffer       *Buffer
 	lines        []Line
 	paused, wrap bool
@@ -25,13 +26,27 @@ type Pane struct {
 	height       int
 }
 
-// Keys describes the keys of a pane.
-func (p *Pane) Keys() []frame.Key {
-	follow := frame.Key{Name: "f", Does: "pause", More: "pause, or follow again"}
-	if p.paused {
-		follow.Does = "follow"
+// Filter implements panel.Content.
+func (p *Pane) Filter() *filter.Filter { return &p.filter }
+
+// Refilter implements panel.Content.
+func (p *Pane) Refilter() { p.back = 0 }
+
+// Actions implements panel.Content.
+func (p *Pane) Actions() []keys.Action {
+	return append(keys.Scrolling(p.height, p.Scroll),
+		keys.Do(keys.Follow, "Follow the log again", p.Follow).When(p.paused),
+		keys.Do(keys.Follow, "Pause the log", p.pause).As("pause"),
+		keys.Do(keys.Wrap, "Wrap long lines, or cut them", func() { p.wrap, p.back = !p.wrap, 0 }),
+	)
+}
+
+// Height implements panel.Content. A log that has begun wants all the room that it can get, so that it does not grow line by line.
+func (p *Pane) Height(int) int {
+	if p.buffer == nil || p.buffer.Total() == 0 {
+		return 1
 	}
-	return []frame.Key{follow, {Name: "/", Does: "filter", More: "show only matching lines"}, {Name: "w", Does: "wrap", More: "wrap long lines"}}
+	return MaxLines
 }
 
 // Show turns to a buffer, and follows it unless it is the one already shown.
@@ -56,45 +71,26 @@ func (p *Pane) pause() {
 
 // Scroll moves down by rows, or up when negative. Going past the end follows again.
 func (p *Pane) Scroll(rows int) {
-	if p.back -= rows; p.back < 0 {
+	p.back -= rows
+	if p.back < 0 {
 		p.Follow()
 	} else {
 		p.pause()
 	}
 }
 
-// Key handles Keys and scrolling, and reports whether it took the key.
-func (p *Pane) Key(key tea.KeyMsg) bool {
-	switch name := key.String(); {
-	case p.Filter.Key(key):
-		p.back = 0
-	case name == "f" && p.paused:
-		p.Follow()
-	case name == "f":
-		p.pause()
-	case name == "w":
-		p.wrap, p.back = !p.wrap, 0
-	case textview.Distance(name, p.height) != 0:
-		p.Scroll(textview.Distance(name, p.height))
-	default:
-		return false
-	}
-	return true
-}
-
-// Prompt is the filter, or "".
-func (p *Pane) Prompt() string { return p.Filter.View() }
-
-// Status names the pane's modes.
-func (p *Pane) Status() string {
-	status := theme.Dim.Render("following")
-	if p.paused {
-		status = theme.Warn.Render("paused")
-	}
+// Position implements panel.Content. It names the pane's modes.
+func (p *Pane) Position() string {
+	var wrapping, following string
 	if p.wrap {
-		status = theme.Dim.Render("wrap · ") + status
+		wrapping = theme.Dim.Render("wrap")
 	}
-	return status
+	if p.paused {
+		following = theme.Warn.Render("paused")
+	} else if !p.Ended {
+		following = theme.Dim.Render("following")
+	}
+	return theme.Dotted(wrapping, following)
 }
 
 type row struct {
@@ -103,9 +99,12 @@ type row struct {
 	warning bool
 }
 
-// View draws at most height lines. With nothing to show, it says empty.
-func (p *Pane) View(width, height int, empty string) (drawn []string) {
-	if p.height = max(height, 0); !p.paused && p.buffer != nil {
+// View implements panel.Content.
+func (p *Pane) View(width, height int, _ bool) (drawn []string) {
+	const margins = 2
+	width, p.height = width-margins, max(height, 0)
+	empty := p.Empty
+	if !p.paused && p.buffer != nil {
 		p.lines = p.buffer.copyTo(p.lines)
 	}
 	name, sourceWidth := p.sources(width / 3)
@@ -114,7 +113,7 @@ func (p *Pane) View(width, height int, empty string) (drawn []string) {
 		empty = "No line matches the filter."
 	}
 	if len(rows) == 0 {
-		return layout.Height([]string{layout.Cut(theme.Dim.Render(empty), width)}, min(height, 1))
+		return layout.Height([]string{" " + layout.Cut(theme.Dim.Render(empty), width)}, min(height, 1))
 	}
 	p.back = max(min(p.back, len(rows)-p.height), 0)
 	for _, r := range slices.Backward(rows[p.back:min(p.back+p.height, len(rows))]) {
@@ -122,7 +121,11 @@ func (p *Pane) View(width, height int, empty string) (drawn []string) {
 		if r.warning {
 			line = theme.Warn.Render(line)
 		}
-		drawn = append(drawn, layout.Cut(theme.Dim.Render(layout.Fit(layout.CutStart(text.Line(name(r.source)), sourceWidth), sourceWidth))+"  "+line, width))
+		if sourceWidth > 0 {
+			source := layout.Fit(layout.CutStart(text.Line(name(r.source)), sourceWidth), sourceWidth)
+			line = theme.Dim.Render(source) + "  " + line
+		}
+		drawn = append(drawn, " "+layout.Cut(line, width))
 	}
 	return drawn
 }
@@ -150,7 +153,7 @@ func fromPodSuffix(source string) string {
 
 // newest returns at least count rows if there are so many, the newest first.
 func (p *Pane) newest(count, width int) (rows []row) {
-	sought := strings.ToLower(p.Filter.Text)
+	sought := p.filter.Text()
 	for _, line := range slices.Backward(p.lines) {
 		if len(rows) >= max(count, 1) {
 			break

@@ -1,107 +1,170 @@
-// Package table is a list of rows with a cursor, such as the components of a plan.
+// Package table is a list of rows with headings, a selection bar and a filter.
+//
+// It is not the table of bubbles, which cuts coloured cells wrongly and wants every row drawn in advance.
+// This one asks only for the rows on screen, so there may be thousands.
 package table
 
 import (
 	"fmt"
-	"strings"
+	"slices"
 
-	"meshup/tui/widget/frame"
-	"meshup/tui/widget/layout"
+	"meshup/tui/widget/filter"
+	"meshup/tui/widget/keys"
 	"meshup/tui/widget/theme"
 )
 
-// Column is as wide as its widest cell on screen, within its bounds.
-type Column struct {
-	// Max is unbounded when 0.
-	Min, Max int
-	// Fill takes the room that the others leave.
-	Fill, Right bool
+// Look is how a row is drawn.
+type Look int
+
+// The looks.
+const (
+	Normal Look = iota
+	// Faulty rows have a red bar.
+	Faulty
+	// Heading rows have one cell, across all columns. The cursor passes over them.
+	Heading
+	// Field rows have one cell, which is being typed in, and so no bar.
+	Field
+)
+
+// Table holds rows of any type. Its owner sets the exported fields.
+type Table[T any] struct {
+	Columns []Column
+	// Cells draws a row, with a cell for each column.
+	Cells func(T) []string
+	// Name tells a row from the others, so that the cursor stays on it.
+	Name func(T) string
+	// Words is what the filter looks in. It is Name when nil.
+	Words func(T) string
+	// Look is optional.
+	Look func(T) Look
+	// Empty is said when there is no row.
+	Empty string
+	// NoCursor is for a table that is only read.
+	NoCursor bool
+	// Steered is set when the user moves the cursor.
+	Steered bool
+
+	all, shown  []T
+	cursor, top int
+	filter      filter.Filter
+	// height is the number of rows that were last drawn, and above the number of lines over them.
+	height, above int
+	// widest only grows, so that columns stay put while rows scroll or change.
+	widest map[int]int
 }
 
-// Table keeps a cursor and a scroll position. The rows stay with its owner.
-type Table struct {
-	Cursor int
-	top    int
+// Set replaces the rows. The cursor stays on its row if that is still there.
+func (t *Table[T]) Set(rows []T) {
+	t.all = rows
+	t.Refilter()
 }
 
-// Move shifts the cursor among count rows.
-func (t *Table) Move(by, count int) { t.Cursor = max(min(t.Cursor+by, count-1), 0) }
-
-// Step is how far a key moves a cursor: 0 for a key that does not.
-func Step(key string) int {
-	return map[string]int{"up": -1, "k": -1, "down": 1, "j": 1, "[": -10, "]": 10}[key]
-}
-
-// Keys describes the keys of Step.
-var Keys = []frame.Key{{Name: "↑↓", Does: "row; also k j", HelpOnly: true}, {Name: "[ ]", Does: "ten rows", HelpOnly: true}}
-
-// View draws at most height lines. It calls cells only for rows on screen, so count may be large.
-func (t *Table) View(columns []Column, count int, cells func(row int) []string, width, height int) []string {
-	return t.Headed(nil, columns, count, cells, width, height)
-}
-
-// Headed is View with a line of headings, if there are any, above the rows.
-func (t *Table) Headed(headings []string, columns []Column, count int, cells func(row int) []string, width, height int) []string {
-	var rows [][]string
-	if headings != nil && count > 0 && height > 1 {
-		rows, height = [][]string{make([]string, len(headings))}, height-1
-		for c, heading := range headings {
-			rows[0][c] = theme.Dim.Render(heading)
+// Refilter implements panel.Content.
+func (t *Table[T]) Refilter() {
+	was, had := t.Row()
+	t.shown = t.all
+	if t.filter.Text() != "" {
+		words := t.Words
+		if words == nil {
+			words = t.Name
 		}
+		t.shown = slices.DeleteFunc(slices.Clone(t.all), func(row T) bool { return t.look(row) == Heading || !t.filter.Matches(words(row)) })
 	}
-	above := len(rows)
-	t.Move(0, count)
-	shown := max(min(count, height), 0)
-	if count > height && height > 2 {
-		shown--
+	if !had || !t.Select(t.Name(was)) {
+		t.moveTo(t.cursor, 1)
 	}
-	t.top = layout.Window(t.top, t.Cursor, shown, count)
-	for i := range shown {
-		rows = append(rows, cells(t.top+i))
+}
+
+// Rows returns those that the filter lets through.
+func (t *Table[T]) Rows() []T { return t.shown }
+
+// InSight returns the rows that were last drawn.
+func (t *Table[T]) InSight() []T {
+	return t.shown[min(t.top, len(t.shown)):min(t.top+t.height, len(t.shown))]
+}
+
+// Row returns the one under the cursor, if there is any.
+func (t *Table[T]) Row() (row T, found bool) {
+	if t.cursor >= len(t.shown) {
+		return row, false
 	}
-	widths := measure(columns, rows, width-2)
-	var lines []string
-	for i, row := range rows {
-		cursor := "  "
-		if i >= above && t.top+i-above == t.Cursor {
-			cursor = theme.Title.Render("> ")
-		}
-		for c, cell := range row {
-			if columns[c].Right {
-				cell = layout.Spaces(widths[c]-layout.Width(cell)) + cell
+	return t.shown[t.cursor], true
+}
+
+// Current is the row under the cursor, or the zero one.
+func (t *Table[T]) Current() T {
+	row, _ := t.Row()
+	return row
+}
+
+// Select puts the cursor on a row, and reports whether there is one of that name.
+func (t *Table[T]) Select(name string) bool {
+	at := slices.IndexFunc(t.shown, func(row T) bool { return t.look(row) != Heading && t.Name(row) == name })
+	if at >= 0 {
+		t.cursor = at
+	}
+	return at >= 0
+}
+
+// SelectFirst puts the cursor at the top.
+func (t *Table[T]) SelectFirst() { t.moveTo(0, 1) }
+
+func (t *Table[T]) look(row T) Look {
+	if t.Look == nil {
+		return Normal
+	}
+	return t.Look(row)
+}
+
+// moveTo goes on in a direction while it is at a heading, and turns round at an end.
+func (t *Table[T]) moveTo(index, direction int) {
+	t.cursor = max(min(index, len(t.shown)-1), 0)
+	for _, step := range []int{direction, -direction} {
+		for at := t.cursor; at >= 0 && at < len(t.shown); at += step {
+			if t.look(t.shown[at]) != Heading {
+				t.cursor = at
+				return
 			}
-			row[c] = layout.Fit(cell, widths[c])
 		}
-		lines = append(lines, layout.Cut(cursor+strings.Join(row, gap), width))
 	}
-	if shown < min(count, height) {
-		lines = append(lines, layout.Cut(theme.Dim.Render(fmt.Sprintf("    %d–%d of %d", t.top+1, t.top+shown, count)), width))
-	}
-	return lines
 }
 
-const gap = "  "
+// Scroll implements panel.Content.
+func (t *Table[T]) Scroll(rows int) {
+	t.Steered = true
+	if rows < 0 {
+		t.moveTo(t.cursor+rows, -1)
+	} else {
+		t.moveTo(t.cursor+rows, 1)
+	}
+}
 
-func measure(columns []Column, rows [][]string, room int) []int {
-	widths := make([]int, len(columns))
-	room -= len(gap) * (len(columns) - 1)
-	for c, column := range columns {
-		if column.Fill {
-			continue
-		}
-		widths[c] = column.Min
-		for _, row := range rows {
-			widths[c] = max(widths[c], layout.Width(row[c]))
-		}
-		if column.Max > 0 {
-			widths[c] = min(widths[c], column.Max)
-		}
-		room -= widths[c]
+// Click puts the cursor on the row that was drawn on a line.
+func (t *Table[T]) Click(line int) {
+	if row := line - t.above; row >= 0 && row < len(t.InSight()) {
+		t.Scroll(t.top + row - t.cursor)
 	}
-	for c, column := range columns {
-		if column.Fill {
-			widths[c] = max(room, 0)
-		}
+}
+
+// Filter implements panel.Content.
+func (t *Table[T]) Filter() *filter.Filter { return &t.filter }
+
+// Actions implements panel.Content.
+func (t *Table[T]) Actions() []keys.Action { return keys.Scrolling(t.height, t.Scroll) }
+
+// Height implements panel.Content. It does not follow the filter, so that the panel stays put while one is typed.
+func (t *Table[T]) Height(int) int {
+	if t.isHeaded() {
+		return len(t.all) + 1
 	}
-	return widths
+	return len(t.all)
+}
+
+// Position implements panel.Content.
+func (t *Table[T]) Position() string {
+	if len(t.shown) <= t.height {
+		return ""
+	}
+	return theme.Dim.Render(fmt.Sprintf("%d of %d", t.cursor+1, len(t.shown)))
 }

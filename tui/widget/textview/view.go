@@ -1,4 +1,7 @@
-// Package textview is a scrolling text with search. Only the lines on screen are highlighted, so it may be long.
+// Package textview is a scrolling text with search.
+//
+// It is not the viewport of bubbles, which needs its whole text highlighted and measured in advance.
+// A chart's manifests can run to 50,000 lines, so this one highlights only those on screen.
 package textview
 
 import (
@@ -7,21 +10,23 @@ import (
 	"slices"
 	"strings"
 
-	tea "github.com/charmbracelet/bubbletea"
-
-	"meshup/tui/widget/frame"
+	"meshup/tui/widget/filter"
+	"meshup/tui/widget/keys"
 	"meshup/tui/widget/layout"
 	"meshup/tui/widget/theme"
 )
 
+// margin is the room on either side of the text.
+const margin = 1
+
 // View is ready to use when zero.
 type View struct {
-	Search frame.Prompt
+	search filter.Filter
 
 	lines         []Line
 	rows          []row // lines, wrapped to width
 	width, height int
-	noteColumn    int
+	labelColumn   int
 	top           int
 	pattern       *regexp.Regexp
 	matches       []int // indexes of lines
@@ -31,13 +36,15 @@ type View struct {
 type row struct {
 	Line
 	of int
+	// noteColumn is where the notes of its paragraph begin.
+	noteColumn int
 }
 
 // Set shows another text, from its top or its first match.
 func (v *View) Set(lines []Line) {
 	v.lines, v.rows, v.top = lines, nil, 0
 	v.wrap(v.width)
-	v.find()
+	v.Refilter()
 }
 
 // Refresh shows a newer state of the same text, in the same place.
@@ -55,24 +62,58 @@ func (v *View) wrap(width int) {
 		return
 	}
 	first := v.firstLine()
-	v.width, v.noteColumn, v.rows = width, 0, make([]row, 0, len(v.lines))
-	for i, line := range v.lines {
-		for n, part := range layout.Wrap(line.Text, width, line.hang()) {
-			if n > 0 && line.Kind == YAML {
-				line.Kind = Plain
-			}
-			v.rows = append(v.rows, row{Line{Kind: line.Kind, Text: part}, i})
+	v.width, v.labelColumn, v.rows = width, 0, make([]row, 0, len(v.lines))
+	for _, line := range v.lines {
+		if line.Label != "" {
+			v.labelColumn = max(v.labelColumn, min(layout.Width(line.Label)+2, width/2))
 		}
-		if line.Note == "" {
-			continue
-		}
-		if layout.Width(v.rows[len(v.rows)-1].Text+line.Note)+2 > width {
-			v.rows = append(v.rows, row{of: i})
-		}
-		last := &v.rows[len(v.rows)-1]
-		last.Note, v.noteColumn = line.Note, max(v.noteColumn, min(layout.Width(last.Text)+4, 72))
 	}
+	for i, line := range v.lines {
+		v.wrapLine(i, line)
+	}
+	v.alignNotes()
 	v.top = v.rowOf(first)
+}
+
+func (v *View) wrapLine(index int, line Line) {
+	room := v.width
+	if line.Label != "" {
+		room -= v.labelColumn
+	}
+	for n, part := range layout.Wrap(line.Text, room, line.hang()) {
+		if n == 1 {
+			line = line.continued()
+		}
+		v.rows = append(v.rows, row{Line: Line{Kind: line.Kind, Label: line.Label, Text: part}, of: index})
+	}
+	if line.Note == "" {
+		return
+	}
+
+	if layout.Width(v.rows[len(v.rows)-1].Text+line.Note)+2 > room {
+		for _, part := range layout.Wrap(layout.Spaces(line.hang()+2)+line.Note, v.width, line.hang()+2) {
+			v.rows = append(v.rows, row{Line: Line{Kind: Dim, Text: part}, of: index})
+		}
+		return
+	}
+	v.rows[len(v.rows)-1].Note = line.Note
+}
+
+// alignNotes gives the notes of each paragraph one column.
+func (v *View) alignNotes() {
+	const widest = 72
+	first, column := 0, 0
+	for i, r := range v.rows {
+		if r.Note != "" {
+			column = max(column, min(layout.Width(r.Text)+3, widest))
+		}
+		if r.Text == "" || i == len(v.rows)-1 {
+			for ; first <= i; first++ {
+				v.rows[first].noteColumn = column
+			}
+			column = 0
+		}
+	}
 }
 
 func (v *View) firstLine() int {
@@ -87,61 +128,35 @@ func (v *View) rowOf(line int) int {
 	return at
 }
 
-// Scroll moves down by lines, or up when negative.
+// JumpTo brings one of the lines to the top.
+func (v *View) JumpTo(line int) { v.top = v.rowOf(line) }
+
+// Scroll implements panel.Content.
 func (v *View) Scroll(lines int) { v.top = max(min(v.top+lines, len(v.rows)-v.height), 0) }
 
-// Page scrolls as far as a key asks.
-func (v *View) Page(key string) { v.Scroll(Distance(key, v.height)) }
-
-// Height is how many lines the whole text takes at a width.
+// Height implements panel.Content.
 func (v *View) Height(width int) int {
-	v.wrap(width)
+	v.wrap(width - 2*margin)
 	return len(v.rows)
 }
 
-// Distance is how far a key scrolls a pane of this height: 0 for a key that does not.
-func Distance(key string, height int) int {
-	const all = 1 << 30
-	page, half := max(height-1, 1), max(height/2, 1)
-	return map[string]int{
-		"J": 1, "shift+down": 1, "K": -1, "shift+up": -1, "pgdown": page, " ": page, "ctrl+f": page, "pgup": -page, "ctrl+b": -page,
-		"ctrl+d": half, "ctrl+u": -half, "G": all, "end": all, "g": -all, "home": -all,
-	}[key]
+// Filter implements panel.Content. In a text it is a search.
+func (v *View) Filter() *filter.Filter { return &v.search }
+
+// Actions implements panel.Content.
+func (v *View) Actions() []keys.Action {
+	next := keys.Steer(keys.Match, "Next match, previous match", func(direction int) { v.jump(v.match + direction) })
+	return append(keys.Scrolling(v.height, v.Scroll), next.When(len(v.matches) > 0))
 }
 
-// ScrollKeys describes the keys of Distance.
-var ScrollKeys = []frame.Key{
-	{Name: "pgup pgdn", Does: "scroll a page; also space", HelpOnly: true},
-	{Name: "K J", Does: "scroll a line; also wheel", HelpOnly: true},
-	{Name: "g G", Does: "top, bottom", HelpOnly: true},
-}
-
-// Key scrolls or searches, and reports whether it took the key.
-func (v *View) Key(key tea.KeyMsg) bool {
-	before, name := v.Search.Text, key.String()
-	switch {
-	case v.Search.Key(key):
-		if v.Search.Text != before {
-			v.find()
-		}
-	case name == "n" && len(v.matches) > 0:
-		v.jump(v.match + 1)
-	case name == "N" && len(v.matches) > 0:
-		v.jump(v.match - 1)
-	case Distance(name, v.height) != 0:
-		v.Page(name)
-	default:
-		return false
-	}
-	return true
-}
-
-func (v *View) find() {
-	if v.matches, v.pattern = nil, nil; v.Search.Text == "" {
+// Refilter implements panel.Content.
+func (v *View) Refilter() {
+	sought := v.search.Text()
+	v.matches, v.pattern = nil, nil
+	if sought == "" {
 		return
 	}
-	v.pattern = regexp.MustCompile("(?i)" + regexp.QuoteMeta(v.Search.Text))
-	sought := strings.ToLower(v.Search.Text)
+	v.pattern = regexp.MustCompile("(?i)" + regexp.QuoteMeta(sought))
 	for i, line := range v.lines {
 		if strings.Contains(strings.ToLower(line.Text), sought) {
 			v.matches = append(v.matches, i)
@@ -159,31 +174,24 @@ func (v *View) jump(match int) {
 	}
 }
 
-// Prompt is the search and how it went, or "".
-func (v *View) Prompt() string {
-	switch {
-	case v.Search.Text == "":
-		return v.Search.View()
-	case len(v.matches) == 0:
-		return v.Search.View() + theme.Warn.Render("  no match")
-	}
-	return v.Search.View() + theme.Dim.Render(fmt.Sprintf("  %d of %d · n next · N previous", v.match+1, len(v.matches)))
-}
-
-// Position says how far down the last View was, and the key that shows more. It is "" when everything showed.
+// Position implements panel.Content. During a search it says how that went.
 func (v *View) Position() string {
-	switch end := v.top + v.height; {
+	switch {
+	case len(v.matches) > 0:
+		return theme.Dim.Render(fmt.Sprintf("match %d of %d", v.match+1, len(v.matches)))
+	case v.pattern != nil:
+		return theme.Warn.Render("no match")
 	case len(v.rows) <= v.height:
 		return ""
-	case end < len(v.rows):
-		return theme.Dim.Render(fmt.Sprintf("%d%% · pgdn", end*100/len(v.rows)))
+	case v.top+v.height < len(v.rows):
+		return theme.Dim.Render(fmt.Sprintf("↓ %d more", len(v.rows)-v.top-v.height))
 	}
-	return theme.Dim.Render("end · pgup")
+	return theme.Dim.Render("end")
 }
 
 // highlight marks a line's matches. The rest keeps its colour, which in a diff has a meaning; YAML cannot be read in pieces.
 func (v *View) highlight(line Line) (drawn string) {
-	if line.Kind == YAML {
+	if line.Kind == YAML || line.Kind == Marked {
 		line.Kind = Plain
 	}
 	from := 0
@@ -194,8 +202,9 @@ func (v *View) highlight(line Line) (drawn string) {
 	return drawn + line.Kind.paint(line.Text[from:])
 }
 
-// View draws at most height lines.
-func (v *View) View(width, height int) (lines []string) {
+// View implements panel.Content.
+func (v *View) View(width, height int, _ bool) (lines []string) {
+	width -= 2 * margin
 	v.height = max(height, 0)
 	v.wrap(width)
 	v.Scroll(0)
@@ -204,14 +213,17 @@ func (v *View) View(width, height int) (lines []string) {
 		if v.pattern != nil && v.pattern.MatchString(r.Text) {
 			line = v.highlight(r.Line)
 		}
+		if r.Label != "" {
+			line = theme.Dim.Render(layout.Fit(r.Label, v.labelColumn-1)) + " " + line
+		}
 		if r.Note != "" {
-			column := max(min(v.noteColumn, width-layout.Width(r.Note)), layout.Width(r.Text)+2)
+			column := max(min(r.noteColumn, width-layout.Width(r.Note)), layout.Width(line)+2)
 			line = layout.Fit(line, column) + theme.Dim.Render(r.Note)
 		}
 		if len(v.matches) > 0 && v.matches[v.match] == r.of {
 			line = layout.Spread(line, theme.Title.Render("◀"), width)
 		}
-		lines = append(lines, layout.Cut(line, width))
+		lines = append(lines, layout.Spaces(margin)+layout.Cut(line, width))
 	}
 	return lines
 }

@@ -10,10 +10,10 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func press(v *View, keys string) {
-	for _, r := range keys {
-		v.Key(tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune{r}})
-	}
+func search(v *View, text string) {
+	v.Filter().Open()
+	v.Filter().Type(tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune(text)})
+	v.Refilter()
 }
 
 func manifest(count int) (lines []Line) {
@@ -45,23 +45,22 @@ func TestAMarkStaysBesideALongName(t *testing.T) {
 	const name = "gameserverallocationpolicies.multicluster.agones.dev"
 	for _, mark := range []string{"▸ + ", "▸ ~ ", "▸ ", "  - ", "  ~ ", "✗ ", "  │ "} {
 		drawn := Render(Lines(Plain, mark+name), 44)
-		assert.True(t, strings.HasPrefix(drawn[0], mark+"gameserver"), "%q", drawn)
+		assert.True(t, strings.HasPrefix(drawn[0], " "+mark+"gameserver"), "%q", drawn)
 	}
 }
 
 func TestSearch(t *testing.T) {
 	var v View
 	v.Set(manifest(2000))
-	shown := func() string { return strings.Join(v.View(60, 12), "\n") }
+	shown := func() string { return strings.Join(v.View(60, 12, true), "\n") }
 	assert.Contains(t, shown(), "key0:")
-	press(&v, "/KEY150")
-	v.Key(tea.KeyMsg{Type: tea.KeyEnter})
+	search(&v, "KEY150")
 	assert.Regexp(t, `key150:.*◀`, shown())
-	assert.Contains(t, v.Prompt(), "1 of 11")
-	press(&v, "N")
+	assert.Contains(t, v.Position(), "1 of 11")
+	v.jump(v.match - 1)
 	assert.Regexp(t, `key1509:.*◀`, shown())
-	press(&v, "/(")
-	assert.Contains(t, v.Prompt(), "no match")
+	search(&v, "(")
+	assert.Contains(t, v.Position(), "no match")
 }
 
 // BenchmarkLongManifest is about the size of Istio's CRDs, unfolded.
@@ -71,13 +70,13 @@ func BenchmarkLongManifest(b *testing.B) {
 	b.Run("open", func(b *testing.B) {
 		for b.Loop() {
 			v.Set(lines)
-			v.View(100, 45)
+			v.View(100, 45, true)
 		}
 	})
 	b.Run("scroll", func(b *testing.B) {
 		for b.Loop() {
 			v.Scroll(1)
-			v.View(100, 45)
+			v.View(100, 45, true)
 		}
 	})
 }

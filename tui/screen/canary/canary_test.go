@@ -1,0 +1,117 @@
+package canary
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"meshup/engine/event"
+	"meshup/engine/plan"
+	"meshup/engine/problem"
+	"meshup/engine/proxy"
+	"meshup/engine/record"
+	"meshup/engine/traffic"
+	"meshup/presets/ops"
+	"meshup/presets/ops/monitor"
+	"meshup/presets/spec"
+	"meshup/tui/internal/screentest"
+	"meshup/tui/widget/live"
+	"meshup/tui/widget/nav"
+)
+
+func showing(t *testing.T, picture *monitor.Picture) (*Screen, *[]nav.Move) {
+	env, moves := screentest.Env(t)
+	env.Live.Picture = picture
+	s := New(env)
+	s.Update(live.Update{})
+	screentest.Draw(s, 80, 24)
+	return s, moves
+}
+
+// onTrial has 1.30.3 installed, and shop shifted to it.
+func onTrial() *monitor.Picture {
+	p := screentest.Picture()
+	p.Roles.Canary = monitor.Revision{Revision: "1-30-3", Version: "1.30.3"}
+	p.ControlPlanes[0].Proxies = 4
+	p.ControlPlanes = append(p.ControlPlanes, monitor.ControlPlane{
+		ControlPlane: spec.ControlPlane{Name: "1-30-3", Version: "1.30.3", Role: "canary", Tags: []string{"prod-canary"}}, Proxies: 7,
+	})
+	p.Namespaces[1].Follows, p.Namespaces[1].Proxies = "prod-canary", proxy.Counts{screentest.NewProxy: 7}
+	p.Workloads[1], p.Workloads[2] = screentest.Workload("shop", "cart", 4, screentest.NewProxy), screentest.Workload("shop", "web", 3, screentest.NewProxy)
+	return p
+}
+
+func judged(row string, state event.State, outcome traffic.Outcome, errorsAfter float64) event.Event {
+	return event.Event{Time: time.Now(), Type: event.Progress, Component: row, State: state, Traffic: &traffic.Verdict{Outcome: outcome, Figures: []traffic.Figures{{
+		Side: traffic.Received, Before: traffic.Measure{PerSecond: 96, ErrorPercent: 0.1, Percentile90: 25},
+		After: traffic.Measure{PerSecond: 95, ErrorPercent: errorsAfter, Percentile90: 25},
+	}}}}
+}
+
+func TestFrames(t *testing.T) {
+	screentest.Golden(t, func(t *testing.T, frames screentest.Frames) {
+		s, _ := showing(t, screentest.Picture())
+		frames.Take(t, "start", s)
+
+		s, _ = showing(t, onTrial())
+		emit := s.env.Run.Begin(&ops.Change{Intent: ops.Upgrade("1.30.3", ops.Flags{}), Title: "Upgrade Istio to 1.30.3", Plan: &plan.Plan{}}, func() {})
+		emit(judged("shop/deploy/web", event.Done, traffic.Passed, 0.1))
+		emit(judged("shop/deploy/cart", event.Running, traffic.Judging, 24))
+		s.Update(nav.Tick{})
+		assert.Regexp(t, `shop .* 0.1 → 24% .*cart: judging`, screentest.Draw(s, 120, 36), "the figures are live")
+
+		failure := judged("shop/deploy/cart", event.Failed, traffic.Failed, 31)
+		failure.Traffic.Reason = "118 of 380 requests failed"
+		failure.Problems = problem.List{{Object: "Deployment shop/cart", Cause: "is ready, but 118 of 380 requests failed"}}
+		emit(failure)
+		for _, rate := range []float64{400, 412, 380, 420} {
+			s.traffic.Record(t.Context(), map[string]monitor.Flow{"shop": {Measure: traffic.Measure{PerSecond: rate}}}, nil)
+		}
+		s.Update(nav.Tick{})
+		frames.Take(t, "caught", s)
+	})
+}
+
+func TestTheStageFollowsTheCluster(t *testing.T) {
+	promoted := onTrial()
+	promoted.Roles = monitor.Roles{Stable: promoted.Roles.Canary, OldStable: promoted.Roles.Stable}
+	allShifted := onTrial()
+	allShifted.Namespaces = allShifted.Namespaces[1:]
+	cutShort := onTrial()
+	cutShort.Step = &record.Step{Command: "canary promote"}
+
+	for want, pictures := range map[stage][]*monitor.Picture{check: {screentest.Picture()}, shift: {onTrial()}, promote: {allShifted, cutShort}, retire: {promoted}} {
+		for _, picture := range pictures {
+			s, _ := showing(t, picture)
+			from, to := s.journey()
+			assert.Equal(t, want, s.stage())
+			assert.Equal(t, "1.29.6 1.30.3", from+" "+to)
+		}
+	}
+}
+
+func TestThePaceTheGateAndWhatIsLeftOutGoIntoTheFlags(t *testing.T) {
+	s, moves := showing(t, onTrial())
+	screentest.Press(s, "space", "enter")
+	screentest.Draw(s, 80, 24)
+	screentest.Press(s, "space", "left")
+	assert.Contains(t, screentest.Draw(s, 80, 24), "[Pace]")
+
+	screentest.Press(s, "enter")
+	require.Len(t, *moves, 1)
+	prompt := (*moves)[0].(nav.Ask)
+	answer := func(words ...string) (over bool) {
+		for _, word := range words {
+			over, _ = prompt.Key(screentest.Keys(word)[0])
+		}
+		return over
+	}
+	assert.False(t, answer("0", "enter"))
+	assert.True(t, answer("ctrl+u", "5", "enter"))
+	screentest.Press(s, "down", "down", "enter")
+
+	assert.Equal(t, ops.Flags{BatchSize: 5, Gate: spec.ByReadiness, LeaveOut: []string{"payments/deploy/ledger"}}, s.flags)
+	assert.Equal(t, []string{"payments"}, s.toShift())
+}
