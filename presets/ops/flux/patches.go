@@ -108,7 +108,7 @@ func addedTo(o object.Object, transform patch.Transform) (added map[string]any) 
 	}
 	after := before.DeepCopy()
 	transform.Patches, transform.ImageRegistry = nil, ""
-	transform.Apply([]object.Object{after})
+	_, _ = transform.Apply([]object.Object{after}) // only a patch can fail
 	if plan.HoldsData(object.RefOf(o)) && !helm.IsHook(o) {
 		object.Annotate(after, helm.PolicyAnnotation, helm.PolicyKeep)
 	}
