@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"meshup/engine/record"
 	"meshup/engine/yamldoc"
 	"meshup/presets/spec"
 )
@@ -114,5 +115,36 @@ func TestABaseThatCannotBeUsedIsNamedByItsLine(t *testing.T) {
 			err = problems.Err()
 		}
 		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestAnImportKeepsAResourcesSecretsInAFileThatGitIgnores(t *testing.T) {
+	const stored = `apiVersion: meshup/v1
+istio: {}
+addons:
+  kiali:
+    spec:
+      external_services: {grafana: {auth: {type: basic, password: hunter2-grafana}}}
+      deployment: {custom_envs: [{name: MODE, value: plain}, {name: API_TOKEN, value: hunter2-token}]}
+`
+	path := filepath.Join(t.TempDir(), "meshup.yaml")
+	restored, err := Restore(&record.Config{Text: stored}, path)
+	require.NoError(t, err)
+	withheld, problems := restored.WithoutSecretResources()
+	require.NoError(t, problems.Err())
+	_, err = withheld.SaveAnew(false)
+	require.NoError(t, err)
+
+	written, err := os.ReadFile(path)
+	require.NoError(t, err)
+	assert.NotContains(t, string(written), "hunter2")
+	assert.FileExists(t, filepath.Join(filepath.Dir(path), "meshup-secrets", ".gitignore"))
+
+	loaded, err := Load(path)
+	require.NoError(t, err)
+	before, _ := restored.Doc.Values(yamldoc.P("addons"))
+	for _, cfg := range []*Config{withheld, loaded} {
+		after, _ := cfg.Doc.Values(yamldoc.P("addons"))
+		assert.Equal(t, before, after, "nothing is lost")
 	}
 }

@@ -19,6 +19,9 @@ import (
 // privateFolder takes the secrets that an import can leave nowhere else. It tells Git to ignore it.
 const privateFolder = "meshup-secrets"
 
+// privateResources is the file in it that takes those of operators' resources.
+const privateResources = "resources.yaml"
+
 // KeptComment goes beside a secret value that an import left in its release.
 const KeptComment = "stays as installed while the variable is unset"
 
@@ -60,7 +63,6 @@ func (c *Config) WithoutSecretValues(installed []*helm.Release) (*Config, proble
 			w.declare(block, key, value, holdsValue(installed, key, value))
 		}
 	}
-	w.warnOfResources()
 	return w.Config, w.problems
 }
 
@@ -180,7 +182,7 @@ func (w *withholder) without(doc *yamldoc.Doc, root yamldoc.Path, paths [][]stri
 			continue
 		}
 		doc = w.edit(doc, func(doc *yamldoc.Doc) (*yamldoc.Doc, error) {
-			if _, err := strconv.Atoi(path[len(path)-1]); err == nil {
+			if isIndex(path[len(path)-1]) {
 				return doc.Set(at, "")
 			}
 			return doc.Delete(at)
@@ -266,14 +268,34 @@ func (w *withholder) keepPrivate(at yamldoc.Path, name, content string) string {
 	return file
 }
 
-// warnOfResources speaks of the secrets in an operator's resource, which has no secretValues to move them to.
-func (w *withholder) warnOfResources() {
-	for _, field := range resourceSecrets(w.Doc, nil) {
-		w.problems = append(w.problems, problem.Problem{
-			Warning: true, At: w.Doc.At(field), Object: field.String(), Cause: "looks secret, and is in the file as it was applied",
-			Next: "before you commit the file, put it in a Secret that the resource names",
-		})
+// WithoutSecretResources returns a restored config whose operators' resources have their secrets in a private file, which it extends.
+// A resource has no secretValues to move them to.
+func (c *Config) WithoutSecretResources() (*Config, problem.List) {
+	fields := resourceSecrets(c.Doc, nil)
+	if len(fields) == 0 {
+		return c, nil
 	}
+
+	w := c.withholder()
+	private := &withholder{Config: Blank(privateResources)}
+	for _, field := range fields {
+		// A list is never merged, so it moves whole.
+		if item := slices.IndexFunc(field, isIndex); item >= 0 {
+			field = field[:item]
+		}
+		parent, _ := c.Doc.Values(field[:len(field)-1])
+		private.set(field, parent[field[len(field)-1]])
+		w.Doc = w.edit(w.Doc, func(doc *yamldoc.Doc) (*yamldoc.Doc, error) { return doc.Delete(field) })
+	}
+
+	w.set(yamldoc.Path{extendsKey}, w.keepPrivate(fields[0], privateResources, strings.TrimPrefix(string(private.Doc.Bytes()), header)))
+	w.Doc = w.Doc.Over(private.Doc, keepsNulls...)
+	return w.Config, append(w.problems, private.problems...)
+}
+
+func isIndex(key string) bool {
+	_, err := strconv.Atoi(key)
+	return err == nil
 }
 
 // resourceSecrets finds, at or under a path, the fields of operators' resources that look secret.

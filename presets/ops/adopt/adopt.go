@@ -80,7 +80,8 @@ func Adopt(ctx context.Context, world spec.World, planner *plan.Planner, base *c
 	}
 
 	withheld, problems := d.config.WithoutSecretPatches(installed)
-	d.problems = append(d.problems, problems...)
+	withheld, aboutResources := withheld.WithoutSecretResources()
+	d.problems = slices.Concat(d.problems, problems, aboutResources)
 	adoption.Config, adoption.Warnings = withheld, d.problems.Warnings()
 	return adoption, d.problems.Map(planner.Masker.Safe).Err()
 }
