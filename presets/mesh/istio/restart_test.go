@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"meshup/engine/diff"
+	"meshup/engine/event"
 	"meshup/engine/object"
 	"meshup/engine/sandbox"
 	"meshup/presets/ops"
@@ -51,4 +52,19 @@ func TestARestartWaitsUntilNewPodsWouldGetTheirProxy(t *testing.T) {
 	})
 	u.Do(ops.Restart(nil, ops.Flags{AllowDowntime: true}))
 	assert.Equal(t, "1-29-6", object.Annotation(u.Get(pod), "istio.io/rev"))
+}
+
+func TestARestartThatWasPlannedToDoNothingIsPlannedAgainBeforeItDoesAnything(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.Create(opstest.Namespace("shop", "") + opstest.App("shop", "cart", "cart:1", ""))
+	u.Do(u.Config("istio: {revisions: [{version: 1.29.6}]}"))
+	opstest.Eventually(t, "a pod without a proxy", func() bool { return len(u.List("v1", "Pod", "shop", "")) > 0 })
+	idle := u.Plan(ops.Restart(nil, ops.Flags{}))
+	require.False(t, idle.Writes())
+
+	u.Patch(object.Namespace("shop"), `[{"op": "add", "path": "/metadata/labels/istio.io~1rev", "value": "prod-stable"}]`)
+	_, err := u.Session().Run(t.Context(), idle, func(event.Event) {})
+	require.ErrorIs(t, err, ops.ErrStale)
+	assert.EqualValues(t, 1, u.Get(opstest.Deployment("shop", "cart")).GetGeneration())
 }

@@ -10,6 +10,7 @@ import (
 	"meshup/engine/object"
 	"meshup/engine/plan"
 	"meshup/engine/problem"
+	"meshup/engine/restart"
 	"meshup/engine/text"
 	"meshup/engine/traffic"
 	"meshup/presets/spec"
@@ -46,6 +47,19 @@ func (r *Result) add(outcome event.Outcome) {
 		r.Outcomes = append(r.Outcomes, outcome)
 	} else if r.Outcomes[at].State != event.Failed {
 		r.Outcomes[at] = outcome
+	}
+}
+
+// addRestart notes how a workload's turn ended. One that an earlier phase left alone is no exception once it has been restarted.
+func (r *Result) addRestart(turn restart.Result) {
+	if turn.Skip != "" {
+		r.Exceptions.add(Exceptions{LeftAlone: []restart.Workload{turn.Workload}})
+		return
+	}
+
+	r.add(turn.Outcome)
+	if turn.Outcome.State == event.Done {
+		r.LeftAlone = slices.DeleteFunc(r.LeftAlone, func(w restart.Workload) bool { return w.Ref == turn.Ref })
 	}
 }
 

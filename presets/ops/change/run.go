@@ -37,16 +37,33 @@ func (d *Driver) Run(ctx context.Context, c *Change, emit event.Sink) (*Result, 
 	log := runlog.Open(d.LogDir, fmt.Sprintf("meshup %s on %s\n%s", c.Intent, c.Cluster.Context, c.Summary()), emit)
 	r := d.newRun(c, log.Emit)
 
+	carryOut := r.underLock
 	if len(c.Phases) == 1 && r.first.idle() {
-		r.conclude(ctx, r.carryOut(ctx)) // it only waits for what is there to be ready, and so needs no lock
-	} else if err := r.underLock(ctx, c); errors.Is(err, ErrStale) {
+		carryOut = r.withoutLock
+	}
+	err := carryOut(ctx, c)
+	if errors.Is(err, ErrStale) {
 		log.Discard()
 		return nil, err
-	} else if err != nil {
+	}
+	if err != nil {
 		r.conclude(ctx, err)
 	}
+
 	r.result.LogFile = log.Close(r.result.Summary())
 	return r.result, nil
+}
+
+// withoutLock is for a change that writes nothing, and only waits for what is there to be ready.
+// Its error is ErrStale if there turns out to be a workload to restart.
+func (r *run) withoutLock(ctx context.Context, _ *Change) error {
+	r.unlocked = true
+	err := r.carryOut(ctx)
+	if errors.Is(err, ErrStale) {
+		return err
+	}
+	r.conclude(ctx, err)
+	return nil
 }
 
 // underLock is all that a run writes. Its error is what kept it from beginning.
@@ -84,6 +101,8 @@ type run struct {
 	emit   event.Sink
 	began  time.Time
 	result *Result
+	// unlocked is true for a run that was planned to write nothing, and must not.
+	unlocked bool
 	// stored is the last config that the run wrote, and erased is true if it deleted the records.
 	stored *record.Config
 	erased bool

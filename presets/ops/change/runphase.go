@@ -127,6 +127,9 @@ func (r *run) restart(ctx context.Context, phase *Phase, records *recorder) (tri
 		if err != nil || len(chosen) == 0 {
 			return tried, healthy, err
 		}
+		if r.unlocked {
+			return tried, false, ErrStale
+		}
 
 		passed, err := r.roll(ctx, live, phase, chosen, records)
 		if err != nil {
@@ -157,11 +160,7 @@ func (r *run) roll(ctx context.Context, live spec.Live, phase *Phase, chosen []r
 
 	healthy = true
 	for _, result := range results {
-		if result.Skip != "" {
-			r.result.Exceptions.add(Exceptions{LeftAlone: []restart.Workload{result.Workload}})
-			continue
-		}
-		r.result.add(result.Outcome)
+		r.result.addRestart(result)
 		healthy = healthy && result.Outcome.State.Succeeded()
 	}
 	return healthy, err

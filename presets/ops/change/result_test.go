@@ -1,0 +1,28 @@
+package change
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"meshup/engine/event"
+	"meshup/engine/object"
+	"meshup/engine/restart"
+)
+
+func TestAWorkloadStaysAnExceptionUntilALaterPhaseRestartsIt(t *testing.T) {
+	t.Parallel()
+	cart := restart.Workload{Ref: object.Ref{APIVersion: "apps/v1", Kind: "Deployment", Namespace: "shop", Name: "cart"}}
+	spared := cart
+	spared.Skip = "its disruption budget has no room"
+
+	for later, counts := range map[event.State]string{
+		event.Done:    ": 1 changed",
+		event.Blocked: ": 1 blocked, 1 left alone",
+	} {
+		result := &Result{}
+		result.addRestart(restart.Result{Workload: spared})
+		result.addRestart(restart.Result{Workload: cart, Outcome: event.Outcome{Name: cart.Row(), State: later}})
+		assert.Regexp(t, counts+"$", result.Headline())
+	}
+}
