@@ -73,15 +73,18 @@ func (a *app) printer() event.Sink {
 	began, last := time.Now(), map[string]event.Event{}
 	return func(e event.Event) {
 		before := last[e.Component]
-		switch {
-		case e.Type == event.Log, e.Type == event.Kubernetes && !e.Warning, e.State == event.Unchanged, e.State == event.Waiting:
-		case e.State == event.Running && (e.Message == before.Message || !e.Warning && e.Time.Sub(before.Time) < quietSpell):
-		default:
-			if e.Type == event.Progress {
-				last[e.Component] = e
-			}
-			a.say("%6.1fs %s", time.Since(began).Seconds(), e)
+		isRoutine := e.Type == event.Log || e.Type == event.Kubernetes && !e.Warning
+		isIdle := e.State == event.Unchanged || e.State == event.Waiting
+		tooSoon := !e.Warning && e.Time.Sub(before.Time) < quietSpell
+		isOldNews := e.State == event.Running && (e.Message == before.Message || tooSoon)
+		if isRoutine || isIdle || isOldNews {
+			return
 		}
+
+		if e.Type == event.Progress {
+			last[e.Component] = e
+		}
+		a.say("%6.1fs %s", time.Since(began).Seconds(), e)
 	}
 }
 

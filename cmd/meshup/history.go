@@ -53,7 +53,8 @@ func (a *app) printRuns(runs []ops.PastRun, withDiff bool) {
 	table := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, "ID\tWHEN\tWHO\tCOMMAND\tOUTCOME\tCONFIG")
 	for _, run := range runs {
-		_, _ = fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\t%s\n", run.ID, run.Started.Local().Format(time.DateTime), run.Who, run.Command, run.Outcome, run.Changed())
+		when := run.Started.Local().Format(time.DateTime)
+		_, _ = fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\t%s\n", run.ID, when, run.Who, run.Command, run.Outcome, run.Changed())
 	}
 	_ = table.Flush() // a.out keeps the error
 	if withDiff && runs[0].Diff != "" {

@@ -64,7 +64,9 @@ func (a *app) printImport(imported *ops.Imported) {
 		if len(release.Secrets) > 0 {
 			details = append(details, text.Count(len(release.Secrets), "secret")+" left in the release")
 		}
-		_, _ = fmt.Fprintf(table, "  %s/%s\t%s\t%s\n", release.Namespace, text.Line(release.Name), text.Line(release.Chart+" "+release.Version), strings.Join(details, ", "))
+		name := release.Namespace + "/" + text.Line(release.Name)
+		chart := text.Line(release.Chart + " " + release.Version)
+		_, _ = fmt.Fprintf(table, "  %s\t%s\t%s\n", name, chart, strings.Join(details, ", "))
 	}
 	_ = table.Flush()
 	a.say("Found %s on %s:\n%s", text.Count(len(imported.Releases), "release"), imported.Cluster.Context, rows.String())

@@ -82,7 +82,8 @@ func details(step *plan.Step) string {
 	if body.Len() == 0 {
 		return ""
 	}
-	return fmt.Sprintf("<details><summary><code>%s</code></summary>\n\n%s</details>\n\n", html.EscapeString(text.Line(step.Name)), fenced("diff", body.String()))
+	name := html.EscapeString(text.Line(step.Name))
+	return fmt.Sprintf("<details><summary><code>%s</code></summary>\n\n%s</details>\n\n", name, fenced("diff", body.String()))
 }
 
 var backticks = regexp.MustCompile("`+")

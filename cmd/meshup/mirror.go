@@ -41,7 +41,8 @@ func (a *app) mirrorCommand() *cobra.Command {
 			for _, image := range mirrored.Images {
 				a.say("%s", strings.TrimSpace(image.From+" "+image.To))
 			}
-			a.warn("Saved %s and %s. Install from them with --mirror %s.", text.Count(len(mirrored.Charts), "chart"), text.Count(len(mirrored.Manifests), "manifest"), args[0])
+			saved := text.Count(len(mirrored.Charts), "chart") + " and " + text.Count(len(mirrored.Manifests), "manifest")
+			a.warn("Saved %s. Install from them with --mirror %s.", saved, args[0])
 			return nil
 		},
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),

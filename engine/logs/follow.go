@@ -128,8 +128,9 @@ func (f *Follower) look() {
 func (f *Follower) start(pod *corev1.Pod, status corev1.ContainerStatus) {
 	crashed := status.State.Waiting != nil && status.LastTerminationState.Terminated != nil
 	run := fmt.Sprint(pod.UID, status.Name, status.RestartCount)
-	if f.started[run] || status.State.Waiting != nil && !crashed || pod.DeletionTimestamp != nil ||
-		f.open >= maxStreams || f.open >= maxHealthyStreams && status.Ready {
+	hasNoLogYet := status.State.Waiting != nil && !crashed
+	noRoom := f.open >= maxStreams || f.open >= maxHealthyStreams && status.Ready
+	if f.started[run] || hasNoLogYet || pod.DeletionTimestamp != nil || noRoom {
 		return
 	}
 	f.started[run] = true
@@ -168,7 +169,12 @@ func (f *Follower) stillRuns(pod *corev1.Pod, status corev1.ContainerStatus) boo
 	}
 	found, _ := f.hub.Get(object.Ref{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name})
 	now, exists := found.(*corev1.Pod)
-	return exists && now.UID == pod.UID && slices.ContainsFunc(slices.Concat(now.Status.InitContainerStatuses, now.Status.ContainerStatuses), func(s corev1.ContainerStatus) bool {
+	if !exists || now.UID != pod.UID {
+		return false
+	}
+
+	containers := slices.Concat(now.Status.InitContainerStatuses, now.Status.ContainerStatuses)
+	return slices.ContainsFunc(containers, func(s corev1.ContainerStatus) bool {
 		return s.Name == status.Name && s.RestartCount == status.RestartCount && s.State.Running != nil
 	})
 }

@@ -140,6 +140,7 @@ func (r *Runner) check(ctx context.Context, results []Result) {
 	for i, result := range results {
 		if result.Outcome.State == event.Done {
 			results[i] = r.conclude(ctx, result.Workload, result.Outcome.Traffic, err)
+			results[i].Outcome.Took = result.Outcome.Took
 			r.announce(result.Workload, results[i].Outcome, result.Pods)
 		}
 	}

@@ -23,7 +23,8 @@ var (
 	secretKey = regexp.MustCompile(`(?i)(password|passwd|passphrase|token|secret|credentials?|` +
 		`(api|access|secret|private|signing|tls|client|license|routing|service|encryption|master|auth)[-_.]?key|key[-_.]?pem|\.key)$`)
 	// referenceKey reads a key whose words have been set apart by spaces.
-	referenceKey = regexp.MustCompile(`\b((existing|external|pull|creds|from|config|tls|ca|cert)( \w+)* secret|(use|create|mount|automount)( \w+)* (secret|token))$`)
+	referenceKey = regexp.MustCompile(`\b((existing|external|pull|creds|from|config|tls|ca|cert)( \w+)* secret|` +
+		`(use|create|mount|automount)( \w+)* (secret|token))$`)
 	// shortKey does too. A web server's proxy_pass and its kin are addresses.
 	shortKey    = regexp.MustCompile(`\b(pass|pwd|pw)$`)
 	upstreamKey = regexp.MustCompile(`\b(proxy|fastcgi|grpc|uwsgi) pass$`)

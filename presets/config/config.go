@@ -64,13 +64,20 @@ func (c *Config) Save() error {
 		return nil
 	}
 	text := string(c.Doc.Bytes())
-	switch present, err := yamldoc.Read(c.Path); {
-	case err == nil && string(present.Bytes()) == text, c.onDisk.Load() == text:
+	present, err := yamldoc.Read(c.Path)
+	holdsIt := err == nil && string(present.Bytes()) == text
+	if holdsIt || c.onDisk.Load() == text {
 		return nil
-	case errors.Is(err, fs.ErrNotExist), err == nil && c.onDisk.Load() == string(present.Bytes()):
-	default:
-		return problem.Problem{Object: c.Path, Cause: "was changed by something else while meshup had it open, so meshup left it alone", Next: "start again, so that both changes are kept"}
 	}
+
+	asItWasRead := err == nil && c.onDisk.Load() == string(present.Bytes())
+	if !asItWasRead && !errors.Is(err, fs.ErrNotExist) {
+		return problem.Problem{
+			Object: c.Path, Cause: "was changed by something else while meshup had it open, so meshup left it alone",
+			Next: "start again, so that both changes are kept",
+		}
+	}
+
 	if err := c.Doc.Save(c.Path); err != nil {
 		return err
 	}
@@ -130,7 +137,11 @@ func Type() reflect.Type {
 			last = append(last, field)
 		}
 	}
-	top = append(top, reflect.StructField{Name: "Addons", Type: reflect.StructOf(nested), Tag: `yaml:"addons,omitempty" doc:"Add-ons. Each is on when its key is present."`})
+	top = append(top, reflect.StructField{
+		Name: "Addons",
+		Type: reflect.StructOf(nested),
+		Tag:  `yaml:"addons,omitempty" doc:"Add-ons. Each is on when its key is present."`,
+	})
 	return reflect.StructOf(append(top, last...))
 }
 

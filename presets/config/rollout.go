@@ -31,7 +31,8 @@ func (c *Config) checkRollout(rollout spec.Rollout) (problems problem.List) {
 	check(rollout.Soak >= 0, "soak", "cannot be negative", "write it as 90s or 10m")
 	check(limits.Window >= shortestWindow, "gate.window", "must be at least 1s", "write it as 30s or 2m")
 	check(limits.ErrorPoints >= 0 && limits.ErrorPoints <= 100, "gate.maxErrorIncrease", "must be from 0 to 100", "write percentage points, such as 1")
-	check(limits.LatencyPercent >= 0 && !math.IsInf(limits.LatencyPercent, 1), "gate.maxLatencyIncrease", "must be 0 or more", "write per cent, such as 50")
+	latencyIsSound := limits.LatencyPercent >= 0 && !math.IsInf(limits.LatencyPercent, 1)
+	check(latencyIsSound, "gate.maxLatencyIncrease", "must be 0 or more", "write per cent, such as 50")
 	check(len(gate.Command) == 0 || gate.Command[0] != "", "gate.command", "names no program", "write it as a list, such as [./smoke.sh, --quick]")
 
 	seen := map[string]bool{}
@@ -39,7 +40,8 @@ func (c *Config) checkRollout(rollout spec.Rollout) (problems problem.List) {
 		check(len(wave) > 0, fmt.Sprintf("waves.%d", i), "is empty", "list namespaces in it, or remove it")
 		for j, name := range wave {
 			key := fmt.Sprintf("waves.%d.%d", i, j)
-			check(name != "" && valid.Labels(name) == nil, key, fmt.Sprintf("%q is not a namespace's name", name), "write each wave as a list, such as [shop, search]")
+			isName := name != "" && valid.Labels(name) == nil
+			check(isName, key, fmt.Sprintf("%q is not a namespace's name", name), "write each wave as a list, such as [shop, search]")
 			check(!seen[name], key, name+" is in an earlier wave too", "list each namespace once")
 			seen[name] = true
 		}

@@ -65,7 +65,8 @@ func Keys(t reflect.Type) (keys []reflect.StructField) {
 		name, options, _ := strings.Cut(field.Tag.Get("yaml"), ",")
 		if options == "inline" {
 			keys = append(keys, Keys(field.Type)...)
-		} else if field.Name = name; name != "" && name != "-" {
+		} else if name != "" && name != "-" {
+			field.Name = name
 			keys = append(keys, field)
 		}
 	}

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/Masterminds/semver/v3"
@@ -45,7 +46,8 @@ func (e End) Unmet(seen Observed) problem.List {
 			unmet = append(unmet, problem.Problem{Object: "revision " + name, Cause: "still runs", Next: "find what put its Deployment back, and remove it there"})
 		}
 	}
-	for name, follows := range seen.Follows {
+	for _, name := range slices.Sorted(maps.Keys(seen.Follows)) {
+		follows := seen.Follows[name]
 		const next = "find what sets its labels, and have it let go or set them there; then run the same command again"
 		if tag, promised := e.Follow[name]; promised && follows != tag {
 			unmet = append(unmet, problem.Problem{Object: "Namespace " + name, Cause: fmt.Sprintf("follows %q, not %s", follows, tag), Next: next})
@@ -97,8 +99,8 @@ func (s Serving) unmet(seen Observed) (unmet problem.List) {
 }
 
 func (e End) unmetTrust(trust Trust) (unmet problem.List) {
-	for name, old := range e.Replaced {
-		if now := trust.Fingerprints[name]; now == old || now == "" {
+	for _, name := range slices.Sorted(maps.Keys(e.Replaced)) {
+		if now := trust.Fingerprints[name]; now == e.Replaced[name] || now == "" {
 			unmet = append(unmet, problem.Problem{
 				Object: name, Cause: "was not replaced", Next: "`meshup certs` shows the one in use and what renews it; then run the same command again",
 			})

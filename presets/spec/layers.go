@@ -61,15 +61,17 @@ func (e *Env) secretLayer(at yamldoc.Path, key string, from SecretSource) values
 	default:
 		layer.Origin = "file " + from.File
 		data, err := e.Files.ReadPrivate(from.File)
-		if secret := string(data); err == nil && strings.TrimSpace(secret) == "" {
+		secret := string(data)
+		switch {
+		case err == nil && strings.TrimSpace(secret) == "":
 			refuse(from.File+" is empty, and would blank the installed value", "put the secret in it, or delete it to keep the installed value")
-		} else if err == nil {
+		case err == nil:
 			// The line ending that an editor adds is no part of a password, but it is of a PEM file.
 			if trimmed := strings.TrimRight(secret, "\r\n"); !strings.Contains(trimmed, "\n") {
 				secret = trimmed
 			}
 			layer.Secret = &secret
-		} else if !errors.Is(err, fs.ErrNotExist) {
+		case !errors.Is(err, fs.ErrNotExist):
 			refuse(problem.From(err)[0].Cause, "make "+from.File+" a text file that you can read")
 		}
 	}

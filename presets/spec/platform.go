@@ -65,10 +65,15 @@ const PodSecurityLabel = "pod-security.kubernetes.io/enforce"
 // Privileged returns a namespace whose pods may use the host. It loosens only a
 // namespace that meshup creates and nobody has given a level; elsewhere the checks say what is forbidden.
 func (e *Env) Privileged(ctx context.Context, name string) component.Namespace {
-	if live := e.Get(ctx, object.Namespace(name)); live != nil || name == "kube-system" {
-		if live == nil || object.Annotation(live, record.CreatedAnnotation) == "" || !slices.Contains([]string{"", "privileged"}, object.Label(live, PodSecurityLabel)) {
-			return component.Namespace{Name: name}
-		}
+	live := e.Get(ctx, object.Namespace(name))
+	mayLoosen := name != "kube-system"
+	if live != nil {
+		level := object.Label(live, PodSecurityLabel)
+		mayLoosen = object.Annotation(live, record.CreatedAnnotation) != "" && (level == "" || level == "privileged")
+	}
+
+	if !mayLoosen {
+		return component.Namespace{Name: name}
 	}
 	return component.Namespace{Name: name, Labels: map[string]string{PodSecurityLabel: "privileged"}}
 }

@@ -20,9 +20,14 @@ func (e *Env) Check(path, value string, validate func(string) error, next string
 // UserNamespaces checks a list of namespaces for the user's workloads, each with CheckName or CheckLabel, and returns each once.
 func (e *Env) UserNamespaces(path string, names []string, check func(path, name string)) (unique []string) {
 	for i, name := range names {
-		if at := path + "." + strconv.Itoa(i); name == "" {
+		at := path + "." + strconv.Itoa(i)
+		if name == "" {
 			e.Refuse(at, "is empty", "name a namespace, or remove the entry")
-		} else if check(at, name); !slices.Contains(unique, name) {
+			continue
+		}
+
+		check(at, name)
+		if !slices.Contains(unique, name) {
 			unique = append(unique, name)
 		}
 	}

@@ -48,8 +48,9 @@ func (c certificates) webhook(ctx context.Context) object.Object {
 	if c.env.Fail(err) {
 		return nil
 	}
+	c.own.Set(controller+"tlsCert", string(pair.CertPEM))
 	// The annotation restarts the server on a renewal, which would otherwise reach it a minute after the new caBundle.
-	c.own.Set(controller+"tlsCert", string(pair.CertPEM)).Set("agones.extensions.annotations", map[string]string{"meshup.io/certificate": pki.Fingerprint(pair.Cert)})
+	c.own.Set("agones.extensions.annotations", map[string]string{"meshup.io/certificate": pki.Fingerprint(pair.Cert)})
 	return kept.With(map[string][]byte{"server.crt": pair.CertPEM, "server.key": pair.KeyPEM})
 }
 

@@ -22,7 +22,8 @@ func (s *Settings) Offer(_ context.Context, env *spec.Env) {
 	s.DefaultNamespace = cmp.Or(s.DefaultNamespace, "default")
 	env.CheckName("defaultNamespace", s.DefaultNamespace)
 	// The chart would render a namespace's Roles once for each mention.
-	s.AdditionalNamespaces = slices.DeleteFunc(env.UserNamespaces("additionalNamespaces", s.AdditionalNamespaces, env.CheckName), func(n string) bool { return n == s.DefaultNamespace })
+	additional := env.UserNamespaces("additionalNamespaces", s.AdditionalNamespaces, env.CheckName)
+	s.AdditionalNamespaces = slices.DeleteFunc(additional, func(n string) bool { return n == s.DefaultNamespace })
 	env.Check("storage.size", s.Storage.Size, valid.Size, "write a number and a unit")
 	s.Images.check(env)
 }

@@ -42,7 +42,9 @@ func passwords(ctx context.Context, env *spec.Env, namespace string, chosen spec
 }
 
 // webhookCertificate returns the webhook's Secret where meshup issues it, and what to wait for where cert-manager does.
-func (s *Settings) webhookCertificate(ctx context.Context, env *spec.Env, placed spec.Placed, chosen spec.Chosen, own spec.Values) (secrets []object.Object, needs []string) {
+func (s *Settings) webhookCertificate(
+	ctx context.Context, env *spec.Env, placed spec.Placed, chosen spec.Chosen, own spec.Values,
+) (secrets []object.Object, needs []string) {
 	switch {
 	case chosen.Get("webhook.crtPEM") != nil: // the user's, or when empty the chart's
 	case !s.usesCertManager(ctx, env, placed, chosen):

@@ -12,7 +12,10 @@ import (
 // ownSpec uses the keys of that version: Kiali ignores the others without a word.
 func (s *Settings) ownSpec(env *spec.Env, version string) spec.Values {
 	stack := env.Stack
-	labels := stack.LabelsExcept("app", "version", "app.kubernetes.io/name", "app.kubernetes.io/instance", "app.kubernetes.io/version", "app.kubernetes.io/part-of")
+	labels := stack.LabelsExcept(
+		"app", "version",
+		"app.kubernetes.io/name", "app.kubernetes.io/instance", "app.kubernetes.io/version", "app.kubernetes.io/part-of",
+	)
 	own := spec.Values{}.Set("auth.strategy", "token").Set("deployment.view_only_mode", s.ViewOnly).
 		Set("deployment.node_selector", stack.NodeSelector).Set("deployment.tolerations", stack.PodTolerations()).
 		Set("deployment.pod_labels", labels).Set("deployment.image_pull_secrets", stack.ImagePullSecrets)

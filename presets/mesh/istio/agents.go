@@ -60,8 +60,8 @@ func (s *Settings) ztunnel(ctx context.Context, env *spec.Env, stable Revision) 
 	c.Namespaces = []component.Namespace{env.Privileged(ctx, placed.Namespace)}
 	s.refuseOldImages(env, c)
 	if installed, ok := env.Inventory.Entry(ztunnelName); ok && installed.Version != placed.Version {
-		env.Warn("mode", fmt.Sprintf("ztunnel moves from %s to %s in place, so each node's mesh connections drop when its pod restarts", installed.Version, placed.Version),
-			"choose a quiet time, or drain nodes as it rolls")
+		const moves = "ztunnel moves from %s to %s in place, so each node's mesh connections drop when its pod restarts"
+		env.Warn("mode", fmt.Sprintf(moves, installed.Version, placed.Version), "choose a quiet time, or drain nodes as it rolls")
 	}
 	refuseOverride(env, c, "revision", "it follows the stable revision")
 	return c

@@ -135,7 +135,8 @@ func (s *Settings) base(ctx context.Context, env *spec.Env, stable Revision) com
 	if installed := env.Installed(ctx, placed.Namespace, placed.ReleaseName); installed != nil {
 		served = append(served, installed.Version())
 	}
-	placed = env.Place(ctx, s.release(baseName, "istio-base", slices.MaxFunc(served, versions.Compare), spec.Block{Path: "base", Chart: s.Base}))
+	newest := slices.MaxFunc(served, versions.Compare)
+	placed = env.Place(ctx, s.release(baseName, "istio-base", newest, spec.Block{Path: "base", Chart: s.Base}))
 	own := spec.Values{}.Set("defaultRevision", stable.Name).Set("global.istioNamespace", s.Namespace)
 	c := env.Component(placed, own)
 	c.NotDrift, c.Data = setByIstiod, []object.Ref{object.Secret(s.Namespace, "istio-ca-secret")}

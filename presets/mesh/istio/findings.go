@@ -13,7 +13,6 @@ import (
 
 	"meshup/engine/diff"
 	"meshup/engine/problem"
-	"meshup/engine/versions"
 	"meshup/engine/watch"
 	"meshup/presets/spec"
 )
@@ -48,9 +47,10 @@ func (p *proxies) danglingLabels() (problems problem.List) {
 		_, both := namespace.Labels[injectionLabel]
 		switch {
 		case follows != "" && follows != ambient && p.resolve(follows) == "":
+			known := slices.Concat(slices.Sorted(maps.Keys(p.tags)), slices.Sorted(maps.Keys(p.istiods)))
 			problems = append(problems, problem.Problem{
 				Object: subject, Cause: fmt.Sprintf("follows %q, which is no tag or revision, so its new pods silently get no proxy", follows),
-				Next: "label it " + revLabel + " with one of: " + strings.Join(slices.Concat(slices.Sorted(maps.Keys(p.tags)), slices.Sorted(maps.Keys(p.istiods))), ", "),
+				Next: "label it " + revLabel + " with one of: " + strings.Join(known, ", "),
 			})
 		case both && namespace.Labels[revLabel] != "":
 			problems = append(problems, problem.Problem{
@@ -112,7 +112,7 @@ func (p *proxies) agentSkew() (problems problem.List) {
 			continue
 		}
 		version := imageVersion(agent.Spec.Template.Spec.Containers[0].Image)
-		if lead := versions.MinorsBetween(istiod, version); lead < -1 || lead > 1 || lead > 0 && isProxy {
+		if !supportsAgent(istiod, version, !isProxy) {
 			problems = append(problems, problem.Problem{
 				Warning: true, Object: "DaemonSet " + agent.Namespace + "/" + agent.Name,
 				Cause: fmt.Sprintf("is at %s, which Istio does not support with istiod %s", version, istiod),

@@ -34,7 +34,8 @@ func guardGateways(ctx context.Context, removal spec.Removal) (problems problem.
 			continue
 		}
 		if stranded := g.strandedBy(ctx, entry); len(stranded) > 0 {
-			refusal := kit.InUse(entry.Name, stranded, "Gateway", "keep its name and its pods' labels; or add a second gateway, and point these at that one first")[0]
+			const next = "keep its name and its pods' labels; or add a second gateway, and point these at that one first"
+			refusal := kit.InUse(entry.Name, stranded, "Gateway", next)[0]
 			refusal.Cause = "would no longer serve " + text.Count(len(stranded), "Gateway") + ", whose traffic would stop"
 			refusal.Check = checkGatewayInUse
 			problems = append(problems, refusal)

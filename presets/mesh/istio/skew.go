@@ -55,8 +55,14 @@ func (s *Settings) checkSkew(env *spec.Env) {
 		if !block.Present() || block.Version == "" {
 			continue
 		}
-		if lead := versions.MinorsBetween(stable.Version, block.Version); lead < -1 || lead > 1 || lead > 0 && s.Mode == ambient {
+		if !supportsAgent(stable.Version, block.Version, s.Mode != ambient) {
 			env.Refuse(path+".version", fmt.Sprintf("Istio does not support %s %s with istiod %s", path, block.Version, stable.Version), "remove this key, so that it follows the stable revision")
 		}
 	}
+}
+
+// supportsAgent reports whether an istiod works with a node agent. That may trail it by one minor version, or with mayLead also lead it by one.
+func supportsAgent(istiod, agent string, mayLead bool) bool {
+	lead := versions.MinorsBetween(istiod, agent)
+	return lead == -1 || lead == 0 || lead == 1 && mayLead
 }

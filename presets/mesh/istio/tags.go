@@ -133,7 +133,8 @@ func copyCABundle(injector, validator object.Ref) func(context.Context, kube.Rea
 }
 
 func (s *Settings) validatorRef(revision string) object.Ref {
-	return object.Ref{APIVersion: "admissionregistration.k8s.io/v1", Kind: diff.ValidatingWebhooks, Name: suffixed("istio-validator", revision) + "-" + s.Namespace}
+	name := suffixed("istio-validator", revision) + "-" + s.Namespace
+	return object.Ref{APIVersion: "admissionregistration.k8s.io/v1", Kind: diff.ValidatingWebhooks, Name: name}
 }
 
 func injectorRef(name, namespace string) object.Ref {

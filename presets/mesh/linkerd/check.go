@@ -35,7 +35,8 @@ func (s *Settings) check(env *spec.Env) {
 		}
 	}
 	for i, name := range s.Inject {
-		if slices.Contains(neverInjected, name) || name == s.plane.Namespace || name == cniName || s.CNI != nil && name == s.CNI.Namespace && name != "" {
+		holdsCNI := name == cniName || s.CNI != nil && name != "" && name == s.CNI.Namespace
+		if slices.Contains(neverInjected, name) || name == s.plane.Namespace || holdsCNI {
 			env.Refuse("inject."+strconv.Itoa(i), "Linkerd never injects pods in "+name, "remove it from the list")
 		}
 	}
@@ -69,9 +70,8 @@ func (i Identity) check(env *spec.Env) {
 		}
 	}
 	if i.IssuerValidity > i.anchorLifetime() {
-		env.Refuse("identity.issuerValidity", fmt.Sprintf("the issuer would outlive its trust anchor: %s against %s", hours(i.IssuerValidity),
-			hours(i.anchorLifetime())),
-			"shorten it, or lengthen anchorValidity")
+		cause := fmt.Sprintf("the issuer would outlive its trust anchor: %s against %s", hours(i.IssuerValidity), hours(i.anchorLifetime()))
+		env.Refuse("identity.issuerValidity", cause, "shorten it, or lengthen anchorValidity")
 	}
 	switch {
 	case i.hasFiles() && i.ManagedBy != "" && i.ManagedBy != byFiles:

@@ -50,7 +50,10 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 		components, needs = append(components, s.cni(ctx, env)), append(needs, cniName)
 	}
 	keeper.keepIdentity(ctx)
-	return slices.Concat(components, s.controlPlane(ctx, env, keeper, needs), s.extensions(ctx, env, keeper.mode), s.namespaces(ctx, env))
+
+	components = append(components, s.controlPlane(ctx, env, keeper, needs)...)
+	components = append(components, s.extensions(ctx, env, keeper.mode)...)
+	return append(components, s.namespaces(ctx, env)...)
 }
 
 // place puts one of the other charts at the control plane's version.
@@ -78,7 +81,8 @@ func (s *Settings) cni(ctx context.Context, env *spec.Env) component.Component {
 	}
 	own.Set("nodeAffinity", env.OffVirtualNodes(ctx, placed, "nodeAffinity"))
 	c := env.Component(placed, own, crdsName)
-	c.Namespaces = []component.Namespace{labelled(ctx, env, placed.Namespace, "privileged", map[string]string{"linkerd.io/cni-resource": "true", webhooksLabel: "disabled"})}
+	marks := map[string]string{"linkerd.io/cni-resource": "true", webhooksLabel: "disabled"}
+	c.Namespaces = []component.Namespace{labelled(ctx, env, placed.Namespace, "privileged", marks)}
 	c.Objects = s.criticalQuota(env, placed.Namespace)
 	return c
 }
@@ -89,7 +93,8 @@ func (s *Settings) criticalQuota(env *spec.Env, namespace string) []object.Objec
 		return nil
 	}
 	scope := map[string]any{"scopeName": "PriorityClass", "operator": "In", "values": []string{s.PriorityClassName}}
-	return []object.Object{object.New(object.Ref{APIVersion: "v1", Kind: "ResourceQuota", Namespace: namespace, Name: "linkerd-critical-pods"}, map[string]any{
+	quota := object.Ref{APIVersion: "v1", Kind: "ResourceQuota", Namespace: namespace, Name: "linkerd-critical-pods"}
+	return []object.Object{object.New(quota, map[string]any{
 		"spec": map[string]any{"hard": map[string]string{"pods": "15k"}, "scopeSelector": map[string]any{"matchExpressions": []any{scope}}},
 	})}
 }

@@ -53,11 +53,16 @@ func idleMarks(namespaces []*corev1.Namespace) (problems problem.List) {
 }
 
 func extensionSkew(identity *appsv1.Deployment, deployments []*appsv1.Deployment) (problems problem.List) {
+	if identity == nil {
+		return nil
+	}
+
+	planeVersion := identity.Labels[versionLabel]
 	for _, d := range deployments {
-		if extension, version := d.Labels[extensionLabel],
-			d.Labels[versionLabel]; identity != nil && extension != "" && version != "" && version != identity.Labels[versionLabel] {
+		extension, version := d.Labels[extensionLabel], d.Labels[versionLabel]
+		if extension != "" && version != "" && version != planeVersion {
 			problems = append(problems, problem.Problem{
-				Warning: true, Object: "extension " + extension, Cause: fmt.Sprintf("is at %s, and the control plane at %s", version, identity.Labels[versionLabel]),
+				Warning: true, Object: "extension " + extension, Cause: fmt.Sprintf("is at %s, and the control plane at %s", version, planeVersion),
 				Next: "run `meshup apply` with it under linkerd.extensions, and no version of its own",
 			})
 		}

@@ -33,8 +33,10 @@ func guard(ctx context.Context, r spec.Removal) (problems problem.List) {
 		return append(problems, kit.InUse(cniName, pods, "meshed pod",
 			"take `cni` out of the file, apply it without --prune, then restart these with `kubectl rollout restart`")...)
 	}
-	return append(problems, kit.InUse(controlPlaneName, pods, "meshed pod",
-		"take them out of the mesh first: empty linkerd.inject and apply, or remove your own "+injectAnnotation+" annotations; then run `meshup restart NAMESPACE...`")...)
+
+	const next = "take them out of the mesh first: empty linkerd.inject and apply, or remove your own " + injectAnnotation + " annotations; " +
+		"then run `meshup restart NAMESPACE...`"
+	return append(problems, kit.InUse(controlPlaneName, pods, "meshed pod", next)...)
 }
 
 // awaitsCNI reports a proxy that leaves its redirection to the plugin. Without that, its pod would not come back from a node's reboot.

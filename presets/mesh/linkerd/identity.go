@@ -140,7 +140,8 @@ func (t *trust) anchorIsRetired() bool {
 func (t *trust) leaveAsInstalled() {
 	if t.rotation+t.phase(spec.RotateIssuer) != "" {
 		t.env.Refuse("identity", "meshup did not issue this mesh's certificates, and does not hold the trust anchor's key",
-			"name your new files under linkerd.identity; or, apply the file with managedBy and the identity values left out, and have `meshup certs rotate anchor` take it over")
+			"name your new files under linkerd.identity; "+
+				"or, apply the file with managedBy and the identity values left out, and have `meshup certs rotate anchor` take it over")
 		return
 	}
 	if t.installedValue(externalCAValue) == true {

@@ -52,8 +52,9 @@ func (s *Settings) namespaces(ctx context.Context, env *spec.Env) []component.Co
 		case !marked && injects(object.Annotation(live, injectAnnotation)):
 			namespace.Annotations = nil
 		case s.forbidsProxies(env, live):
-			env.Refuse("inject."+strconv.Itoa(i), "namespace "+name+" enforces Pod Security level "+object.Label(live,
-				spec.PodSecurityLabel)+", which would refuse every new pod for its proxy's init container",
+			level := object.Label(live, spec.PodSecurityLabel)
+			env.Refuse("inject."+strconv.Itoa(i),
+				"namespace "+name+" enforces Pod Security level "+level+", which would refuse every new pod for its proxy's init container",
 				"add `cni: {}`, which needs no such container")
 		}
 		c.Namespaces = append(c.Namespaces, namespace)

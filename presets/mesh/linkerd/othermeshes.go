@@ -43,7 +43,8 @@ func withoutHelm(identity object.Object) spec.HandOver {
 	tag, namespace := object.Label(identity, versionLabel), identity.GetNamespace()
 	version := chartVersion(tag)
 	if version == tag || passed(version) == 0 {
-		p.Next = fmt.Sprintf("no edge chart matches its version, %q: upgrade it the way it was installed to the edge release %s or later, then run this again for the steps that hand it to Helm", tag, milestones[0])
+		p.Next = fmt.Sprintf("no edge chart matches its version, %q: upgrade it the way it was installed to the edge release %s or later, "+
+			"then run this again for the steps that hand it to Helm", tag, milestones[0])
 		return p
 	}
 	install := func(chart string) string {

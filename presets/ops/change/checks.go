@@ -25,6 +25,31 @@ type Check struct {
 	Skipped string
 }
 
+// runChecks fills in the change's Checks, and returns the problems of the plan as a whole.
+// blocked and foreseen were found while it was being made.
+func (c *Change) runChecks(ctx context.Context, now state, blocked, foreseen problem.List) problem.List {
+	j, first := c.job, c.Phases[0]
+	c.noteCheck("Config and charts", true, c.Plan.AllProblems())
+	c.noteCheck("No other step under way", true, blocked)
+	c.noteCheck("The mesh is ready for it", j.isStep(), j.procedure.Problems)
+
+	breaks := c.checkMove(ctx, now)
+	c.noteCheck("Nothing breaks on the new version", j.procedure.Move != nil, breaks)
+
+	if len(c.Restarts()) > 0 {
+		foreseen = append(foreseen, j.rollout.problems...)
+	}
+	c.noteCheck("Workloads and proxies", j.mesh.Mesh != nil, foreseen)
+
+	guarded := first.guard(ctx)
+	c.noteCheck("Nothing needs what goes", len(first.request.Remove)+len(guarded) > 0, guarded)
+
+	feasible := c.checkFeasible(ctx, now)
+	ofFile := j.checkFile()
+	orphans := c.orphans()
+	return j.accept(slices.Concat(blocked, ofFile, j.procedure.Problems, breaks, c.Plan.Problems, foreseen, guarded, feasible, orphans))
+}
+
 func (c *Change) noteCheck(title string, applies bool, found problem.List) {
 	if applies {
 		found = c.job.accept(found)
@@ -49,7 +74,9 @@ func blockedByStep(intent Intent, now state) problem.List {
 		return nil
 	}
 	standing := spec.Command(step.Command)
-	if intent.Command == standing || intent.Command == spec.CanaryRollback && !standing.Rotates() {
+	finishesIt := intent.Command == standing
+	undoesIt := intent.Command == spec.CanaryRollback && !standing.Rotates()
+	if finishesIt || undoesIt {
 		return nil
 	}
 	return underWay(now)

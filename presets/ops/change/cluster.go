@@ -85,8 +85,10 @@ func Look(ctx context.Context, from spec.Live, look func(*spec.Live)) error {
 		live := from
 		look(&live)
 		forbidden, silentSince := live.Hub.Gaps()
+		longSilent := !silentSince.IsZero() && time.Since(silentSince) > kube.RetryBound
+
 		switch {
-		case live.Behind && !silentSince.IsZero() && time.Since(silentSince) > kube.RetryBound:
+		case live.Behind && longSilent:
 			return false, 0, problem.Problem{Object: "the cluster", Cause: "has stopped answering", Next: "check the connection, then run the same command again"}
 		case live.Behind:
 			return false, time.Second, nil

@@ -38,7 +38,8 @@ func (r *run) stillStale(phase *Phase, workloads, tried []restart.Workload) prob
 	var rows []string
 	for _, w := range workloads {
 		excused := has(r.result.LeftAlone, w.Ref) || r.result.failed(w.Row())
-		promised := has(tried, w.Ref) || phase.Restarts.Picks(w) && w.Skip == ""
+		isDue := phase.Restarts.Picks(w) && w.Skip == ""
+		promised := isDue || has(tried, w.Ref)
 		if w.Stale && promised && !excused {
 			rows = append(rows, w.Row()+": "+w.Move())
 		}

@@ -30,7 +30,8 @@ func (r *run) offerRestart(ctx context.Context) {
 	})
 	if err == nil && stale > 0 { // without the right to look, there is no offer
 		r.result.Offer = &Intent{Command: spec.Restart}
-		r.result.Notes = append(r.result.Notes, fmt.Sprintf("This left %s without the current proxy, which `meshup restart` mends", text.Count(stale, "workload")))
+		note := fmt.Sprintf("This left %s without the current proxy, which `meshup restart` mends", text.Count(stale, "workload"))
+		r.result.Notes = append(r.result.Notes, note)
 	}
 }
 

@@ -53,21 +53,12 @@ func (d *Driver) Plan(ctx context.Context, cluster *kube.Cluster, intent Intent,
 		return nil, err
 	}
 
-	c := &Change{Intent: intent, Title: j.procedure.Title, Cluster: Describe(now.World), Phases: phases, Plan: overview(phases, j.masker), job: j}
-	c.asked = asked
-	if len(c.Restarts()) > 0 {
-		foreseen = append(foreseen, j.rollout.problems...)
+	c := &Change{
+		Intent: intent, Title: j.procedure.Title, Cluster: Describe(now.World),
+		Phases: phases, Plan: overview(phases, j.masker),
+		job: j, asked: asked,
 	}
-	breaks := c.checkMove(ctx, now)
-	guarded := phases[0].guard(ctx)
-	c.noteCheck("Config and charts", true, c.Plan.AllProblems())
-	c.noteCheck("No other step under way", true, blocked)
-	c.noteCheck("The mesh is ready for it", j.isStep(), j.procedure.Problems)
-	c.noteCheck("Nothing breaks on the new version", j.procedure.Move != nil, breaks)
-	c.noteCheck("Workloads and proxies", j.mesh.Mesh != nil, foreseen)
-	c.noteCheck("Nothing needs what goes", len(phases[0].request.Remove)+len(guarded) > 0, guarded)
-	feasible := c.checkFeasible(ctx, now)
-	c.Plan.Problems = j.accept(slices.Concat(blocked, j.checkFile(), j.procedure.Problems, breaks, c.Plan.Problems, foreseen, guarded, feasible, c.orphans()))
+	c.Plan.Problems = c.runChecks(ctx, now, blocked, foreseen)
 	if intent.Reviewed != nil {
 		c.Plan.Problems = append(c.Plan.Problems, intent.Reviewed.differences(c)...)
 	}

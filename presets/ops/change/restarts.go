@@ -109,20 +109,24 @@ func (j job) obstacles(ctx context.Context, live spec.Live, workloads []restart.
 }
 
 // choose picks the workloads that a phase restarts or judges, and sets aside those that it must leave alone.
-func (j job) choose(ctx context.Context, from spec.Live, phase *Phase, workloads []restart.Workload) (chosen []restart.Workload, exceptions Exceptions, err error) {
+func (j job) choose(ctx context.Context, from spec.Live, phase *Phase, workloads []restart.Workload) ([]restart.Workload, Exceptions, error) {
 	var rolledByPlan []object.Ref
 	for _, step := range phase.Plan.Steps {
 		rolledByPlan = append(rolledByPlan, step.Restarts()...)
 	}
 
-	err = Look(ctx, from, func(live *spec.Live) {
+	var chosen []restart.Workload
+	var exceptions Exceptions
+	err := Look(ctx, from, func(live *spec.Live) {
 		chosen, exceptions = nil, Exceptions{}
 		for _, w := range workloads {
 			if w.Pinned() && phase.Restarts.Covers(w) {
 				exceptions.Pinned = append(exceptions.Pinned, w)
 			}
+
+			staysOnOldRevision := w.To.InPod() && w.To.Revision != "" && w.To.Revision == phase.Restarts.Superseded
 			switch {
-			case w.Pods > 0 && w.To.InPod() && w.To.Revision != "" && w.To.Revision == phase.Restarts.Superseded:
+			case w.Pods > 0 && staysOnOldRevision:
 				w.Skip = "its labels name the revision " + w.To.Revision + ": have it follow a tag, then run `meshup restart`"
 				exceptions.LeftAlone = append(exceptions.LeftAlone, w)
 			case slices.Contains(rolledByPlan, w.Ref) && w.Skip == "":

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"meshup/engine/plan"
 	"meshup/engine/problem"
 	"meshup/engine/record"
@@ -216,7 +218,7 @@ func (then reviewedComponent) differences(now reviewedComponent) (moved []string
 }
 
 func keysOf[T any](a, b map[string]T) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Keys(a)), slices.Collect(maps.Keys(b))))))
+	return sets.List(sets.KeySet(a).Union(sets.KeySet(b)))
 }
 
 // Config is the one that the change would store, with the files that it names.

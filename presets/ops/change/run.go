@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/user"
 	"reflect"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -109,14 +110,16 @@ type run struct {
 }
 
 func (d *Driver) newRun(c *Change, emit event.Sink) *run {
-	return &run{Driver: d, job: c.job, first: c.Phases[0], emit: emit, began: time.Now(), result: &Result{Command: c.Intent.Command, Cluster: c.Cluster}}
+	result := &Result{Command: c.Intent.Command, Cluster: c.Cluster}
+	return &run{Driver: d, job: c.job, first: c.Phases[0], emit: emit, began: time.Now(), result: result}
 }
 
 func (r *run) notice(format string, args ...any) {
 	r.emit(event.Event{Time: time.Now(), Type: event.Notice, Message: text.Line(fmt.Sprintf(format, args...))})
 }
 
-var runs atomic.Int64
+// runsBegun tells this process's runs apart in the lock.
+var runsBegun atomic.Int64
 
 // identity names this process in the lock and the records.
 func identity() string {
@@ -135,7 +138,7 @@ func (r *run) lock(ctx context.Context) (held context.Context, release func(), e
 		return nil, nil, err
 	}
 	held, release, err = lock.Acquire(ctx, cluster, lock.Claim{
-		Who: fmt.Sprintf("%s, run %d", identity(), runs.Add(1)), Doing: string(r.job.Command), Length: r.LeaseLength,
+		Who: fmt.Sprintf("%s, run %d", identity(), runsBegun.Add(1)), Doing: string(r.job.Command), Length: r.LeaseLength,
 		Waiting: func(holder lock.Holder) { r.notice("waiting for the lock, held by %s", holder) },
 	})
 	if err != nil {
@@ -172,7 +175,11 @@ func (r *run) checkFresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if moved || r.job.accept(r.first.guard(ctx)).Err() != nil {
+	if moved {
+		return ErrStale
+	}
+
+	if guarded := r.job.accept(r.first.guard(ctx)); guarded.Err() != nil {
 		return ErrStale
 	}
 	return nil
@@ -192,8 +199,10 @@ func (r *run) carryOut(ctx context.Context) (err error) {
 		}
 		if err != nil {
 			r.stopShort(written)
-			return causeOf(ctx, append(problem.From(err), problem.From(r.freeIfDue(ctx, written))...))
+			freeErr := r.freeIfDue(ctx, written)
+			return causeOf(ctx, slices.Concat(problem.From(err), problem.From(freeErr)))
 		}
+
 		passed, err := r.runPhase(ctx, phase)
 		if !passed || err != nil {
 			r.stopShort(written)
@@ -228,7 +237,9 @@ func (r *run) replan(ctx context.Context, index int) (*Phase, error) {
 	if _, err := r.job.foresee(ctx, r.hub, []*Phase{phase}); err != nil {
 		return nil, err
 	}
-	return phase, append(phase.Plan.AllProblems(), r.job.accept(phase.guard(ctx))...).Err()
+
+	guarded := r.job.accept(phase.guard(ctx))
+	return phase, slices.Concat(phase.Plan.AllProblems(), guarded).Err()
 }
 
 // freeIfDue clears the step's record when a phase that leaves nothing half done is refused at its turn.

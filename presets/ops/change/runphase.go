@@ -21,8 +21,13 @@ import (
 // passed says whether the next phase may begin.
 func (r *run) runPhase(ctx context.Context, phase *Phase) (passed bool, err error) {
 	records := newRecorder(r.job, phase)
-	defer func() { r.stored, r.erased = cmp.Or(records.stored, r.stored), records.erased }()
-	if err := records.begin(ctx, r.surveyRolling(ctx, phase)); err != nil {
+	defer func() {
+		r.stored = cmp.Or(records.stored, r.stored)
+		r.erased = records.erased
+	}()
+
+	rolling := r.surveyRolling(ctx, phase)
+	if err := records.begin(ctx, rolling); err != nil {
 		return false, err
 	}
 
@@ -40,15 +45,18 @@ func (r *run) runPhase(ctx context.Context, phase *Phase) (passed bool, err erro
 	interrupted := ctx.Err() != nil
 	passed = passed && err == nil && !interrupted
 	isLast := phase.index == len(r.job.procedure.Phases)-1
-	stepIsOver := passed && isLast || !passed && phase.FreesOnFailure && !interrupted
-	return passed, cmp.Or(err, records.end(ctx, outcomes, stepIsOver))
+	finished := passed && isLast
+	failedCleanly := !passed && phase.FreesOnFailure && !interrupted
+	recordErr := records.end(ctx, outcomes, finished || failedCleanly)
+	return passed, cmp.Or(err, recordErr)
 }
 
 // surveyRolling reads the traffic of the workloads that the phase's writes will set rolling, while they still have their old pods.
 func (r *run) surveyRolling(ctx context.Context, phase *Phase) []restart.Workload {
 	rolling := slices.DeleteFunc(slices.Concat(phase.Batches...), func(w restart.Workload) bool {
 		recorded := slices.ContainsFunc(phase.from.Inventory.Unproven, func(u record.Unproven) bool { return u.Ref == w.Ref })
-		return recorded || !w.Underway && !w.RollsItself
+		rollsUnasked := w.Underway || w.RollsItself
+		return recorded || !rollsUnasked
 	})
 	if len(rolling) == 0 {
 		return nil
@@ -59,7 +67,8 @@ func (r *run) surveyRolling(ctx context.Context, phase *Phase) []restart.Workloa
 	if _, err := r.job.observe(ctx, live); err != nil { // it waits for the pods; the restarts will meet the same error
 		return rolling
 	}
-	return restart.Survey(ctx, r.job.gate(ctx, phase.from, live), r.hub, rolling)()
+	awaitBaselines := restart.Survey(ctx, r.job.gate(ctx, phase.from, live), r.hub, rolling)
+	return awaitBaselines()
 }
 
 func (r *run) apply(ctx context.Context, phase *Phase) []event.Outcome {
@@ -97,9 +106,11 @@ func (r *run) withoutIdle(p *plan.Plan) event.Sink {
 // moveProxies restarts the phase's workloads, and then looks whether the cluster is as the phase promised.
 func (r *run) moveProxies(ctx context.Context, phase *Phase, records *recorder) (passed bool, err error) {
 	tried, healthy, err := r.restart(ctx, phase, records)
-	if err != nil || !healthy && !phase.KeepGoing || ctx.Err() != nil {
+	mayGoOn := healthy || phase.KeepGoing
+	if err != nil || ctx.Err() != nil || !mayGoOn {
 		return false, err
 	}
+
 	unmet, err := r.awaitEnd(ctx, phase, tried)
 	r.result.Problems = append(r.result.Problems, unmet...)
 	// On the way back, what is broken for its own reasons must not keep the cluster locked to the step.
