@@ -91,7 +91,7 @@ func (j *job) createHook(ctx context.Context, hook object.Object) (created objec
 		}
 	}
 	create := func() (err error) {
-		created, err = client.Create(j.hearing(ctx, ref), hook, metav1.CreateOptions{FieldManager: kube.FieldManager})
+		created, err = client.Create(j.withWarnings(ctx, ref), hook, metav1.CreateOptions{FieldManager: kube.FieldManager})
 		return err
 	}
 

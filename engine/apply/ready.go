@@ -105,8 +105,8 @@ func (j *job) promises(secret object.Ref) bool {
 	})
 }
 
-// hearing returns a context for the writes of one object, whose warnings from the API server become the step's.
-func (j *job) hearing(ctx context.Context, ref object.Ref) context.Context {
+// withWarnings returns a context for the writes of one object, whose warnings from the API server become the step's.
+func (j *job) withWarnings(ctx context.Context, ref object.Ref) context.Context {
 	return kube.OnWarning(ctx, func(message string) {
 		j.progress.note(problem.Problem{
 			Warning: true, Object: ref.String(), Cause: "the API server warns: " + message,

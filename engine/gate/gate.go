@@ -56,21 +56,21 @@ func New(ctx context.Context, cluster *kube.Cluster, meter Meter, limits traffic
 func (g *Gate) Before(ctx context.Context, pods Pods, due <-chan struct{}) traffic.Baseline {
 	watched := g.watch(pods)
 	defer watched.close()
-	survey := traffic.NewSurvey(g.limits)
+	builder := traffic.NewBaselineBuilder(g.limits)
 
 	for began := time.Now(); ; {
 		poll, err := watched.poll(ctx)
 		if err != nil {
 			return traffic.Baseline{Unreadable: err.Error()}
 		}
-		survey.Add(time.Since(began), poll)
+		builder.Add(time.Since(began), poll)
 		// What has never had traffic is not worth reading again and again until its turn comes.
-		if survey.Idle() || survey.Enough() && isClosed(due) || !g.pause(ctx) {
+		if builder.Idle() || builder.Enough() && isClosed(due) || !g.pause(ctx) {
 			break
 		}
 	}
 
-	baseline := survey.Baseline(len(pods()) > mostPods)
+	baseline := builder.Baseline(len(pods()) > mostPods)
 	baseline.RejectedConfig = g.rejection(ctx, pods()) != ""
 	return baseline
 }
@@ -124,9 +124,9 @@ func (g *Gate) Busy(ctx context.Context, pods Pods) (bool, error) {
 	watched := g.watch(pods)
 	defer watched.close()
 	poll, err := watched.poll(ctx)
-	survey := traffic.NewSurvey(g.limits)
-	survey.Add(0, poll)
-	return survey.Busy(), err
+	builder := traffic.NewBaselineBuilder(g.limits)
+	builder.Add(0, poll)
+	return builder.Busy(), err
 }
 
 // rejection asks the control plane. One that does not answer says nothing against the pods.

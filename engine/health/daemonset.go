@@ -15,7 +15,7 @@ import (
 
 func (c *checker) daemonSet(d *appsv1.DaemonSet) Status {
 	want, got := d.Status.DesiredNumberScheduled, d.Status
-	updated := got.UpdatedNumberScheduled >= want || !rollsItself(d)
+	updated := got.UpdatedNumberScheduled >= want || !rollsOnUpdate(d)
 	switch {
 	case got.ObservedGeneration < d.Generation:
 		return waiting("starting to roll")
@@ -39,7 +39,7 @@ func (c *checker) daemonSet(d *appsv1.DaemonSet) Status {
 	return status
 }
 
-func rollsItself(d *appsv1.DaemonSet) bool {
+func rollsOnUpdate(d *appsv1.DaemonSet) bool {
 	return d.Spec.UpdateStrategy.Type != appsv1.OnDeleteDaemonSetStrategyType
 }
 
@@ -84,7 +84,7 @@ func (v coverage) verdict(d *appsv1.DaemonSet) (status Status, settled bool) {
 	status.Trouble.Warning = true
 
 	outdated := len(living(v.pods, func(pod *corev1.Pod) bool { return !isCurrent(pod, d) }))
-	if outdated == 0 || !rollsItself(d) {
+	if outdated == 0 || !rollsOnUpdate(d) {
 		return status, true
 	}
 	if _, budget := rolloutBudget(d); excused < budget {

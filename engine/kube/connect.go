@@ -53,7 +53,7 @@ type Cluster struct {
 	Kinds    *Kinds
 
 	clockSkew atomic.Int64
-	gate      atomic.Pointer[Gate]
+	fence     atomic.Pointer[Fence]
 }
 
 func (c Connection) loader() clientcmd.ClientConfig {
@@ -121,7 +121,7 @@ func ConnectWith(ctx context.Context, config *rest.Config, name string) (*Cluste
 	config.UserAgent = "meshup"
 	config.WarningHandlerWithContext = warningRelay{}
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return clockReader{next, c} })
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return gatekeeper{next, c} })
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return fencedTransport{next, c} })
 	timeout := connectTimeout
 	if config.ExecProvider != nil {
 		timeout = 2 * time.Minute // the plugin may be waiting for a sign-in in a browser

@@ -33,7 +33,7 @@ type Facts struct {
 // Minor is the Kubernetes version as people say it, such as 1.34.
 func (f Facts) Minor() string { return versions.Minor(f.Version) }
 
-// Facts surveys the cluster. What the user may not read stays unknown.
+// Facts reads the cluster. What the user may not read stays unknown.
 func (c *Cluster) Facts(ctx context.Context) (Facts, error) {
 	facts := Facts{Version: c.Version}
 	var group errgroup.Group

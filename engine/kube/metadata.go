@@ -24,9 +24,9 @@ import (
 
 const (
 	parallelLists = 16
-	// surveyPatience bounds one page of a survey, so that an API that is down cannot hold up the rest.
-	surveyPatience = 10 * time.Second
-	surveyRetries  = 2 * time.Second
+	// scanPatience bounds one page of a scan, so that an API that is down cannot hold up the rest.
+	scanPatience = 10 * time.Second
+	scanRetries  = 2 * time.Second
 )
 
 // Metadata is what can be known of an object without reading its spec or its data.
@@ -82,17 +82,17 @@ func (c *Cluster) eachMetadata(
 	})
 }
 
-// Survey is the metadata of all that could be deleted from a cluster, events aside.
-type Survey struct {
+// Scan is the metadata of all that could be deleted from a cluster, events aside.
+type Scan struct {
 	Objects []Metadata
 	// Unchecked has a line for each API group that could not be listed in full.
 	Unchecked []string
 }
 
-// Survey lists every kind that the cluster serves. Of each object's annotations it keeps only those that are named.
-func (c *Cluster) Survey(ctx context.Context, annotations ...string) (*Survey, error) {
-	survey := &Survey{}
-	resources, err := c.deletableResources(ctx, survey)
+// Scan lists every kind that the cluster serves. Of each object's annotations it keeps only those that are named.
+func (c *Cluster) Scan(ctx context.Context, annotations ...string) (*Scan, error) {
+	scan := &Scan{}
+	resources, err := c.deletableResources(ctx, scan)
 	if err != nil {
 		return nil, Explain("list", "the cluster's kinds", err)
 	}
@@ -103,11 +103,11 @@ func (c *Cluster) Survey(ctx context.Context, annotations ...string) (*Survey, e
 	unlisted := map[string][]string{}
 	for resource, kind := range resources {
 		lists.Go(func() error {
-			found, err := c.surveyKind(ctx, resource, kind, annotations)
+			found, err := c.scanKind(ctx, resource, kind, annotations)
 
 			mu.Lock()
 			defer mu.Unlock()
-			survey.Objects = append(survey.Objects, found...)
+			scan.Objects = append(scan.Objects, found...)
 			if err != nil && !apierrors.IsNotFound(err) {
 				unlisted[resource.Group] = append(unlisted[resource.Group], resource.Resource)
 			}
@@ -120,14 +120,14 @@ func (c *Cluster) Survey(ctx context.Context, annotations ...string) (*Survey, e
 
 	for group, names := range unlisted {
 		slices.Sort(names)
-		survey.Unchecked = append(survey.Unchecked, fmt.Sprintf("%s: %s", cmp.Or(group, "core"), strings.Join(names, ", ")))
+		scan.Unchecked = append(scan.Unchecked, fmt.Sprintf("%s: %s", cmp.Or(group, "core"), strings.Join(names, ", ")))
 	}
-	slices.Sort(survey.Unchecked)
-	return survey, nil
+	slices.Sort(scan.Unchecked)
+	return scan, nil
 }
 
-// deletableResources maps each resource to its kind, and notes in the survey the groups that do not answer.
-func (c *Cluster) deletableResources(ctx context.Context, survey *Survey) (map[schema.GroupVersionResource]string, error) {
+// deletableResources maps each resource to its kind, and notes in the scan the groups that do not answer.
+func (c *Cluster) deletableResources(ctx context.Context, scan *Scan) (map[schema.GroupVersionResource]string, error) {
 	var lists []*metav1.APIResourceList
 	err := Retry(ctx, func() (err error) {
 		lists, err = c.Typed.Discovery().(*discovery.DiscoveryClient).ServerPreferredResourcesWithContext(ctx)
@@ -136,7 +136,7 @@ func (c *Cluster) deletableResources(ctx context.Context, survey *Survey) (map[s
 			return err
 		}
 		for version := range failed.Groups {
-			survey.Unchecked = append(survey.Unchecked, version.String()+": it does not answer")
+			scan.Unchecked = append(scan.Unchecked, version.String()+": it does not answer")
 		}
 		return nil
 	})
@@ -154,11 +154,11 @@ func (c *Cluster) deletableResources(ctx context.Context, survey *Survey) (map[s
 	return resources, err
 }
 
-func (c *Cluster) surveyKind(ctx context.Context, resource schema.GroupVersionResource, kind string, annotations []string) (found []Metadata, err error) {
+func (c *Cluster) scanKind(ctx context.Context, resource schema.GroupVersionResource, kind string, annotations []string) (found []Metadata, err error) {
 	retry := func(ctx context.Context, attempt func(context.Context) error) error {
-		ctx, cancel := context.WithTimeout(ctx, surveyPatience)
+		ctx, cancel := context.WithTimeout(ctx, scanPatience)
 		defer cancel()
-		return RetryWhile(ctx, surveyRetries, Passing, func() error { return attempt(ctx) })
+		return RetryWhile(ctx, scanRetries, Passing, func() error { return attempt(ctx) })
 	}
 
 	err = c.eachMetadata(ctx, resource, "", retry, func(o *metav1.PartialObjectMetadata) {

@@ -21,8 +21,8 @@ type Wanted struct {
 	// Owners are the keys of the presets that were asked. Whole is true when the config has no others.
 	Owners []string
 	Whole  bool
-	// Facts are what those presets want remembered.
-	Facts map[string]string
+	// Remembered is what those presets keep in the inventory.
+	Remembered map[string]string
 }
 
 // Component finds a wanted component.
@@ -82,7 +82,7 @@ func (l Ledger) Current() bool {
 	wanted := l.with(func(int) bool { return true })
 
 	// Forgetting can wait for a run that writes anyway.
-	wanted.Facts = union(l.Recorded.Facts, wanted.Facts)
+	wanted.Remembered = union(l.Recorded.Remembered, wanted.Remembered)
 
 	// With the same config, needs differ only by the order that one upgrade called for.
 	for i, entry := range wanted.Components {
@@ -98,7 +98,7 @@ func Same(a, b *record.Inventory) bool { return reflect.DeepEqual(a.Object(), b.
 
 func (l Ledger) with(succeeded func(step int) bool) *record.Inventory {
 	next := l.Wanted.WithCurrentNeeds(l.Recorded)
-	next.Format, next.Facts = record.Format, l.facts()
+	next.Format, next.Remembered = record.Format, l.remembered()
 	for i, step := range l.Plan.Steps {
 		next.Components = l.enter(next.Components, step, succeeded(i))
 	}
@@ -108,14 +108,14 @@ func (l Ledger) with(succeeded func(step int) bool) *record.Inventory {
 	return next
 }
 
-// facts are those of the presets that were asked, and what the others remembered before.
-func (l Ledger) facts() map[string]string {
-	others := maps.Clone(l.Recorded.Facts)
+// remembered is what the presets that were asked remember, and what the others remembered before.
+func (l Ledger) remembered() map[string]string {
+	others := maps.Clone(l.Recorded.Remembered)
 	maps.DeleteFunc(others, func(key, _ string) bool {
 		owner, _, _ := strings.Cut(key, "/")
 		return slices.Contains(l.Wanted.Owners, owner)
 	})
-	return union(others, l.Wanted.Facts)
+	return union(others, l.Wanted.Remembered)
 }
 
 // enter puts one step in the entries.

@@ -78,14 +78,14 @@ type Claim struct {
 // is sent once someone else could have taken over. held ends with ErrLost if they have, or if the cluster stays away.
 func Acquire(ctx context.Context, cluster *kube.Cluster, claim Claim) (held context.Context, release func(), err error) {
 	l := &lock{Claim: claim, cluster: cluster, leases: cluster.Typed.CoordinationV1().Leases(Ref.Namespace), tenure: newTenure(claim.Length)}
-	if err := l.acquire(kube.Ungated(ctx)); err != nil {
+	if err := l.acquire(kube.Unfenced(ctx)); err != nil {
 		return nil, nil, err
 	}
 	held, end := context.WithCancelCause(ctx)
-	removeGate := cluster.GateWrites(l.tenure.admit)
+	removeGate := cluster.FenceWrites(l.tenure.admit)
 
 	// Renewal outlives an interrupt, so that the lock covers the writes of a clean stop.
-	lasting := kube.Ungated(context.WithoutCancel(ctx))
+	lasting := kube.Unfenced(context.WithoutCancel(ctx))
 	renewing, stopRenewing := context.WithCancel(lasting)
 	var renewer sync.WaitGroup
 	renewer.Go(func() {

@@ -37,7 +37,7 @@ func (t *tenure) change(edit func()) {
 	t.changed = make(chan struct{})
 }
 
-// admit is a kube.Gate.
+// admit is a kube.Fence.
 func (t *tenure) admit(ctx context.Context) error {
 	for {
 		t.mu.Lock()

@@ -28,12 +28,12 @@ type Collateral struct {
 	Retaining []object.Ref
 }
 
-// survey reads the whole cluster's metadata, once for a plan.
-func (r *run) survey(ctx context.Context) (*kube.Survey, error) {
-	r.surveyOnce.Do(func() {
-		r.surveyed, r.surveyErr = r.Cluster.Survey(ctx, helm.NameAnnotation, helm.NamespaceAnnotation, helm.PolicyAnnotation)
+// scan reads the whole cluster's metadata, once for a plan.
+func (r *run) scan(ctx context.Context) (*kube.Scan, error) {
+	r.scanOnce.Do(func() {
+		r.scanned, r.scanErr = r.Cluster.Scan(ctx, helm.NameAnnotation, helm.NamespaceAnnotation, helm.PolicyAnnotation)
 	})
-	return r.surveyed, r.surveyErr
+	return r.scanned, r.scanErr
 }
 
 func (s *Step) withOp(op Op) []*Change {
@@ -46,13 +46,13 @@ func (r *run) traceDeletions(ctx context.Context, step *Step) error {
 	if len(deletions) == 0 {
 		return nil
 	}
-	survey, err := r.survey(ctx)
+	scan, err := r.scan(ctx)
 	if err != nil {
 		return err
 	}
-	step.Problems = append(step.Problems, uncheckedKinds(survey)...)
+	step.Problems = append(step.Problems, uncheckedKinds(scan)...)
 
-	t := r.newTrace(step, survey)
+	t := r.newTrace(step, scan)
 	for _, c := range deletions {
 		t.doomed[c.Live.GetUID()] = true
 	}
@@ -105,8 +105,8 @@ func indexed(objects []kube.Metadata) *trace {
 	return t
 }
 
-func (r *run) newTrace(step *Step, survey *kube.Survey) *trace {
-	objects := slices.Clone(survey.Objects)
+func (r *run) newTrace(step *Step, scan *kube.Scan) *trace {
+	objects := slices.Clone(scan.Objects)
 	kept := map[string]bool{}
 	for _, c := range step.All() {
 		if c.Live != nil {
@@ -244,13 +244,13 @@ func takesWithIt(deleted object.Ref, names []string) problem.List {
 	return problem.List{{Warning: true, Object: deleted.String(), Cause: "takes " + text.Count(len(names), "object") + " with it", Evidence: names, Next: next}}
 }
 
-func uncheckedKinds(survey *kube.Survey) problem.List {
-	if len(survey.Unchecked) == 0 {
+func uncheckedKinds(scan *kube.Scan) problem.List {
+	if len(scan.Unchecked) == 0 {
 		return nil
 	}
 	return problem.List{{
 		Warning: true, Object: "what goes with the deleted objects", Cause: "these kinds were not checked, since they cannot be listed",
-		Evidence: survey.Unchecked, Next: "look at them yourself, or plan again once they answer and you may list them in all namespaces",
+		Evidence: scan.Unchecked, Next: "look at them yourself, or plan again once they answer and you may list them in all namespaces",
 	}}
 }
 
@@ -264,17 +264,17 @@ func (r *run) besideTheRecords(ctx context.Context) problem.List {
 	if home == nil || object.Annotation(home, record.CreatedAnnotation) == "" {
 		return problem.From(err)
 	}
-	survey, err := r.survey(ctx)
+	scan, err := r.scan(ctx)
 	if err != nil {
 		return problem.From(err)
 	}
 
-	t := indexed(survey.Objects)
+	t := indexed(scan.Objects)
 	others := slices.DeleteFunc(t.contents(home), func(o kube.Metadata) bool {
 		return slices.Contains([]object.Ref{record.InventoryRef, record.ConfigRef, lock.Ref}, o.Ref) || record.IsRun(o.Ref)
 	})
 	names, err := r.worthListing(ctx, t, others)
-	return slices.Concat(takesWithIt(object.RefOf(home), names), uncheckedKinds(survey), problem.From(err))
+	return slices.Concat(takesWithIt(object.RefOf(home), names), uncheckedKinds(scan), problem.From(err))
 }
 
 // gainedContents reports whether a namespace or CRD that the step deletes holds something that its preview did not list.
@@ -283,12 +283,12 @@ func (r *run) gainedContents(ctx context.Context, step *Step) (bool, error) {
 	if len(containers) == 0 {
 		return false, nil
 	}
-	survey, err := r.survey(ctx)
+	scan, err := r.scan(ctx)
 	if err != nil {
 		return false, err
 	}
 
-	t := indexed(survey.Objects)
+	t := indexed(scan.Objects)
 	isNew := func(o kube.Metadata) bool { return !step.Collateral.Doomed[o.UID] && !t.routine(o) }
 	return slices.ContainsFunc(containers, func(c *Change) bool { return slices.ContainsFunc(t.contents(c.Live), isNew) }), nil
 }

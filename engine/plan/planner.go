@@ -65,9 +65,9 @@ type run struct {
 	// manifestsOfOthers holds a lazy reader for each foreign release that an object names.
 	manifestsOfOthers sync.Map
 
-	surveyOnce sync.Once
-	surveyed   *kube.Survey
-	surveyErr  error
+	scanOnce sync.Once
+	scanned  *kube.Scan
+	scanErr  error
 }
 
 // Plan renders every component and compares it with the cluster. Whatever is

@@ -48,8 +48,8 @@ type Inventory struct {
 	Step *Step `json:"step,omitempty"`
 	// Unproven are the workloads that were restarted and have yet to pass. The next run judges them again.
 	Unproven []Unproven `json:"unproven,omitempty"`
-	// Facts are what presets must remember, or show without reading a Secret. Keys start with the preset's.
-	Facts map[string]string `json:"facts,omitempty"`
+	// Remembered is what presets must remember, or show without reading a Secret. Keys start with the preset's.
+	Remembered map[string]string `json:"facts,omitempty"`
 }
 
 // Entry is enough to watch a component, and to remove it, without its config.

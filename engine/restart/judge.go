@@ -26,9 +26,9 @@ func PodsOf(hub *watch.Hub, w Workload) gate.Pods {
 
 func (r *Runner) podsOf(w Workload) gate.Pods { return PodsOf(r.Hub, w) }
 
-// Survey begins to read the traffic of the workloads that have no baseline yet.
+// ReadBaselines begins to read the traffic of the workloads that have no baseline yet.
 // The function that it returns waits until enough has been seen, and gives the workloads with their baselines.
-func Survey(ctx context.Context, g *gate.Gate, hub *watch.Hub, workloads []Workload) (surveyed func() []Workload) {
+func ReadBaselines(ctx context.Context, g *gate.Gate, hub *watch.Hub, workloads []Workload) (awaitBaselines func() []Workload) {
 	workloads = slices.Clone(workloads)
 	due := make(chan struct{})
 	var all sync.WaitGroup
@@ -44,8 +44,8 @@ func Survey(ctx context.Context, g *gate.Gate, hub *watch.Hub, workloads []Workl
 	}
 }
 
-// survey is Survey for one of the batches, or for none past the last.
-func (r *Runner) survey(ctx context.Context, batches [][]Workload, index int) func() []Workload {
+// readBaselines is ReadBaselines for one of the batches, or for none past the last.
+func (r *Runner) readBaselines(ctx context.Context, batches [][]Workload, index int) func() []Workload {
 	if index >= len(batches) {
 		return nil
 	}
@@ -56,7 +56,7 @@ func (r *Runner) survey(ctx context.Context, batches [][]Workload, index int) fu
 			batch[i].Before = &traffic.Baseline{Unreadable: "it had begun to roll by then"}
 		}
 	}
-	return Survey(ctx, r.Gate, r.Hub, batch)
+	return ReadBaselines(ctx, r.Gate, r.Hub, batch)
 }
 
 // judge returns the gate's verdict, and a problem if that is a failure.

@@ -61,9 +61,9 @@ func (r *Runner) Run(ctx context.Context, workloads []Workload) ([]Result, error
 		}
 	}
 
-	surveying, stopSurveys := context.WithCancel(ctx)
-	defer stopSurveys()
-	surveyed := r.survey(surveying, batches, 0)
+	reading, stopReading := context.WithCancel(ctx)
+	defer stopReading()
+	awaitBaselines := r.readBaselines(reading, batches, 0)
 
 	var results []Result
 	var unproven []Workload
@@ -71,11 +71,11 @@ func (r *Runner) Run(ctx context.Context, workloads []Workload) ([]Result, error
 		if len(unproven) > 0 {
 			return append(results, r.callOff(ctx, slices.Concat(batches[i:]...), unproven)...), nil
 		}
-		batch := surveyed()
+		batch := awaitBaselines()
 		if ctx.Err() != nil {
 			return append(results, r.callOff(ctx, slices.Concat(batches[i:]...), nil)...), nil
 		}
-		surveyed = r.survey(surveying, batches, i+1) // while this batch rolls, so that it costs no time
+		awaitBaselines = r.readBaselines(reading, batches, i+1) // while this batch rolls, so that it costs no time
 
 		if err := r.Remember(ctx, slices.Concat(batch, rollingAmong(batches[i+1:]))); err != nil {
 			return results, err

@@ -33,16 +33,16 @@ func (r *Runner) prove(ctx context.Context, w Workload) (*traffic.Verdict, error
 		verdict, err = r.judge(ctx, w)
 		return err
 	})
-	group.Go(func() error { return r.keepVigil(ctx, w, judged) })
+	group.Go(func() error { return r.watchStayWell(ctx, w, judged) })
 	err := group.Wait()
 	return verdict, err
 }
 
-// keepVigil fails if a pod does not stay well for the soak, and until judged is closed.
-func (r *Runner) keepVigil(ctx context.Context, w Workload, judged <-chan struct{}) error {
+// watchStayWell fails if a pod does not stay well for the soak, and until judged is closed.
+func (r *Runner) watchStayWell(ctx context.Context, w Workload, judged <-chan struct{}) error {
 	waiter := health.Waiter{Hub: r.Hub, Cluster: r.Cluster}
 	soaked := time.After(r.Soak)
-	watched := vigil{}
+	watched := readyPods{}
 	for {
 		changed := r.Hub.Changed()
 		_, staleSince := r.Hub.Gaps() // what the watches cannot see has not passed
@@ -59,27 +59,27 @@ func (r *Runner) keepVigil(ctx context.Context, w Workload, judged <-chan struct
 		case <-judged:
 			judged = nil
 		case <-changed:
-			time.Sleep(vigilPace)
+			time.Sleep(lookPace)
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
 	}
 }
 
-// vigilPace bounds the looks at a cluster that never rests.
-const vigilPace = 15 * time.Millisecond
+// lookPace bounds the looks at a cluster that never rests.
+const lookPace = 15 * time.Millisecond
 
-// vigil watches the pods that have been ready, and holds the restarts that each one's containers had by then.
+// readyPods watches the pods that have been ready, and holds the restarts that each one's containers had by then.
 // A pod that an autoscaler has just added is not judged while it starts.
-type vigil map[types.UID]map[string]int32
+type readyPods map[types.UID]map[string]int32
 
 // look returns the trouble of a pod that crashed after it was ready or, at the end, is no longer ready.
-func (v vigil) look(pods []*corev1.Pod, atEnd bool) *health.Trouble {
+func (seen readyPods) look(pods []*corev1.Pod, atEnd bool) *health.Trouble {
 	for _, pod := range pods {
 		statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
-		before, wasReady := v[pod.UID]
+		before, wasReady := seen[pod.UID]
 		if !wasReady && health.PodReady(pod) {
-			v[pod.UID] = restartCounts(statuses)
+			seen[pod.UID] = restartCounts(statuses)
 		}
 		if !wasReady || ended(pod) {
 			continue

@@ -35,7 +35,7 @@ func TestASoakJudgesOnlyPodsThatHaveBeenReady(t *testing.T) {
 		"an autoscaler takes a pod away":       {},
 		"a node evicts a pod":                  {later: []*corev1.Pod{evicted}},
 	} {
-		watched := vigil{}
+		watched := readyPods{}
 		assert.Nil(t, watched.look([]*corev1.Pod{pod("a", yes, 1)}, false), name)
 		cause := ""
 		if trouble := watched.look(c.later, true); trouble != nil {

@@ -54,14 +54,14 @@ func (p *simulatedPod) serve(l load, duration time.Duration, on ...Side) Poll {
 	return Poll{"pod": {Reading: copied, Age: p.age}}
 }
 
-func surveyOf(random *rand.Rand, before load, age time.Duration, on ...Side) Baseline {
+func baselineOf(random *rand.Rand, before load, age time.Duration, on ...Side) Baseline {
 	old := &simulatedPod{random: random, counts: Reading{}}
-	survey := NewSurvey(defaults)
-	survey.Add(0, old.serve(before, age, on...))
-	for at := time.Second; !survey.Enough(); at += time.Second {
-		survey.Add(at, old.serve(before, time.Second, on...))
+	builder := NewBaselineBuilder(defaults)
+	builder.Add(0, old.serve(before, age, on...))
+	for at := time.Second; !builder.Enough(); at += time.Second {
+		builder.Add(at, old.serve(before, time.Second, on...))
 	}
-	return survey.Baseline(false)
+	return builder.Baseline(false)
 }
 
 // trialOf judges a new pod, whose load may change by the second.
@@ -86,7 +86,7 @@ func restarted(random *rand.Rand, perSecond, rise float64, on ...Side) (Verdict,
 	after := before
 	after.errors += rise
 	age := time.Duration(between(random, 60, 7*24*3600)) * time.Second
-	return trialOf(random, surveyOf(random, before, age, on...), func(int) load { return after }, on...)
+	return trialOf(random, baselineOf(random, before, age, on...), func(int) load { return after }, on...)
 }
 
 const workloads = 10_000

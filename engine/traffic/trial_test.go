@@ -41,7 +41,7 @@ func TestEachWayInWhichARestartCanGo(t *testing.T) {
 		"it has too little":        {load{perSecond: 0.1}, always(busy), "not judged: it has too little traffic", 0},
 	} {
 		random := rand.New(rand.NewPCG(4, 4))
-		verdict, took := trialOf(random, surveyOf(random, c.before, time.Hour, Received), c.after, Received)
+		verdict, took := trialOf(random, baselineOf(random, c.before, time.Hour, Received), c.after, Received)
 		assert.Contains(t, verdict.String(), c.want, name)
 		assert.LessOrEqual(t, took, c.within, name)
 	}
@@ -69,11 +69,11 @@ func TestResetsAndPodsThatComeAndGoAreNotErrors(t *testing.T) {
 }
 
 func TestAnIncidentThatBeganBeforeTheRestartIsNotItsFault(t *testing.T) {
-	survey := NewSurvey(defaults)
+	builder := NewBaselineBuilder(defaults)
 	for second := range 4 {
-		survey.Add(time.Duration(second)*time.Second, Poll{"a": received(1e6+100*float64(second), 20*float64(second))})
+		builder.Add(time.Duration(second)*time.Second, Poll{"a": received(1e6+100*float64(second), 20*float64(second))})
 	}
-	assert.InDelta(t, 0.2, survey.Baseline(false).Sides[Received].Errors.value(), 0.001)
+	assert.InDelta(t, 0.2, builder.Baseline(false).Sides[Received].Errors.value(), 0.001)
 }
 
 // page writes the same lines again and again, without holding them.

@@ -89,7 +89,7 @@ func (run *presetRun) checkStrictMesh() {
 		return
 	}
 	for _, c := range run.components {
-		run.env.Fail(run.env.Offers.Mesh.Smothers(c, run.env.Inventory).Err())
+		run.env.Fail(run.env.Offers.Mesh.CutsOff(c, run.env.Inventory).Err())
 	}
 }
 
@@ -131,11 +131,11 @@ func problemsOf(runs []*presetRun) (problems problem.List) {
 }
 
 func gather(runs []*presetRun) ledger.Wanted {
-	wanted := ledger.Wanted{Facts: map[string]string{}}
+	wanted := ledger.Wanted{Remembered: map[string]string{}}
 	for _, run := range runs {
 		wanted.Components = append(wanted.Components, run.components...)
 		wanted.Owners = append(wanted.Owners, run.env.Key)
-		maps.Copy(wanted.Facts, run.env.Remembered)
+		maps.Copy(wanted.Remembered, run.env.Remembered)
 	}
 	wanted.Components = expandNeeds(wanted.Components)
 	return wanted

@@ -35,8 +35,8 @@ type Config struct {
 
 	// onDisk is the file's text as last read or saved. Edited copies share it.
 	onDisk *atomic.Value
-	// loan is what the copy in the cluster may use of the user's own files.
-	loan loan
+	// access is what the copy in the cluster may use of the user's own files.
+	access fileAccess
 }
 
 // Load reads a config file. A missing one is fs.ErrNotExist.

@@ -20,8 +20,8 @@ type files struct {
 }
 
 func (f *files) Path(path string) string {
-	if loan := f.config.loan; slices.Contains(loan.found, path) {
-		return (&files{config: loan.file}).Path(path)
+	if access := f.config.access; slices.Contains(access.found, path) {
+		return (&files{config: access.file}).Path(path)
 	}
 	if f.config.Path == "" {
 		return filepath.Join("(not in the cluster's copy)", filepath.Base(path)) // which must not lead to this machine's files
@@ -48,7 +48,7 @@ func (f *files) Read(path string) ([]byte, error) {
 }
 
 func (f *files) ReadPrivate(path string) ([]byte, error) {
-	if f.config.Path == "" && !slices.Contains(f.config.loan.read, path) {
+	if f.config.Path == "" && !slices.Contains(f.config.access.read, path) {
 		return nil, fs.ErrNotExist // a config from the cluster must not be able to read this machine's files
 	}
 	return yamldoc.ReadText(f.Path(path))

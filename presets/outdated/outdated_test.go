@@ -11,7 +11,7 @@ import (
 )
 
 func istioAt(version string, more ...record.Entry) *record.Inventory {
-	return &record.Inventory{Facts: map[string]string{"istio/role/stable": "prod"}, Components: append([]record.Entry{
+	return &record.Inventory{Remembered: map[string]string{"istio/role/stable": "prod"}, Components: append([]record.Entry{
 		{Name: "istio-base", Owner: "istio", Chart: "base", Version: version},
 		{Name: "istiod-a", Owner: "istio", Chart: "istiod", Version: version},
 		{Name: "istiod-b", Owner: "istio", Chart: "istiod", Version: "1.30.3"},

@@ -155,7 +155,7 @@ func (e *Env) Recall() map[string]string { return Recall(e.Inventory, e.Key) }
 // Recall returns what a preset remembered in an inventory.
 func Recall(inventory *record.Inventory, presetKey string) map[string]string {
 	recalled := map[string]string{}
-	for key, value := range inventory.Facts {
+	for key, value := range inventory.Remembered {
 		if own, ok := strings.CutPrefix(key, presetKey+"/"); ok {
 			recalled[own] = value
 		}

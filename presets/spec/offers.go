@@ -52,8 +52,8 @@ type MeshOffer struct {
 // CheckStrictMTLS refuses what strict mTLS would cut off.
 const CheckStrictMTLS problem.Check = "strict-mtls"
 
-// Smothers refuses a new add-on in a namespace whose pods will refuse plain text. m may be nil.
-func (m *MeshOffer) Smothers(addOn component.Component, inventory *record.Inventory) problem.List {
+// CutsOff refuses a new add-on in a namespace whose pods will refuse plain text. m may be nil.
+func (m *MeshOffer) CutsOff(addOn component.Component, inventory *record.Inventory) problem.List {
 	_, installed := inventory.Entry(addOn.Name)
 	if m == nil || !m.Strict || installed || addOn.Release == nil || !slices.Contains(m.Inject, addOn.Release.Namespace) {
 		return nil

@@ -48,8 +48,8 @@ type Phase struct {
 	KeepGoing bool
 	// FreesOnFailure clears the step's record even when the phase fails, since it leaves nothing half done.
 	FreesOnFailure bool
-	// NeedsLastPhase marks a phase that cannot be planned until the one before has run. It must need no chart that an earlier one does not.
-	NeedsLastPhase bool
+	// NeedsPreviousPhase marks a phase that cannot be planned until the one before has run. It must need no chart that an earlier one does not.
+	NeedsPreviousPhase bool
 }
 
 // PhaseID tells the presets which phase they are building for. Name also goes in the cluster's record.

@@ -77,7 +77,7 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 			s.GameServerNamespaces[0], clientSecret, placed.Namespace, trustSecret))
 	}
 	if s.CleanupOnDelete {
-		env.Remember(cleanupFact, spec.Yes)
+		env.Remember(rememberedCleanup, spec.Yes)
 	}
 	return []component.Component{c}
 }

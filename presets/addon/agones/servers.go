@@ -16,8 +16,8 @@ import (
 const (
 	apiVersion = "agones.dev/v1"
 	gameServer = "GameServer"
-	// cleanupFact is remembered while the installed release has the clean-up hook.
-	cleanupFact = "cleanupOnDelete"
+	// rememberedCleanup is remembered while the installed release has the clean-up hook.
+	rememberedCleanup = "cleanupOnDelete"
 )
 
 func guard(ctx context.Context, r spec.Removal) problem.List {
@@ -31,7 +31,7 @@ func guard(ctx context.Context, r spec.Removal) problem.List {
 	switch {
 	case len(inPlay) > 0:
 		return kit.InUse(name, inPlay, "Allocated or Reserved GameServer", "wait for their games to end, or delete them")
-	case spec.Recall(r.Inventory, key)[cleanupFact] != "":
+	case spec.Recall(r.Inventory, key)[rememberedCleanup] != "":
 		return nil
 	case r.DeleteData:
 		return kit.InUse(name, servers, gameServer, "delete the Fleets and GameServers first: once Agones is gone, nothing clears their finalizers")

@@ -38,8 +38,8 @@ const (
 	chainKey = "cert-chain.pem"
 )
 
-// caFact is when meshup's own intermediate ends, for those who may not read Secrets. It is othersCA for someone else's.
-const caFact, othersCA = "ca", "others"
+// rememberedCA is when meshup's own intermediate ends, for those who may not read Secrets. It is othersCA for someone else's.
+const rememberedCA, othersCA = "ca", "others"
 
 // signingCertificate reads the CA in the data of caSecret, or is nil.
 func signingCertificate(data map[string][]byte) *x509.Certificate {
@@ -57,7 +57,7 @@ func (s *Settings) authority(ctx context.Context, env *spec.Env) (component.Comp
 
 	if isOthers || s.CA == nil {
 		if live != nil {
-			env.Remember(caFact, othersCA)
+			env.Remember(rememberedCA, othersCA)
 		}
 		if s.CA != nil && !env.InStep() {
 			s.checkOthersCA(env, stored)
@@ -77,7 +77,7 @@ func (s *Settings) authority(ctx context.Context, env *spec.Env) (component.Comp
 		}
 		return component.Component{}, false
 	}
-	env.Remember(caFact, signs.NotAfter.Format(time.RFC3339))
+	env.Remember(rememberedCA, signs.NotAfter.Format(time.RFC3339))
 
 	secret := stored.With(data)
 	object.Annotate(secret, kit.KeptAnnotation, "true")

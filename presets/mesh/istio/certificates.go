@@ -45,7 +45,7 @@ func (p *proxies) intermediate() []spec.Certificate {
 	ref := object.Secret(p.istiods[revisions[0]].Namespace, caSecret)
 
 	// Only a Secret that is known to be there, with a date that is not, leaves a gap in the picture.
-	recalled, read := spec.Recall(p.live.Inventory, spec.Istio)[caFact], p.live.Hub.Peek
+	recalled, read := spec.Recall(p.live.Inventory, spec.Istio)[rememberedCA], p.live.Hub.Peek
 	if recalled == othersCA {
 		read = p.live.Hub.Get
 	}

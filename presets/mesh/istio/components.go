@@ -104,7 +104,7 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 	s.sayWhatIsLeft(ctx, env)
 	marks := s.namespaces(ctx, env)
 	s.checkDiscovery(ctx, env, istiods, marks)
-	return after(s.gatewayLabels(ctx, env), append(components, marks...))
+	return afterGatewayLabels(s.gatewayLabels(ctx, env), append(components, marks...))
 }
 
 func (s *Settings) validatorIsLive(env *spec.Env) bool {

@@ -21,7 +21,7 @@ import (
 
 // guard refuses to remove a revision, a tag, a gateway or a node agent that is in use, and lists each user.
 func guard(ctx context.Context, removal spec.Removal) (problems problem.List) {
-	g := &guardian{Removal: removal}
+	g := &removalGuard{Removal: removal}
 	for _, entry := range removal.Going {
 		var users []string
 		next := "move what names it to another tag, or out of the mesh; then `meshup restart NAMESPACE...` moves the pods"
@@ -54,7 +54,7 @@ func guard(ctx context.Context, removal spec.Removal) (problems problem.List) {
 }
 
 // ambientPods lists the pods that the node agent has enrolled, or is asked to.
-func (g *guardian) ambientPods(ctx context.Context) []string {
+func (g *removalGuard) ambientPods(ctx context.Context) []string {
 	labelled := map[string]bool{}
 	for _, namespace := range g.list(ctx, "v1", "Namespace", dataplaneLabel+"="+ambient) {
 		labelled[namespace.GetName()] = true
@@ -87,19 +87,19 @@ func revisionOf(istiod record.Entry) string {
 	return defaultName
 }
 
-type guardian struct {
+type removalGuard struct {
 	spec.Removal
 	err error
 }
 
-func (g *guardian) list(ctx context.Context, apiVersion, kind, selector string) []object.Object {
+func (g *removalGuard) list(ctx context.Context, apiVersion, kind, selector string) []object.Object {
 	found, err := g.Cluster.List(ctx, apiVersion, kind, "", selector)
 	g.err = cmp.Or(g.err, err)
 	return found
 }
 
 // leaving reports whether the same plan takes the object, or its label, away.
-func (g *guardian) leaving(o object.Object) bool {
+func (g *removalGuard) leaving(o object.Object) bool {
 	release, namespace := helm.Owner(o)
 	if o.GetKind() == "Pod" {
 		release, namespace = object.Label(o, "app.kubernetes.io/instance"), o.GetNamespace()
@@ -116,7 +116,7 @@ func (g *guardian) leaving(o object.Object) bool {
 	})
 }
 
-func (g *guardian) referrersOf(ctx context.Context, name string) (users []string) {
+func (g *removalGuard) referrersOf(ctx context.Context, name string) (users []string) {
 	found, err := findReferrers(ctx, g.Cluster, name)
 	g.err = cmp.Or(g.err, err)
 	for _, o := range slices.DeleteFunc(found, g.leaving) {
@@ -129,7 +129,7 @@ func (g *guardian) referrersOf(ctx context.Context, name string) (users []string
 const podsNamed = 10
 
 // pods lists the pods that use something. Only those whose metadata says that they may are read in full, until there are enough to name.
-func (g *guardian) pods(ctx context.Context, may func(kube.Metadata) bool, uses func(*corev1.Pod) bool) (users []string) {
+func (g *removalGuard) pods(ctx context.Context, may func(kube.Metadata) bool, uses func(*corev1.Pod) bool) (users []string) {
 	candidates, err := g.Cluster.RunningPods(ctx, may)
 	g.err = cmp.Or(g.err, err)
 	for i, candidate := range candidates {
@@ -154,7 +154,7 @@ func (g *guardian) pods(ctx context.Context, may func(kube.Metadata) bool, uses 
 	return users
 }
 
-func (g *guardian) usersOfRevision(ctx context.Context, revision string) []string {
+func (g *removalGuard) usersOfRevision(ctx context.Context, revision string) []string {
 	var users []string
 	superseded := false // by a tag of the same name, which then serves those who name it
 	for _, tag := range g.list(ctx, "admissionregistration.k8s.io/v1", diff.MutatingWebhooks, tagLabel) {

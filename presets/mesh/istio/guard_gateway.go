@@ -28,7 +28,7 @@ func isGatewayPod(annotations map[string]string) bool {
 
 // guardGateways refuses a change, such as a new name or other labels, after which a Gateway would select no pod.
 func guardGateways(ctx context.Context, removal spec.Removal) (problems problem.List) {
-	g := &guardian{Removal: removal}
+	g := &removalGuard{Removal: removal}
 	for _, entry := range removal.Changing {
 		if entry.Chart != "gateway" {
 			continue
@@ -45,7 +45,7 @@ func guardGateways(ctx context.Context, removal spec.Removal) (problems problem.
 }
 
 // gatewayInUse refuses to remove the last gateway that serves a Gateway.
-func (g *guardian) gatewayInUse(ctx context.Context, entry record.Entry) problem.List {
+func (g *removalGuard) gatewayInUse(ctx context.Context, entry record.Entry) problem.List {
 	problems := kit.InUse(entry.Name, g.strandedBy(ctx, entry), "Gateway", "point them at another gateway, or delete them; their traffic stops with this one")
 	for i := range problems {
 		problems[i].Check = checkGatewayInUse
@@ -55,7 +55,7 @@ func (g *guardian) gatewayInUse(ctx context.Context, entry record.Entry) problem
 
 // strandedBy lists the Gateways that a component serves now, and that nothing would serve after the plan.
 // A gateway is known by its pods, whatever its component is called.
-func (g *guardian) strandedBy(ctx context.Context, entry record.Entry) (stranded []object.Object) {
+func (g *removalGuard) strandedBy(ctx context.Context, entry record.Entry) (stranded []object.Object) {
 	workloads := g.gatewayWorkloads(ctx, entry)
 	if len(workloads) == 0 {
 		return nil
@@ -88,7 +88,7 @@ func runsGateway(o object.Object, selector labels.Selector) bool {
 }
 
 // afterPlan returns a live object as the plan leaves it.
-func (g *guardian) afterPlan(live object.Object) object.Object {
+func (g *removalGuard) afterPlan(live object.Object) object.Object {
 	key := object.RefOf(live).Key()
 	if i := slices.IndexFunc(g.Written, func(o object.Object) bool { return object.RefOf(o).Key() == key }); i >= 0 {
 		return g.Written[i]
@@ -97,7 +97,7 @@ func (g *guardian) afterPlan(live object.Object) object.Object {
 }
 
 // gatewayWorkloads returns the gateway workloads in a component's release.
-func (g *guardian) gatewayWorkloads(ctx context.Context, entry record.Entry) (workloads []object.Object) {
+func (g *removalGuard) gatewayWorkloads(ctx context.Context, entry record.Entry) (workloads []object.Object) {
 	for _, subject := range entry.Subjects {
 		if subject.Kind != "Deployment" && subject.Kind != "DaemonSet" {
 			continue
@@ -115,14 +115,14 @@ func (g *guardian) gatewayWorkloads(ctx context.Context, entry record.Entry) (wo
 }
 
 // deleted reports whether the plan deletes an object, or the resource that an operator made it for.
-func (g *guardian) deleted(o object.Object) bool {
+func (g *removalGuard) deleted(o object.Object) bool {
 	return g.Deletes(object.RefOf(o)) || slices.ContainsFunc(o.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
 		return g.Deletes(object.Ref{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: o.GetNamespace(), Name: owner.Name})
 	})
 }
 
 // servedAfterPlan reports whether any gateway's pods will match a selector. own are the workloads of the component in question.
-func (g *guardian) servedAfterPlan(ctx context.Context, selector labels.Selector, own []object.Object) bool {
+func (g *removalGuard) servedAfterPlan(ctx context.Context, selector labels.Selector, own []object.Object) bool {
 	planned := slices.Clone(g.Written)
 	for _, workload := range own {
 		if !g.Deletes(object.RefOf(workload)) {
@@ -148,7 +148,7 @@ func makes(workload, pod object.Object) bool {
 }
 
 // losesItsService reports a Gateway API Gateway that names, as its address, a Service that the plan deletes from a namespace.
-func (g *guardian) losesItsService(gateway object.Object, namespace string) bool {
+func (g *removalGuard) losesItsService(gateway object.Object, namespace string) bool {
 	return slices.ContainsFunc(object.Maps(gateway.Object, "spec", "addresses"), func(address map[string]any) bool {
 		name, domain, qualified := strings.Cut(object.Text(address, "value"), ".")
 		inNamespace := strings.HasPrefix(domain, namespace+".svc") || !qualified && gateway.GetNamespace() == namespace

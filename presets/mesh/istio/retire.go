@@ -10,7 +10,7 @@ import (
 
 // retire removes the old stable revision, or else an abandoned canary, with its tags.
 func (c canary) retire() (spec.Procedure, error) {
-	going, err := c.retiree()
+	going, err := c.revisionToRetire()
 	if err != nil {
 		return spec.Procedure{}, err
 	}
@@ -40,7 +40,7 @@ func (c canary) retirePhase(current layout, going slot) spec.Phase {
 	}
 }
 
-func (c canary) retiree() (slot, error) {
+func (c canary) revisionToRetire() (slot, error) {
 	if resumed := c.Resumed(); resumed != nil {
 		return slot{Name: resumed.From, Role: resumed.Phase}, nil
 	}

@@ -11,7 +11,7 @@ import (
 // rollback gives every namespace its own labels back, and restarts whatever moved.
 // After a promotion it also gives the revisions their earlier roles.
 func (c canary) rollback() (spec.Procedure, error) {
-	from, to, err := c.retreat()
+	from, to, err := c.rollbackRevisions()
 	if err != nil {
 		return spec.Procedure{}, err
 	}
@@ -65,8 +65,8 @@ func (c canary) rollbackPhases(from, to slot) []spec.Phase {
 	return phases
 }
 
-// retreat names the revision to leave, and the one to go back to.
-func (c canary) retreat() (from, to slot, err error) {
+// rollbackRevisions names the revision to leave, and the one to go back to.
+func (c canary) rollbackRevisions() (from, to slot, err error) {
 	stable, _ := c.layout.withRole(Stable)
 	old, promoted := c.layout.withRole(OldStable)
 	candidate, started := c.layout.withRole(Canary)

@@ -52,7 +52,7 @@ func TestWhatAClusterCannotRunIsRefused(t *testing.T) {
 func TestClusterNetworksCoverTheCluster(t *testing.T) {
 	networks := func(block string, facts kube.Facts, recalled map[string]string) (string, *spec.Env) {
 		s, env := offer(t, block, facts)
-		env.Inventory.Facts = recalled
+		env.Inventory.Remembered = recalled
 		return s.clusterNetworks(t.Context(), env, env.Chosen(s.plane)), env
 	}
 	const private = "10.0.0.0/8,100.64.0.0/10,172.16.0.0/12,192.168.0.0/16,fd00::/8"

@@ -37,10 +37,10 @@ func (s *Settings) Offer(ctx context.Context, env *spec.Env) {
 // Components implements spec.Preset.
 func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Component {
 	components, needs := []component.Component{s.crds(ctx, env)}, []string{crdsName}
-	keeper := s.keeper(ctx, env, s.plane)
+	certs := s.readCerts(ctx, env, s.plane)
 	// The policy controller looks for the Gateway API only as it starts.
 	if api, ours := gatewayapi.Component(ctx, env, s.gatewayAPI(ctx, env)); ours {
-		if keeper.installed != nil && !env.Serves(gatewayapi.Group, "HTTPRoute") {
+		if certs.installed != nil && !env.Serves(gatewayapi.Group, "HTTPRoute") {
 			api.Notes = []string{fmt.Sprintf("Linkerd sees the Gateway API once it restarts: kubectl -n %s rollout restart deployment/linkerd-destination",
 				s.plane.Namespace)}
 		}
@@ -49,10 +49,10 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 	if s.CNI.Present() {
 		components, needs = append(components, s.cni(ctx, env)), append(needs, cniName)
 	}
-	keeper.keepIdentity(ctx)
+	certs.keepIdentity(ctx)
 
-	components = append(components, s.controlPlane(ctx, env, keeper, needs)...)
-	components = append(components, s.extensions(ctx, env, keeper.mode)...)
+	components = append(components, s.controlPlane(ctx, env, certs, needs)...)
+	components = append(components, s.extensions(ctx, env, certs.mode)...)
 	return append(components, s.namespaces(ctx, env)...)
 }
 
@@ -99,9 +99,9 @@ func (s *Settings) criticalQuota(env *spec.Env, namespace string) []object.Objec
 	})}
 }
 
-func (s *Settings) controlPlane(ctx context.Context, env *spec.Env, k *keeper, needs []string) []component.Component {
-	k.keepWebhooks(ctx)
-	own := k.own.Set("disableHeartBeat", true).Set("priorityClassName", s.PriorityClassName).Set("clusterNetworks", s.clusterNetworks(ctx, env, k.chosen))
+func (s *Settings) controlPlane(ctx context.Context, env *spec.Env, certs *releaseCerts, needs []string) []component.Component {
+	certs.keepWebhooks(ctx)
+	own := certs.own.Set("disableHeartBeat", true).Set("priorityClassName", s.PriorityClassName).Set("clusterNetworks", s.clusterNetworks(ctx, env, certs.chosen))
 	if s.CNI.Present() {
 		own.Set("cniEnabled", true)
 	}
@@ -118,11 +118,11 @@ func (s *Settings) controlPlane(ctx context.Context, env *spec.Env, k *keeper, n
 		"linkerd.io/is-control-plane": "true", meshedLabel: s.plane.Namespace, webhooksLabel: "disabled",
 	})
 	namespace.Annotations = map[string]string{injectAnnotation: "disabled"}
-	identity.Namespaces, identity.Objects = []component.Namespace{namespace}, slices.Concat(k.secrets, s.criticalQuota(env, namespace.Name))
-	identity.Replaces = k.unneeded(certsName)
-	before := append([]component.Component{identity}, k.requested(certsName, "identity", identityName)...)
+	identity.Namespaces, identity.Objects = []component.Namespace{namespace}, slices.Concat(certs.secrets, s.criticalQuota(env, namespace.Name))
+	identity.Replaces = certs.unneeded(certsName)
+	before := append([]component.Component{identity}, certs.requested(certsName, "identity", identityName)...)
 
-	c := k.build(s.plane, append(needs, before[len(before)-1].Name)...)
+	c := certs.build(s.plane, append(needs, before[len(before)-1].Name)...)
 	c.Probes = []component.Probe{kit.InjectionProbe("the proxy injector to answer", nil, map[string]string{injectAnnotation: "enabled"})}
 	c.Notes = []string{"Mesh a namespace: kubectl annotate namespace NAME " + injectAnnotation + "=enabled, then meshup restart NAME"}
 	if s.HA {

@@ -18,7 +18,7 @@ import (
 	"meshup/presets/spec"
 )
 
-const certificateFact, issuerName = "certificate/", "issuer"
+const rememberedPrefix, issuerName = "certificate/", "issuer"
 
 // remembered lets someone with no right to Secrets see when a certificate ends.
 type remembered struct {
@@ -27,17 +27,17 @@ type remembered struct {
 	Request string `json:"request,omitempty"`
 }
 
-func (k *keeper) remember(secret string, r remembered) {
+func (rc *releaseCerts) remember(secret string, r remembered) {
 	data, _ := json.Marshal(r) // a time and a string always encode
-	k.env.Remember(certificateFact+k.component+"/"+secret, string(data))
+	rc.env.Remember(rememberedPrefix+rc.component+"/"+secret, string(data))
 }
 
 // rememberStored is for a certificate that this run does not write. pair may be nil.
-func (k *keeper) rememberStored(secret stored, pair *pki.Pair) {
+func (rc *releaseCerts) rememberStored(secret stored, pair *pki.Pair) {
 	if secret.request != "" {
-		k.remember(secret.ref.Name, remembered{Request: secret.request})
+		rc.remember(secret.ref.Name, remembered{Request: secret.request})
 	} else if pair != nil {
-		k.remember(secret.ref.Name, remembered{NotAfter: pair.Cert.NotAfter})
+		rc.remember(secret.ref.Name, remembered{NotAfter: pair.Cert.NotAfter})
 	}
 }
 
@@ -64,12 +64,12 @@ func certificateIn(secret string, notAfter time.Time, renewed bool) spec.Certifi
 }
 
 func (p *proxies) Certificates() []spec.Certificate {
-	certificates, facts := anchorCertificates(p.roots), spec.Recall(p.live.Inventory, spec.Linkerd)
-	for _, key := range slices.Sorted(maps.Keys(facts)) {
-		name, secret, _ := strings.Cut(strings.TrimPrefix(key, certificateFact), "/")
+	certificates, recalled := anchorCertificates(p.roots), spec.Recall(p.live.Inventory, spec.Linkerd)
+	for _, key := range slices.Sorted(maps.Keys(recalled)) {
+		name, secret, _ := strings.Cut(strings.TrimPrefix(key, rememberedPrefix), "/")
 		entry, installed := p.live.Inventory.Entry(name)
 		var r remembered
-		if !installed || json.Unmarshal([]byte(facts[key]), &r) != nil {
+		if !installed || json.Unmarshal([]byte(recalled[key]), &r) != nil {
 			continue
 		}
 		if r.Request != "" {
@@ -81,11 +81,11 @@ func (p *proxies) Certificates() []spec.Certificate {
 			certificates = append(certificates, certificateIn(secret, r.NotAfter, r.Request != ""))
 		}
 	}
-	if facts["managedBy"] == "" {
+	if recalled["managedBy"] == "" {
 		certificates = append(certificates, p.othersIssuer()...)
 	}
 	for i, c := range certificates {
-		if c.Name == issuerName && (facts["managedBy"] == "" || facts["managedBy"] == byOthers) {
+		if c.Name == issuerName && (recalled["managedBy"] == "" || recalled["managedBy"] == byOthers) {
 			certificates[i].Renew = "renew it where it was issued; `meshup certs rotate anchor` hands an imported mesh's identity to meshup"
 		}
 	}

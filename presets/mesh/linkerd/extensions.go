@@ -13,7 +13,7 @@ import (
 
 // extension is one of them while it is being put together.
 type extension struct {
-	*keeper
+	*releaseCerts
 	placed       spec.Placed
 	path         string
 	home         component.Namespace
@@ -53,7 +53,7 @@ func (s *Settings) extension(ctx context.Context, env *spec.Env, name string, bl
 	if e.placed = s.place(ctx, env, name, e.path, block); e.placed.Namespace == s.plane.Namespace {
 		env.Refuse(e.path+".namespace", "is the control plane's, where no pod gets a proxy, and an extension's need one", "choose another namespace")
 	}
-	e.keeper = s.keeper(ctx, env, e.placed)
+	e.releaseCerts = s.readCerts(ctx, env, e.placed)
 	e.mode = mode
 	e.keepWebhooks(ctx)
 	// The chart's Job would only mark the namespace, which meshup does before any pod starts.

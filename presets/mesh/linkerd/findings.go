@@ -41,7 +41,7 @@ func idleMarks(namespaces []*corev1.Namespace) (problems problem.List) {
 		switch annotated := injects(namespace.Annotations[injectAnnotation]); {
 		case !annotated && injects(namespace.Labels[injectAnnotation]):
 			finding.Cause, finding.Next = "has "+injectAnnotation+" as a label, and Linkerd reads only the annotation", "add it to linkerd.inject, or annotate it"
-		case annotated && shielded(namespace):
+		case annotated && hiddenFromInjector(namespace):
 			finding.Cause, finding.Next = "asks for proxies, but the injector is never called for it",
 				"remove the annotation "+injectAnnotation+", or the label "+webhooksLabel
 		default:

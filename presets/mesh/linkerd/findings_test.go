@@ -18,7 +18,7 @@ func TestMarksThatDoNothingAreReported(t *testing.T) {
 	}{
 		{metav1.ObjectMeta{Name: "annotated", Annotations: inject}, ""},
 		{metav1.ObjectMeta{Name: "both", Annotations: inject, Labels: inject}, ""},
-		{metav1.ObjectMeta{Name: "shielded", Labels: shield}, ""},
+		{metav1.ObjectMeta{Name: "hiddenFromInjector", Labels: shield}, ""},
 		{metav1.ObjectMeta{Name: "labelled", Labels: inject}, "Linkerd reads only the annotation"},
 		{metav1.ObjectMeta{Name: "contrary", Annotations: inject, Labels: shield}, "the injector is never called"},
 		{metav1.ObjectMeta{Name: "kube-system", Annotations: inject}, "the injector is never called"},

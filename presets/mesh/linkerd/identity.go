@@ -31,7 +31,7 @@ var identityValues = []string{anchorsValue, externalCAValue, schemeValue, issuer
 
 // trust is the mesh's identity as the cluster has it.
 type trust struct {
-	*keeper
+	*releaseCerts
 	anchorStore, issuerStore stored
 	// published is the text of the roots that proxies are given. It is "" before the first install.
 	published string
@@ -45,38 +45,38 @@ type trust struct {
 }
 
 // keepIdentity settles the trust anchor and the issuer.
-func (k *keeper) keepIdentity(ctx context.Context) {
-	t := k.readTrust(ctx)
-	k.mode = t.whoIssues()
-	k.env.Remember("managedBy", k.mode)
+func (rc *releaseCerts) keepIdentity(ctx context.Context) {
+	t := rc.readTrust(ctx)
+	rc.mode = t.whoIssues()
+	rc.env.Remember("managedBy", rc.mode)
 	switch users := t.usersValue(); {
-	case k.mode == byOthers:
+	case rc.mode == byOthers:
 		t.leaveAsInstalled()
 	case users != "":
-		k.env.Fail(k.chosen.Problem(users, "conflicts with certificates that are managed by "+k.mode, "remove it, or set linkerd.identity.managedBy to external"))
-	case k.mode == byCertManager && k.env.Offers.CertManager == nil:
-		k.env.Refuse("identity.managedBy", "the certificates come from cert-manager, which the cluster does not have",
+		rc.env.Fail(rc.chosen.Problem(users, "conflicts with certificates that are managed by "+rc.mode, "remove it, or set linkerd.identity.managedBy to external"))
+	case rc.mode == byCertManager && rc.env.Offers.CertManager == nil:
+		rc.env.Refuse("identity.managedBy", "the certificates come from cert-manager, which the cluster does not have",
 			"add `certManager: {}` under addons, or set managedBy to meshup")
 	case t.controller() != "":
-		k.env.Refuse("identity", t.controller()+", and meshup would fight it", "set managedBy to external, and renew and rotate them there")
-	case k.mode == byFiles:
+		rc.env.Refuse("identity", t.controller()+", and meshup would fight it", "set managedBy to external, and renew and rotate them there")
+	case rc.mode == byFiles:
 		t.useFiles()
 	default:
 		t.useOwnAnchor(ctx)
 	}
 }
 
-func (k *keeper) readTrust(ctx context.Context) *trust {
-	t := &trust{keeper: k, anchorStore: k.read(ctx, anchorSecret), issuerStore: k.read(ctx, issuerSecret), rotation: k.phase(spec.RotateAnchor)}
+func (rc *releaseCerts) readTrust(ctx context.Context) *trust {
+	t := &trust{releaseCerts: rc, anchorStore: rc.read(ctx, anchorSecret), issuerStore: rc.read(ctx, issuerSecret), rotation: rc.phase(spec.RotateAnchor)}
 	// The release's own text, since the control plane restarts for any change to it, even of white space.
-	t.published, _ = k.installedValue(anchorsValue).(string)
-	if t.published == "" || k.installedValue(externalCAValue) == true {
-		if live := k.env.Get(ctx, object.ConfigMap(k.namespace, rootsMap)); live != nil {
+	t.published, _ = rc.installedValue(anchorsValue).(string)
+	if t.published == "" || rc.installedValue(externalCAValue) == true {
+		if live := rc.env.Get(ctx, object.ConfigMap(rc.namespace, rootsMap)); live != nil {
 			t.published = object.Text(live.Object, "data", rootsKey)
 		}
 	}
 	t.roots, t.issuer = parseRoots(t.published), t.issuerStore.tls()
-	if t.inChart = k.installed != nil && k.installedValue(schemeValue) != tlsType; t.inChart {
+	if t.inChart = rc.installed != nil && rc.installedValue(schemeValue) != tlsType; t.inChart {
 		t.issuer = t.issuerStore.pair(chartCert, chartKey)
 	}
 	return t

@@ -56,16 +56,16 @@ func (i installation) linked() installation {
 }
 
 // settle plans the identity in a phase of a rotation, or with command "" for an apply.
-func (i installation) settle(t *testing.T, command spec.Command, phase string) *keeper {
+func (i installation) settle(t *testing.T, command spec.Command, phase string) *releaseCerts {
 	t.Helper()
 	s, env := offer(t, "ha: false", kube.Facts{})
-	k := s.keeper(t.Context(), env, s.plane)
+	k := s.releaseCerts(t.Context(), env, s.plane)
 	k.installed, env.Cluster, env.Phase = i.values, fakecluster.With(i.objects...), spec.PhaseID{Command: command, Name: phase}
 	k.keepIdentity(t.Context())
 	return k
 }
 
-func written(k *keeper, name string) *pki.Pair {
+func written(rc *releaseCerts, name string) *pki.Pair {
 	for _, secret := range k.secrets {
 		if secret.GetName() == name {
 			return stored{live: secret}.tls()
@@ -74,7 +74,9 @@ func written(k *keeper, name string) *pki.Pair {
 	return nil
 }
 
-func published(k *keeper) []*x509.Certificate { return parseRoots(object.Text(k.own, anchorsValue)) }
+func published(rc *releaseCerts) []*x509.Certificate {
+	return parseRoots(object.Text(k.own, anchorsValue))
+}
 
 func TestLinkedClustersKeepTheirAnchor(t *testing.T) {
 	anchor := certificate(t, pki.Root, pki.Year, nil)

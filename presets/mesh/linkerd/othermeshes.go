@@ -42,7 +42,7 @@ func withoutHelm(identity object.Object) spec.HandOver {
 	p := spec.HandOver{Cause: "is a Linkerd that Helm did not install, and installing over it would replace its identity"}
 	tag, namespace := object.Label(identity, versionLabel), identity.GetNamespace()
 	version := chartVersion(tag)
-	if version == tag || passed(version) == 0 {
+	if version == tag || milestonesReached(version) == 0 {
 		p.Next = fmt.Sprintf("no edge chart matches its version, %q: upgrade it the way it was installed to the edge release %s or later, "+
 			"then run this again for the steps that hand it to Helm", tag, milestones[0])
 		return p

@@ -94,14 +94,14 @@ func injects(annotation string) bool { return annotation == "enabled" || annotat
 
 func (p *proxies) Follows(namespace *corev1.Namespace) string {
 	mode := namespace.Annotations[injectAnnotation]
-	if !injects(mode) || shielded(namespace) {
+	if !injects(mode) || hiddenFromInjector(namespace) {
 		return ""
 	}
 	return mode
 }
 
-// shielded reports whether the injector is never asked about a namespace's pods.
-func shielded(namespace *corev1.Namespace) bool {
+// hiddenFromInjector reports whether the injector is never asked about a namespace's pods.
+func hiddenFromInjector(namespace *corev1.Namespace) bool {
 	return namespace.Labels[webhooksLabel] == "disabled" || slices.Contains(neverInjected, namespace.Name)
 }
 
@@ -114,7 +114,7 @@ func (p *proxies) Wanted(namespace *corev1.Namespace, pod *corev1.PodTemplateSpe
 		return proxy.Proxy{}
 	case proxyIn(&pod.Spec) != nil: // `linkerd inject --manual` wrote it, and the injector leaves it as it is
 		return p.Running(&corev1.Pod{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec})
-	case pod.Spec.HostNetwork, shielded(namespace), !injects(setting(injectAnnotation)):
+	case pod.Spec.HostNetwork, hiddenFromInjector(namespace), !injects(setting(injectAnnotation)):
 		return proxy.Proxy{}
 	}
 	return p.sidecar(cmp.Or(setting(pinAnnotation), p.version))

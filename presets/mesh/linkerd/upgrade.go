@@ -108,8 +108,8 @@ func (mesh) StepBack(current, earlier *yamldoc.Doc, inventory *record.Inventory)
 
 // hops lists the versions that an upgrade has to go through, after the first and with the last.
 func hops(from, to string, _ *record.Inventory) []string {
-	if passed(to)-passed(from) <= 1 {
+	if milestonesReached(to)-milestonesReached(from) <= 1 {
 		return []string{to}
 	}
-	return append(slices.Clone(milestones[passed(from):passed(to)-1]), to)
+	return append(slices.Clone(milestones[milestonesReached(from):milestonesReached(to)-1]), to)
 }

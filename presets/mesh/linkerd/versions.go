@@ -31,8 +31,8 @@ const (
 	firstOnNewGatewayAPI = "2026.6.3"
 )
 
-// passed counts the milestones that a version has reached.
-func passed(version string) int {
+// milestonesReached counts the milestones that a version has reached.
+func milestonesReached(version string) int {
 	if i := slices.IndexFunc(milestones, func(m string) bool { return !versions.AtLeast(version, m) }); i >= 0 {
 		return i
 	}
@@ -60,14 +60,14 @@ func (s *Settings) checkSkew(ctx context.Context, env *spec.Env) {
 	if installed == nil || versions.AtLeast(installed.Version(), to) {
 		return
 	}
-	if from := installed.Version(); passed(to)-passed(from) > 1 {
+	if from := installed.Version(); milestonesReached(to)-milestonesReached(from) > 1 {
 		way := append([]string{from}, hops(from, to, nil)...)
 		env.Refuse("version", fmt.Sprintf("Linkerd does not support going from %s to %s in one upgrade", from, to),
 			"go "+strings.Join(way, " → ")+", with `meshup restart` after each")
 		return
 	}
 	behind, err := env.Reader().Sift(ctx, "v1", "Pod", meshedLabel, func(pod object.Object) bool {
-		return object.Runs(pod) && passed(to)-passed(chartVersion(object.Annotation(pod, versionAnnotation))) > 1
+		return object.Runs(pod) && milestonesReached(to)-milestonesReached(chartVersion(object.Annotation(pod, versionAnnotation))) > 1
 	})
 	env.Fail(err)
 	for _, p := range kit.InUse("linkerd.version", behind, "pod", "run `meshup restart` first, and remove any "+pinAnnotation) {

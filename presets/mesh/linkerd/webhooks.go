@@ -36,86 +36,86 @@ var webhooks = map[string][]webhook{
 var webhookValues = []string{"externalSecret", "crtPEM", "keyPEM", "caBundle", "injectCaFrom", "injectCaFromSecret"}
 
 // keepWebhooks stands in for the chart's certificates, which are new on every render.
-func (k *keeper) keepWebhooks(ctx context.Context) {
+func (rc *releaseCerts) keepWebhooks(ctx context.Context) {
 	var ca *pki.Pair
-	for _, w := range webhooks[k.component] {
-		secret := k.read(ctx, w.secret())
-		if k.leaveToOthers(w, secret) {
-			k.rememberStored(secret, secret.tls())
+	for _, w := range webhooks[rc.component] {
+		secret := rc.read(ctx, w.secret())
+		if rc.leaveToOthers(w, secret) {
+			rc.rememberStored(secret, secret.tls())
 			continue
 		}
 		if ca == nil {
-			if ca = k.keepWebhookCA(ctx); ca == nil {
+			if ca = rc.keepWebhookCA(ctx); ca == nil {
 				return
 			}
 		}
-		k.keepWebhook(ctx, w, secret, ca)
+		rc.keepWebhook(ctx, w, secret, ca)
 	}
 }
 
 // leaveToOthers reports whether the user's values, or whatever filled the Secret before meshup came, see to a webhook.
-func (k *keeper) leaveToOthers(w webhook, secret stored) bool {
-	others := slices.ContainsFunc(webhookValues, func(key string) bool { return k.chosen.Get(w.valuesKey+"."+key) != nil })
-	if !others && secret.live != nil && !secret.kept() && k.installedValue(w.valuesKey+".externalSecret") == true {
+func (rc *releaseCerts) leaveToOthers(w webhook, secret stored) bool {
+	others := slices.ContainsFunc(webhookValues, func(key string) bool { return rc.chosen.Get(w.valuesKey+"."+key) != nil })
+	if !others && secret.live != nil && !secret.kept() && rc.installedValue(w.valuesKey+".externalSecret") == true {
 		others = true
 		for _, key := range []string{"externalSecret", "caBundle", "injectCaFrom", "injectCaFromSecret"} {
-			if value := k.installedValue(w.valuesKey + "." + key); value != nil {
-				k.own.Set(w.valuesKey+"."+key, value)
+			if value := rc.installedValue(w.valuesKey + "." + key); value != nil {
+				rc.own.Set(w.valuesKey+"."+key, value)
 			}
 		}
 	}
-	if others && k.phase(spec.RotateWebhooks) == phaseRenew {
-		k.env.Warn("identity", "meshup does not issue "+secret.ref.String()+", so it stays as it is", "renew it where it comes from")
+	if others && rc.phase(spec.RotateWebhooks) == phaseRenew {
+		rc.env.Warn("identity", "meshup does not issue "+secret.ref.String()+", so it stays as it is", "renew it where it comes from")
 	}
 	return others
 }
 
-func (k *keeper) keepWebhookCA(ctx context.Context) *pki.Pair {
-	secret := k.read(ctx, webhookCA)
-	ca, err := pki.Keep(secret.tls(), pki.Request{Role: pki.Root, CommonName: "webhook.linkerd.cluster.local", Lifetime: 30 * pki.Year}, nil, k.now)
-	if k.env.Fail(err) {
+func (rc *releaseCerts) keepWebhookCA(ctx context.Context) *pki.Pair {
+	secret := rc.read(ctx, webhookCA)
+	ca, err := pki.Keep(secret.tls(), pki.Request{Role: pki.Root, CommonName: "webhook.linkerd.cluster.local", Lifetime: 30 * pki.Year}, nil, rc.now)
+	if rc.env.Fail(err) {
 		return nil
 	}
-	if k.write(secret, tlsData(ca)); k.mode == byCertManager {
-		k.authority(webhookCA)
+	if rc.write(secret, tlsData(ca)); rc.mode == byCertManager {
+		rc.authority(webhookCA)
 	}
 	return ca
 }
 
-func (k *keeper) keepWebhook(ctx context.Context, w webhook, secret stored, ca *pki.Pair) {
-	request := pki.Request{CommonName: w.service, Hosts: pki.ServiceHosts(w.service, k.namespace)[:1], Lifetime: k.webhookLifetime()}
-	current, rotating := secret.tls(), k.phase(spec.RotateWebhooks) == phaseRenew
+func (rc *releaseCerts) keepWebhook(ctx context.Context, w webhook, secret stored, ca *pki.Pair) {
+	request := pki.Request{CommonName: w.service, Hosts: pki.ServiceHosts(w.service, rc.namespace)[:1], Lifetime: rc.webhookLifetime()}
+	current, rotating := secret.tls(), rc.phase(spec.RotateWebhooks) == phaseRenew
 	inherited := current != nil && current.Cert.CheckSignatureFrom(ca.Cert) != nil
-	k.own.Set(w.valuesKey+".externalSecret", true).Set(w.valuesKey+".caBundle", k.caBundle(w, ca, current, inherited))
-	if k.installedValue(w.valuesKey+".keyPEM") != nil {
-		k.replacedValues = append(k.replacedValues, w.valuesKey)
+	rc.own.Set(w.valuesKey+".externalSecret", true).Set(w.valuesKey+".caBundle", rc.caBundle(w, ca, current, inherited))
+	if rc.installedValue(w.valuesKey+".keyPEM") != nil {
+		rc.replacedValues = append(rc.replacedValues, w.valuesKey)
 	}
 
 	switch {
-	case k.mode == byCertManager:
-		k.request(ctx, secret, webhookCA, request, rotating || inherited)
+	case rc.mode == byCertManager:
+		rc.request(ctx, secret, webhookCA, request, rotating || inherited)
 		return
-	case inherited && !rotating && !pki.InLastThird(current.Cert, k.now):
-		k.pinChecksum(ctx, w)
+	case inherited && !rotating && !pki.InLastThird(current.Cert, rc.now):
+		rc.pinChecksum(ctx, w)
 	default:
 		if rotating {
 			current = nil
 		}
 		var err error
-		if current, err = pki.Keep(current, request, ca, k.now); k.env.Fail(err) {
+		if current, err = pki.Keep(current, request, ca, rc.now); rc.env.Fail(err) {
 			return
 		}
 	}
-	k.write(secret, tlsData(current))
-	k.remember(secret.ref.Name, remembered{NotAfter: current.Cert.NotAfter})
+	rc.write(secret, tlsData(current))
+	rc.remember(secret.ref.Name, remembered{NotAfter: current.Cert.NotAfter})
 }
 
 // caBundle trusts the CA, and what was trusted before it: running pods may still serve that.
 // Only a rotation, which has seen them replaced, leaves the CA alone in it.
-func (k *keeper) caBundle(w webhook, ca, current *pki.Pair, inherited bool) string {
+func (rc *releaseCerts) caBundle(w webhook, ca, current *pki.Pair, inherited bool) string {
 	trusted := []*x509.Certificate{ca.Cert}
-	if k.phase(spec.RotateWebhooks) != phaseDrop {
-		before, _ := k.installedValue(w.valuesKey + ".caBundle").(string)
+	if rc.phase(spec.RotateWebhooks) != phaseDrop {
+		before, _ := rc.installedValue(w.valuesKey + ".caBundle").(string)
 		trusted = union(trusted, parseRoots(before))
 	}
 	if inherited && rootOf(current, trusted) == nil {
@@ -126,14 +126,14 @@ func (k *keeper) caBundle(w webhook, ca, current *pki.Pair, inherited bool) stri
 
 // pinChecksum spares a restart to a pod that goes on serving the certificate which its chart made.
 // The chart's checksum is of a random certificate, and so cannot be had again.
-func (k *keeper) pinChecksum(ctx context.Context, w webhook) {
+func (rc *releaseCerts) pinChecksum(ctx context.Context, w webhook) {
 	const annotation = "checksum/config"
-	live := k.env.Get(ctx, object.Ref{APIVersion: "apps/v1", Kind: "Deployment", Namespace: k.namespace, Name: w.deployment})
+	live := rc.env.Get(ctx, object.Ref{APIVersion: "apps/v1", Kind: "Deployment", Namespace: rc.namespace, Name: w.deployment})
 	if live == nil {
 		return
 	}
 	if sum := object.Text(object.PodTemplate(live), "metadata", "annotations", annotation); sum != "" {
-		k.patches = append(k.patches, patch.Patch{
+		rc.patches = append(rc.patches, patch.Patch{
 			Target: &patch.Target{Kind: "Deployment", Name: w.deployment},
 			Text: fmt.Sprintf("{apiVersion: apps/v1, kind: Deployment, metadata: {name: %q}, spec: {template: {metadata: {annotations: {%q: %q}}}}}",
 				w.deployment, annotation, sum),

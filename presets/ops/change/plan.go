@@ -70,7 +70,7 @@ func (d *Driver) planPhases(ctx context.Context, j job, now state, observer Obse
 	phases := make([]*Phase, len(j.procedure.Phases))
 	var group errgroup.Group
 	for i, written := range j.procedure.Phases {
-		if written.NeedsLastPhase {
+		if written.NeedsPreviousPhase {
 			phases[i] = &Phase{Phase: written, Plan: &plan.Plan{Masker: j.masker}}
 			continue
 		}

@@ -66,7 +66,7 @@ func (j job) foresee(ctx context.Context, hub *watch.Hub, phases []*Phase) (prob
 	live := spec.Live{Hub: hub, Inventory: phases[0].from.Inventory}
 	var earlier []restart.Workload
 	for _, phase := range phases {
-		if phase.NeedsLastPhase && phase != phases[0] {
+		if phase.NeedsPreviousPhase && phase != phases[0] {
 			break
 		}
 		live.Planned = append(live.Planned, phase.written()...)

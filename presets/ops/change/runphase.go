@@ -26,7 +26,7 @@ func (r *run) runPhase(ctx context.Context, phase *Phase) (passed bool, err erro
 		r.erased = records.erased
 	}()
 
-	rolling := r.surveyRolling(ctx, phase)
+	rolling := r.readBaselines(ctx, phase)
 	if err := records.begin(ctx, rolling); err != nil {
 		return false, err
 	}
@@ -51,8 +51,8 @@ func (r *run) runPhase(ctx context.Context, phase *Phase) (passed bool, err erro
 	return passed, cmp.Or(err, recordErr)
 }
 
-// surveyRolling reads the traffic of the workloads that the phase's writes will set rolling, while they still have their old pods.
-func (r *run) surveyRolling(ctx context.Context, phase *Phase) []restart.Workload {
+// readBaselines reads the traffic of the workloads that the phase's writes will set rolling, while they still have their old pods.
+func (r *run) readBaselines(ctx context.Context, phase *Phase) []restart.Workload {
 	rolling := slices.DeleteFunc(slices.Concat(phase.Batches...), func(w restart.Workload) bool {
 		recorded := slices.ContainsFunc(phase.from.Inventory.Unproven, func(u record.Unproven) bool { return u.Ref == w.Ref })
 		rollsUnasked := w.Underway || w.RollsItself
@@ -67,7 +67,7 @@ func (r *run) surveyRolling(ctx context.Context, phase *Phase) []restart.Workloa
 	if _, err := r.job.observe(ctx, live); err != nil { // it waits for the pods; the restarts will meet the same error
 		return rolling
 	}
-	awaitBaselines := restart.Survey(ctx, r.job.gate(ctx, phase.from, live), r.hub, rolling)
+	awaitBaselines := restart.ReadBaselines(ctx, r.job.gate(ctx, phase.from, live), r.hub, rolling)
 	return awaitBaselines()
 }
 

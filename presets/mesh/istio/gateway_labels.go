@@ -100,8 +100,8 @@ func classOf(gateway object.Object) string {
 	return object.Text(gateway.Object, "spec", "gatewayClassName")
 }
 
-// after has the components that move the default, which are base and the tags, wait for the gateways' labels.
-func after(labels, components []component.Component) []component.Component {
+// afterGatewayLabels has the components that move the default, which are base and the tags, wait for the gateways' labels.
+func afterGatewayLabels(labels, components []component.Component) []component.Component {
 	for i, c := range components {
 		if len(labels) > 0 && (c.Name == baseName || strings.HasPrefix(c.Name, tagName(""))) {
 			components[i].Needs = append(c.Needs, gatewayLabelsName)

@@ -10,8 +10,8 @@ import (
 	"meshup/engine/yamldoc"
 )
 
-// loan lets a config from the cluster reach this machine's files, but only those that the user's own file names too.
-type loan struct {
+// fileAccess lets a config from the cluster reach this machine's files, but only those that the user's own file names too.
+type fileAccess struct {
 	file *Config
 	// found are the paths that it may look up, such as a chart's folder. read are those whose content it may read.
 	found, read []string
@@ -21,7 +21,7 @@ type loan struct {
 func (c *Config) Beside(file *Config, keys []string) (*Config, error) {
 	beside := c.With(c.Doc)
 	beside.Inlined = maps.Clone(c.Inlined)
-	beside.loan = loan{file: file, found: scalars(file.Doc, nil)}
+	beside.access = fileAccess{file: file, found: scalars(file.Doc, nil)}
 
 	for _, key := range keys {
 		path := yamldoc.P(key)
@@ -39,7 +39,7 @@ func (c *Config) Beside(file *Config, keys []string) (*Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		beside.loan.read = append(beside.loan.read, scalars(file.Doc, path)...)
+		beside.access.read = append(beside.access.read, scalars(file.Doc, path)...)
 		for _, name := range scalars(c.Doc, path) {
 			delete(beside.Inlined, name)
 		}

@@ -14,8 +14,8 @@ import (
 	"meshup/presets/spec"
 )
 
-// keeper works out the certificates of one release. Keys go in Secrets outside Helm, and only public halves in values.
-type keeper struct {
+// releaseCerts works out the certificates of one release. Keys go in Secrets outside Helm, and only public halves in values.
+type releaseCerts struct {
 	Identity
 	env                  *spec.Env
 	component, namespace string
@@ -37,45 +37,45 @@ type keeper struct {
 	requests []object.Object
 }
 
-func (s *Settings) keeper(ctx context.Context, env *spec.Env, placed spec.Placed) *keeper {
-	k := &keeper{
+func (s *Settings) readCerts(ctx context.Context, env *spec.Env, placed spec.Placed) *releaseCerts {
+	rc := &releaseCerts{
 		Identity: s.Identity, env: env, component: placed.Name, namespace: placed.Namespace, now: time.Now(),
 		chosen: env.Chosen(placed), own: spec.Values{},
 	}
 	if release := env.Installed(ctx, placed.Namespace, placed.ReleaseName); release != nil {
-		k.installed = map[string]any{}
-		maps.Copy(k.installed, release.Values())
+		rc.installed = map[string]any{}
+		maps.Copy(rc.installed, release.Values())
 	}
-	return k
+	return rc
 }
 
 // build returns the release's component, with what the certificates ask of it.
-func (k *keeper) build(placed spec.Placed, needs ...string) component.Component {
-	c := k.env.Component(placed, k.own, needs...)
-	for _, ref := range k.omitted {
-		k.patches = append(k.patches, kit.Omit(c, ref))
+func (rc *releaseCerts) build(placed spec.Placed, needs ...string) component.Component {
+	c := rc.env.Component(placed, rc.own, needs...)
+	for _, ref := range rc.omitted {
+		rc.patches = append(rc.patches, kit.Omit(c, ref))
 	}
-	c.Transform.Patches, c.Release.ReplacedValues = slices.Concat(k.patches, c.Transform.Patches), k.replacedValues
+	c.Transform.Patches, c.Release.ReplacedValues = slices.Concat(rc.patches, c.Transform.Patches), rc.replacedValues
 	return c
 }
 
 // installedValue returns the release's own value at a dotted key, or nil.
-func (k *keeper) installedValue(key string) any { return values.Get(k.installed, key) }
+func (rc *releaseCerts) installedValue(key string) any { return values.Get(rc.installed, key) }
 
 // phase names the phase of a rotation that is being built for, or is "".
-func (k *keeper) phase(rotation spec.Command) string {
-	if k.env.Phase.Command == rotation {
-		return k.env.Phase.Name
+func (rc *releaseCerts) phase(rotation spec.Command) string {
+	if rc.env.Phase.Command == rotation {
+		return rc.env.Phase.Name
 	}
 	return ""
 }
 
-func (k *keeper) read(ctx context.Context, name string) stored {
-	return readStored(ctx, k.env.Get, object.Secret(k.namespace, name))
+func (rc *releaseCerts) read(ctx context.Context, name string) stored {
+	return readStored(ctx, rc.env.Get, object.Secret(rc.namespace, name))
 }
 
 // write keeps a Secret outside Helm. One that exists keeps its type, and the keys that data leaves out.
-func (k *keeper) write(s stored, data map[string][]byte) {
+func (rc *releaseCerts) write(s stored, data map[string][]byte) {
 	fields := map[string]any{}
 	if s.live == nil {
 		fields["type"] = tlsType
@@ -84,7 +84,7 @@ func (k *keeper) write(s stored, data map[string][]byte) {
 		fields["data"] = data
 	}
 	secret := object.New(s.ref, fields)
-	secret.SetLabels(k.env.Stack.Labels)
+	secret.SetLabels(rc.env.Stack.Labels)
 	object.Annotate(secret, kit.KeptAnnotation, "true")
-	k.secrets = append(k.secrets, secret)
+	rc.secrets = append(rc.secrets, secret)
 }

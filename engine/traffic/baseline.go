@@ -28,19 +28,19 @@ type Before struct {
 }
 
 const (
-	// surveyed is how many requests are enough for a baseline.
-	surveyed = 300
+	// enoughForBaseline is how many requests are enough for a baseline.
+	enoughForBaseline = 300
 	// historyWeight is how many requests the pods' earlier life may count for, when it agrees with the present.
 	historyWeight = 2000
-	// The two agree unless they are apart by disagreement standard deviations. From doubt on, a survey takes a whole window to find out.
+	// The two agree unless they are apart by disagreement standard deviations. From doubt on, a baseline takes a whole window to find out.
 	disagreement = 3
 	doubt        = 1.5
 	// neverByChance is how many requests a poll must be expected to find for finding none to be a pause.
 	neverByChance = 8
 )
 
-// Survey gathers a baseline from polls of the old pods.
-type Survey struct {
+// BaselineBuilder gathers a baseline from polls of the old pods.
+type BaselineBuilder struct {
 	Limits
 	differences
 	// history is what the pods had counted when they were first read, and historyRate that by the second.
@@ -52,87 +52,87 @@ type Survey struct {
 	uneven map[Side]bool
 }
 
-// NewSurvey returns one that has seen nothing yet.
-func NewSurvey(limits Limits) *Survey {
-	return &Survey{Limits: limits, history: Reading{}, historyRate: Reading{}, recent: Reading{}, paused: map[Side]bool{}, uneven: map[Side]bool{}}
+// NewBaselineBuilder returns one that has seen nothing yet.
+func NewBaselineBuilder(limits Limits) *BaselineBuilder {
+	return &BaselineBuilder{Limits: limits, history: Reading{}, historyRate: Reading{}, recent: Reading{}, paused: map[Side]bool{}, uneven: map[Side]bool{}}
 }
 
 // Add takes in a poll, made at a time on any one clock.
-func (s *Survey) Add(at time.Duration, poll Poll) {
-	first := len(s.last) == 0
-	counted, fresh := s.next(poll)
+func (b *BaselineBuilder) Add(at time.Duration, poll Poll) {
+	first := len(b.last) == 0
+	counted, fresh := b.next(poll)
 	for _, sample := range fresh {
-		s.history.add(sample.Reading, 1)
-		s.historyRate.add(sample.Reading, 1/max(1, sample.Age.Seconds()))
+		b.history.add(sample.Reading, 1)
+		b.historyRate.add(sample.Reading, 1/max(1, sample.Age.Seconds()))
 		for _, side := range sides {
-			s.uneven[side] = s.uneven[side] || sample.Reading[side].Total == 0
+			b.uneven[side] = b.uneven[side] || sample.Reading[side].Total == 0
 		}
 	}
 	if first {
-		s.began = at
+		b.began = at
 		return
 	}
 
-	s.elapsed, s.intervals = at-s.began, s.intervals+1
-	s.recent.add(counted, 1)
+	b.elapsed, b.intervals = at-b.began, b.intervals+1
+	b.recent.add(counted, 1)
 	for _, side := range sides {
-		silent := counted[side].Total == 0 && s.perSecond(side)*s.Interval().Seconds() > neverByChance
-		s.paused[side] = s.paused[side] || silent
+		silent := counted[side].Total == 0 && b.perSecond(side)*b.Interval().Seconds() > neverByChance
+		b.paused[side] = b.paused[side] || silent
 	}
 }
 
-func (s *Survey) perSecond(side Side) float64 {
-	if s.elapsed == 0 {
+func (b *BaselineBuilder) perSecond(side Side) float64 {
+	if b.elapsed == 0 {
 		return 0
 	}
-	return s.recent[side].Total / s.elapsed.Seconds()
+	return b.recent[side].Total / b.elapsed.Seconds()
 }
 
 // Idle reports whether the pods have never had any traffic.
-func (s *Survey) Idle() bool {
-	return !slices.ContainsFunc(sides, func(side Side) bool { return s.history[side].Total+s.recent[side].Total > 0 })
+func (b *BaselineBuilder) Idle() bool {
+	return !slices.ContainsFunc(sides, func(side Side) bool { return b.history[side].Total+b.recent[side].Total > 0 })
 }
 
 // Busy reports whether the pods have had enough traffic to be judged, lately or over their life.
-func (s *Survey) Busy() bool {
-	return slices.ContainsFunc(sides, func(side Side) bool { return s.enough(max(s.perSecond(side), s.historyRate[side].Total)) })
+func (b *BaselineBuilder) Busy() bool {
+	return slices.ContainsFunc(sides, func(side Side) bool { return b.enough(max(b.perSecond(side), b.historyRate[side].Total)) })
 }
 
 // Enough reports whether more polls would not be worth waiting for.
-func (s *Survey) Enough() bool {
-	plenty := slices.ContainsFunc(sides, func(side Side) bool { return s.recent[side].Total >= surveyed })
+func (b *BaselineBuilder) Enough() bool {
+	plenty := slices.ContainsFunc(sides, func(side Side) bool { return b.recent[side].Total >= enoughForBaseline })
 	inDoubt := slices.ContainsFunc(sides, func(side Side) bool {
-		apart := math.Abs(s.recent[side].errors().excess(s.history[side].errors(), 0))
-		return apart > doubt && s.recent[side].Total < historyWeight
+		apart := math.Abs(b.recent[side].errors().excess(b.history[side].errors(), 0))
+		return apart > doubt && b.recent[side].Total < historyWeight
 	})
 	switch {
-	case s.Idle():
+	case b.Idle():
 		return true
-	case s.intervals < 2:
+	case b.intervals < 2:
 		return false
-	case !s.Busy():
+	case !b.Busy():
 		return true
 	case inDoubt:
-		return s.elapsed >= s.Window
+		return b.elapsed >= b.Window
 	}
-	return plenty || s.elapsed >= s.Window/2
+	return plenty || b.elapsed >= b.Window/2
 }
 
-// Baseline sums the survey up. sampled says that the workload has more pods than were read.
-func (s *Survey) Baseline(sampled bool) Baseline {
+// Baseline sums up what was seen. sampled says that the workload has more pods than were read.
+func (b *BaselineBuilder) Baseline(sampled bool) Baseline {
 	baseline := Baseline{Sides: map[Side]Before{}}
 	for _, side := range sides {
-		if !s.enough(s.perSecond(side)) {
+		if !b.enough(b.perSecond(side)) {
 			continue
 		}
-		recent, history := s.recent[side], s.history[side]
-		before := Before{PerSecond: s.perSecond(side), Errors: withHistory(recent.errors(), history.errors()), Percentile90: recent.percentile90()}
+		recent, history := b.recent[side], b.history[side]
+		before := Before{PerSecond: b.perSecond(side), Errors: withHistory(recent.errors(), history.errors()), Percentile90: recent.percentile90()}
 		if before.Percentile90 > 0 {
-			before.Slow = recent.slowerThan(s.slowFrom(before.Percentile90))
+			before.Slow = recent.slowerThan(b.slowFrom(before.Percentile90))
 		}
 		// Where only some pods get traffic, as with a leader, the sample of new pods may miss them.
-		reachesSample := !sampled || !s.uneven[side]
-		before.Steady = !s.paused[side] && reachesSample && s.enough(s.historyRate[side].Total)
+		reachesSample := !sampled || !b.uneven[side]
+		before.Steady = !b.paused[side] && reachesSample && b.enough(b.historyRate[side].Total)
 		baseline.Sides[side] = before
 	}
 	return baseline
