@@ -62,7 +62,7 @@ func (c *checker) coverageOf(d *appsv1.DaemonSet) coverage {
 		serves := PodReady(pod) && pod.DeletionTimestamp == nil
 		if reason := c.outOfService(node); reason != "" && !serves {
 			covered.out[node] = reason
-		} else if !hasEnded(pod) {
+		} else if !PodEnded(pod) {
 			covered.pods = append(covered.pods, pod)
 		}
 	}

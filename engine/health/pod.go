@@ -31,6 +31,11 @@ func PodReady(pod *corev1.Pod) bool {
 	})
 }
 
+// PodEnded reports whether a pod has stopped for good.
+func PodEnded(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+}
+
 func podName(pod *corev1.Pod) string { return "Pod " + pod.Namespace + "/" + pod.Name }
 
 func containersOf(pod *corev1.Pod) []corev1.ContainerStatus {

@@ -146,15 +146,11 @@ func (c *checker) podsOf(owner metav1.Object) []*corev1.Pod {
 // living leaves out the pods that are on their way out, and those that have ended: an evicted pod stays listed for weeks.
 func living(pods []*corev1.Pod, keep func(*corev1.Pod) bool) (kept []*corev1.Pod) {
 	for _, pod := range pods {
-		if pod.DeletionTimestamp == nil && !hasEnded(pod) && keep(pod) {
+		if pod.DeletionTimestamp == nil && !PodEnded(pod) && keep(pod) {
 			kept = append(kept, pod)
 		}
 	}
 	return kept
-}
-
-func hasEnded(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
 }
 
 // workloads lists the Deployments, StatefulSets and DaemonSets of a namespace that keep chooses, by kind and name.

@@ -235,7 +235,7 @@ func (r *Release) Hooks() ([]object.Object, error) {
 	return hooks, err
 }
 
-// tabbedBlock is a block that starts with a tab and does not state its indentation. The first meshup stored such blocks.
+// tabbedBlock is a block that starts with a tab and does not state its indentation. Revisions that meshup has stored may hold one.
 var tabbedBlock = regexp.MustCompile(`([:-] \|)([+-]?\n +\t)`)
 
 func (r *Release) parse(manifest string) ([]object.Object, error) {

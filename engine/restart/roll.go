@@ -62,11 +62,7 @@ func (r *Runner) newestPods(ctx context.Context, w Workload) (pods []*corev1.Pod
 		pods, synced = health.NewestPods(r.Hub, live)
 		return found && synced, 0, nil
 	})
-	return slices.DeleteFunc(pods, ended), err
-}
-
-func ended(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+	return pods, err
 }
 
 func (r *Runner) staleAmong(pods []*corev1.Pod, w Workload) []*corev1.Pod {

@@ -81,7 +81,7 @@ func (seen readyPods) look(pods []*corev1.Pod, atEnd bool) *health.Trouble {
 		if !wasReady && health.PodReady(pod) {
 			seen[pod.UID] = restartCounts(statuses)
 		}
-		if !wasReady || ended(pod) {
+		if !wasReady || health.PodEnded(pod) {
 			continue
 		}
 		for _, status := range statuses {

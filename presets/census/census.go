@@ -71,7 +71,7 @@ func Take(live *spec.Live, proxies spec.Proxies) *Census {
 }
 
 func alive(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
+	return pod.DeletionTimestamp == nil && !health.PodEnded(pod)
 }
 
 func count(pod *corev1.Pod, running proxy.Proxy, o *owner, share *Namespace) {

@@ -10,6 +10,7 @@ import (
 
 	"meshup/engine/problem"
 	"meshup/engine/yamldoc"
+	"meshup/presets/spec"
 )
 
 const (
@@ -139,8 +140,7 @@ func namesFile(doc *yamldoc.Doc, at yamldoc.Path, text string) bool {
 		return len(at) > 2 && (at[len(at)-3] == "patches" || at[len(at)-3] == "secretValues")
 	case key == "chart":
 		withoutRepo := at[0] == "releases" && !doc.Has(at[:len(at)-1].Child("repo"))
-		looksLocal := strings.ContainsAny(text, `/\`) || strings.HasPrefix(text, ".") || strings.HasSuffix(text, ".tgz")
-		return !strings.HasPrefix(text, "oci://") && (looksLocal || withoutRepo)
+		return !strings.HasPrefix(text, "oci://") && (spec.LooksLikePath(text) || withoutRepo)
 	}
 	return parent == "command" && key == "0" && strings.Contains(text, "/")
 }

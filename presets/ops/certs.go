@@ -3,7 +3,6 @@ package ops
 import (
 	"context"
 
-	"meshup/engine/problem"
 	"meshup/engine/watch"
 	"meshup/presets"
 	"meshup/presets/mesh/linkerd"
@@ -37,7 +36,7 @@ func (s *Session) Certificates(ctx context.Context) ([]spec.Certificate, error) 
 		return certificates, nil
 	}
 	if err == nil && !meshed {
-		err = problem.Problem{Object: "cluster " + world.Cluster.Context, Cause: "runs no mesh", Next: "run `meshup` to install one"}
+		err = change.NoMesh(world.Cluster.Context)
 	}
 	if err != nil {
 		return nil, change.Clean(ctx, err)

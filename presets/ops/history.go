@@ -56,11 +56,7 @@ func (s *Session) History(ctx context.Context) ([]PastRun, error) {
 
 // readHistory also returns the user's file, of which it needs only the context, or nil.
 func (s *Session) readHistory(ctx context.Context) (*config.Config, spec.World, []record.Run, error) {
-	file, err := s.fileFor(Intent{})
-	if err != nil {
-		return nil, spec.World{}, nil, err
-	}
-	world, err := s.connect(ctx, file)
+	file, world, err := s.connectByFile(ctx)
 	if err != nil {
 		return nil, world, nil, err
 	}
@@ -144,7 +140,7 @@ func meshStep(ctx context.Context, world spec.World, earlier *config.Config) (In
 		return Intent{}, err
 	}
 	for _, definition := range presets.All {
-		inBoth := (&spec.Survey{Doc: current.Doc}).On(definition.Key) && (&spec.Survey{Doc: earlier.Doc}).On(definition.Key)
+		inBoth := spec.IsOn(current.Doc, definition.Key) && spec.IsOn(earlier.Doc, definition.Key)
 		if definition.Mesh != nil && inBoth {
 			command, args, err := definition.Mesh.StepBack(current.Doc, earlier.Doc, world.Inventory)
 			return Intent{Command: command, Args: args}, err

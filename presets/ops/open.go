@@ -69,11 +69,7 @@ func (s *Session) Open(ctx context.Context, name string, port int, changed func(
 	if !known {
 		return problem.Problem{Object: name, Cause: "is not a dashboard", Next: "name one of: " + strings.Join(DashboardNames(), ", ")}
 	}
-	file, err := s.fileFor(Intent{})
-	if err != nil {
-		return err
-	}
-	world, err := s.connect(ctx, file)
+	_, world, err := s.connectByFile(ctx)
 	if err != nil {
 		return change.Clean(ctx, err)
 	}

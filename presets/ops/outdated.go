@@ -17,11 +17,7 @@ import (
 
 // Outdated asks each component's repository for its versions, and says which components could be newer.
 func (s *Session) Outdated(ctx context.Context) ([]outdated.Component, error) {
-	file, err := s.fileFor(Intent{})
-	if err != nil {
-		return nil, err
-	}
-	world, err := s.connect(ctx, file)
+	file, world, err := s.connectByFile(ctx)
 	if err != nil {
 		return nil, change.Clean(ctx, err)
 	}

@@ -28,10 +28,7 @@ func (s *Session) Repair(ctx context.Context) (Intent, error) {
 
 // lastApplied returns the user's file, or nil, and the cluster's copy of the config.
 func (s *Session) lastApplied(ctx context.Context) (file, applied *config.Config, err error) {
-	if file, err = s.fileFor(Intent{}); err != nil {
-		return nil, nil, err
-	}
-	world, err := s.connect(ctx, file)
+	file, world, err := s.connectByFile(ctx)
 	if err != nil {
 		return nil, nil, err
 	}

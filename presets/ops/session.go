@@ -130,6 +130,16 @@ func (s *Session) connect(ctx context.Context, cfg *config.Config) (world spec.W
 	return change.ReadWorld(ctx, world.Cluster)
 }
 
+// connectByFile is for a command that needs no more of the user's file than which cluster it is for. The file may be nil.
+func (s *Session) connectByFile(ctx context.Context) (*config.Config, spec.World, error) {
+	file, err := s.fileFor(Intent{})
+	if err != nil {
+		return nil, spec.World{}, err
+	}
+	world, err := s.connect(ctx, file)
+	return file, world, err
+}
+
 // connectTo connects to a kubeconfig context or, for "", to the one that the flags and the config file name.
 func (s *Session) connectTo(ctx context.Context, kubeContext string) (_ spec.World, err error) {
 	pin := config.Blank(s.File)

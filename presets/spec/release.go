@@ -59,8 +59,7 @@ func (e *Env) Place(ctx context.Context, r Release) Placed {
 		r.Repo, chart = repo, name
 	}
 	placed := Placed{Release: r}
-	looksLikePath := strings.ContainsAny(chart, `/\`) || strings.HasPrefix(chart, ".") || strings.HasSuffix(chart, ".tgz")
-	if looksLikePath || r.Repo == "" && chart != "" {
+	if LooksLikePath(chart) || r.Repo == "" && chart != "" {
 		placed.Chart.Path = e.Files.Path(chart)
 		local, err := helm.OpenPath(placed.Chart.Path)
 		if err != nil {
@@ -74,6 +73,11 @@ func (e *Env) Place(ctx context.Context, r Release) Placed {
 	placed.Version = e.settleVersion(ctx, r, chart)
 	placed.Chart = source.Ref{Repo: r.Repo, Name: chart, Version: placed.Version}
 	return placed
+}
+
+// LooksLikePath reports whether a `chart` key names a folder or an archive, whatever the repo says.
+func LooksLikePath(chart string) bool {
+	return strings.ContainsAny(chart, `/\`) || strings.HasPrefix(chart, ".") || strings.HasSuffix(chart, ".tgz")
 }
 
 // settleVersion picks a version where the file gives none, or a range: the installed one if it fits, else the newest tested one.

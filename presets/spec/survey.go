@@ -29,10 +29,13 @@ func (s *Survey) Text(path string) string {
 }
 
 // On reports whether the block at a full dotted path is present and not turned off.
-func (s *Survey) On(path string) bool {
+func (s *Survey) On(path string) bool { return IsOn(s.Doc, path) }
+
+// IsOn is Survey.On for a config outside the wizard.
+func IsOn(doc *yamldoc.Doc, path string) bool {
 	enabled := true
-	_ = s.Doc.Decode(yamldoc.P(path).Child("enabled"), &enabled) // loading the config reports a bad value
-	return s.Doc.Has(yamldoc.P(path)) && enabled
+	_ = doc.Decode(yamldoc.P(path).Child("enabled"), &enabled) // loading the config reports a bad value
+	return doc.Has(yamldoc.P(path)) && enabled
 }
 
 // Turn switches the block at a full dotted path on or off. A block that has

@@ -5,9 +5,16 @@ import (
 	"fmt"
 
 	"meshup/engine/component"
+	"meshup/engine/record"
 	"meshup/engine/versions"
 	"meshup/presets/spec"
 )
+
+// runsAmbient reports whether meshup has installed the mesh in ambient mode, whatever the config now says.
+func runsAmbient(inventory *record.Inventory) bool {
+	_, installed := inventory.Entry(ztunnelName)
+	return installed
+}
 
 // agentNamespace is where CNI or ztunnel runs. ztunnel goes where CNI does.
 func (s *Settings) agentNamespace(env *spec.Env, block *spec.Chart) string {

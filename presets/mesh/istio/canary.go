@@ -46,7 +46,7 @@ func readCanary(snapshot spec.Snapshot) (canary, error) {
 	if _, serving := snapshot.Inventory.Entry(tagName(c.Tags.Stable)); !serving {
 		return c, refusal("meshup has not finished installing Istio here", "run `meshup apply` first, after `meshup import` if something else installed it")
 	}
-	if _, hasZtunnel := snapshot.Inventory.Entry(ztunnelName); c.Mode == "" && hasZtunnel {
+	if c.Mode == "" && runsAmbient(snapshot.Inventory) {
 		c.Mode = ambient
 	}
 	c.layout = layoutOf(snapshot.Config, snapshot.Inventory)

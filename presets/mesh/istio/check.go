@@ -22,7 +22,7 @@ const firstAmbient = "1.24"
 
 // fillIn settles what the file leaves to the installation.
 func (s *Settings) fillIn(ctx context.Context, env *spec.Env) {
-	if _, installed := env.Inventory.Entry(ztunnelName); s.Mode == "" && installed {
+	if s.Mode == "" && runsAmbient(env.Inventory) {
 		s.Mode = ambient
 	}
 	if env.Stack.Platform == "openshift" && s.CNI == nil {

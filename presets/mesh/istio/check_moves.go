@@ -56,7 +56,7 @@ func (s *Settings) refuseStableJump(ctx context.Context, env *spec.Env) {
 const injectedLabel = "service.istio.io/canonical-revision"
 
 func hasProxies(ctx context.Context, env *spec.Env, revision string) bool {
-	if _, hasZtunnel := env.Inventory.Entry(ztunnelName); hasZtunnel {
+	if runsAmbient(env.Inventory) {
 		return true
 	}
 	found := false

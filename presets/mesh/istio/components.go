@@ -52,7 +52,7 @@ func (s *Settings) Offer(ctx context.Context, env *spec.Env) {
 		Inject: s.Inject, OptOut: map[string]string{injectLabel: "false"},
 		Join: s.join, Monitors: monitors(s.Namespace, s.Mode == ambient), Panels: panels,
 		Revision: stable.Name, RootNamespace: cmp.Or(s.RootNamespace, s.Namespace),
-		Istiod: istiodName(stable.Name), Config: suffixed("istio", stable.Name), Injector: suffixed("istio-sidecar-injector", stable.Name),
+		Istiod: istiodName(stable.Name), Config: suffixed("istio", stable.Name), Injector: suffixed(ownInjector, stable.Name),
 	}
 	if s.hasGateway() {
 		placed := s.placeGateway(ctx, env, s.gateways()[0])
@@ -139,7 +139,7 @@ func (s *Settings) base(ctx context.Context, env *spec.Env, stable Revision) com
 	placed = env.Place(ctx, s.release(baseName, "istio-base", newest, spec.Block{Path: "base", Chart: s.Base}))
 	own := spec.Values{}.Set("defaultRevision", stable.Name).Set("global.istioNamespace", s.Namespace)
 	c := env.Component(placed, own)
-	c.NotDrift, c.Data = setByIstiod, []object.Ref{object.Secret(s.Namespace, "istio-ca-secret")}
+	c.NotDrift, c.Data = setByIstiod, []object.Ref{object.Secret(s.Namespace, selfSignedSecret)}
 	if s.RootNamespace != "" && s.RootNamespace != s.Namespace {
 		c.Namespaces = []component.Namespace{{Name: s.RootNamespace, Users: true}}
 	}

@@ -16,7 +16,7 @@ import (
 	"meshup/presets/spec"
 )
 
-// This file is about the Gateway API gateways and waypoints that istiod deploys, and rolls itself when they change hands.
+// istiod deploys Gateway API gateways and waypoints itself, and rolls them when they change hands.
 
 const gatewayNameLabel = "gateway.networking.k8s.io/gateway-name"
 

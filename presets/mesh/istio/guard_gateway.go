@@ -23,7 +23,7 @@ import (
 const checkGatewayInUse problem.Check = "gateway-in-use"
 
 func isGatewayPod(annotations map[string]string) bool {
-	return strings.Contains(annotations["inject.istio.io/templates"], "gateway")
+	return strings.Contains(annotations[templatesAnnotation], "gateway")
 }
 
 // guardGateways refuses a change, such as a new name or other labels, after which a Gateway would select no pod.

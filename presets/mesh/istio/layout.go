@@ -125,7 +125,7 @@ func (l layout) without(name string) layout {
 
 // Apply implements spec.Edit. It refuses a config with a revision that the layout knows nothing of.
 func (l layout) Apply(doc *yamldoc.Doc) (*yamldoc.Doc, error) {
-	if !(&spec.Survey{Doc: doc}).On(spec.Istio) {
+	if !spec.IsOn(doc, spec.Istio) {
 		return nil, problem.Problem{At: doc.At(nil), Cause: "no longer has Istio", Next: "put its block back, or get the cluster's config with `meshup import`"}
 	}
 	e := &editor{doc: doc}

@@ -1,7 +1,6 @@
 package istio
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -30,7 +29,7 @@ func (s *Settings) peerAuthentication(ctx context.Context, env *spec.Env, istiod
 	}
 	ref := object.Ref{
 		APIVersion: securityAPI, Kind: "PeerAuthentication", Name: meshWidePolicy,
-		Namespace: cmp.Or(userText(istiod, "meshConfig.rootNamespace"), s.RootNamespace, s.Namespace),
+		Namespace: s.rootNamespaceOf(istiod),
 	}
 	if !versions.AtLeast(istiod.Version, "1.22") {
 		ref.APIVersion = "security.istio.io/v1beta1"

@@ -35,8 +35,7 @@ func (s *Settings) auditPolicies(ctx context.Context, env *spec.Env, istiod comp
 	for _, namespace := range list("v1", "Namespace", "") {
 		mesh.NamespaceLabels[namespace.GetName()] = namespace.GetLabels()
 	}
-	_, mesh.Running = env.Inventory.Entry(ztunnelName)
-	mesh.Running = mesh.Running || slices.ContainsFunc(list("apps/v1", "DaemonSet", ""), func(agent object.Object) bool {
+	mesh.Running = runsAmbient(env.Inventory) || slices.ContainsFunc(list("apps/v1", "DaemonSet", ""), func(agent object.Object) bool {
 		return object.Text(object.PodTemplate(agent), "metadata", "labels", "app") == ztunnelName
 	})
 	mesh.Ambient = s.joiningAmbient(env, mesh)
@@ -44,7 +43,7 @@ func (s *Settings) auditPolicies(ctx context.Context, env *spec.Env, istiod comp
 		return
 	}
 
-	mesh.RootNamespace = cmp.Or(userText(istiod, "meshConfig.rootNamespace"), s.RootNamespace, s.Namespace)
+	mesh.RootNamespace = s.rootNamespaceOf(istiod)
 	mesh.RegistryOnly = userText(istiod, "meshConfig.outboundTrafficPolicy.mode") == registryOnly
 	for _, kind := range ambientaudit.Kinds {
 		mesh.Resources = append(mesh.Resources, list(kind.GroupVersion().String(), kind.Kind, "")...)
@@ -67,6 +66,11 @@ func (s *Settings) auditPolicies(ctx context.Context, env *spec.Env, istiod comp
 }
 
 const registryOnly = "REGISTRY_ONLY"
+
+// rootNamespaceOf is the namespace whose Istio config an istiod applies to the whole mesh.
+func (s *Settings) rootNamespaceOf(istiod component.Component) string {
+	return cmp.Or(userText(istiod, "meshConfig.rootNamespace"), s.RootNamespace, s.Namespace)
+}
 
 func userText(c component.Component, key string) string {
 	value, _, _ := kit.UserValue(c, key)
@@ -125,7 +129,7 @@ func (p *proxies) idlePolicies() (problems problem.List) {
 func (p *proxies) ambientMesh(live *spec.Live) ambientaudit.Mesh {
 	mesh := ambientaudit.Mesh{NamespaceLabels: map[string]map[string]string{}}
 	mesh.Running = slices.ContainsFunc(spec.Watched[*appsv1.DaemonSet](live, watch.DaemonSets, ""), func(agent *appsv1.DaemonSet) bool {
-		return agent.Spec.Template.Labels["app"] == ztunnelName
+		return isZtunnel(agent.Spec.Template.Labels)
 	})
 	for _, namespace := range watch.ByName(spec.Watched[*corev1.Namespace](live, watch.Namespaces, "")) {
 		mesh.NamespaceLabels[namespace.Name] = namespace.Labels

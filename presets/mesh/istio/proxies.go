@@ -204,7 +204,7 @@ func (p *proxies) Running(pod *corev1.Pod) proxy.Proxy {
 	switch {
 	case container != nil && (injected || pod.Labels[managedLabel] != ""):
 		return p.sidecar(cmp.Or(injectedBy(pod.Annotations), defaultName), container.Image)
-	case pod.Annotations["ambient.istio.io/redirection"] == "enabled":
+	case pod.Annotations[redirectionAnnotation] == "enabled":
 		return proxy.Proxy{Kind: proxy.Ambient}
 	}
 	return proxy.Proxy{}
@@ -216,7 +216,7 @@ func (p *proxies) Traits(namespace *corev1.Namespace, pod *corev1.PodTemplateSpe
 		_, isTag := p.tags[follows]
 		return restart.Traits{Gateway: true, RollsItself: true, ByTag: isTag || follows == defaultName}
 	}
-	return restart.Traits{Gateway: strings.Contains(pod.Annotations[templatesAnnotation], "gateway")}
+	return restart.Traits{Gateway: isGatewayPod(pod.Annotations)}
 }
 
 func (p *proxies) ControlPlanes() []spec.ControlPlane {

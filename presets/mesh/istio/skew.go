@@ -25,7 +25,7 @@ func hops(from, to string, width int) string {
 
 func hopsByRevision(from, to string, inventory *record.Inventory) []string {
 	s := &Settings{}
-	if _, hasZtunnel := inventory.Entry(ztunnelName); hasZtunnel {
+	if runsAmbient(inventory) {
 		s.Mode = ambient
 	}
 	return versions.Hops(from, to, s.widestHop())

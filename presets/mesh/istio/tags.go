@@ -138,7 +138,7 @@ func (s *Settings) validatorRef(revision string) object.Ref {
 }
 
 func injectorRef(name, namespace string) object.Ref {
-	if namespace != "istio-system" {
+	if namespace != usualNamespace {
 		name += "-" + namespace
 	}
 	return object.Ref{APIVersion: "admissionregistration.k8s.io/v1", Kind: diff.MutatingWebhooks, Name: name}

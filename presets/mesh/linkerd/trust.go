@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"meshup/engine/health"
 	"meshup/engine/object"
 	"meshup/engine/pki"
 	"meshup/engine/watch"
@@ -39,9 +40,8 @@ func (p *proxies) Trust() spec.Trust {
 	}
 
 	for _, pod := range watch.ByName(spec.Watched[*corev1.Pod](p.live, watch.Pods, "")) {
-		ended := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 		switch {
-		case ended || !p.hasOldRoots(pod):
+		case health.PodEnded(pod) || !p.hasOldRoots(pod):
 		case pod.DeletionTimestamp == nil:
 			trust.OldRoots = append(trust.OldRoots, "Pod "+pod.Namespace+"/"+pod.Name)
 		case time.Since(pod.DeletionTimestamp.Time) < afterGrace:

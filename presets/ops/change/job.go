@@ -58,11 +58,16 @@ func draft(ctx context.Context, intent Intent, file *config.Config, now state, h
 	return j, err
 }
 
+// NoMesh is the refusal of a command that needs a mesh.
+func NoMesh(kubeContext string) error {
+	return problem.Problem{Object: "cluster " + kubeContext, Cause: "runs no mesh", Next: "run `meshup` to install one"}
+}
+
 // runningMesh finds the cluster's mesh, whoever installed it.
 func runningMesh(ctx context.Context, now state, hub *watch.Hub) (mesh spec.Definition, err error) {
 	err = Look(ctx, spec.Live{Hub: hub, Inventory: now.Inventory}, func(live *spec.Live) { mesh, _ = presets.Observe(live) })
 	if err == nil && mesh.Mesh == nil {
-		err = problem.Problem{Object: "cluster " + now.Cluster.Context, Cause: "runs no mesh", Next: "run `meshup` to install one"}
+		err = NoMesh(now.Cluster.Context)
 	}
 	return mesh, err
 }

@@ -67,7 +67,7 @@ func appliedMesh(now state) (*config.Config, spec.Definition, error) {
 		return nil, spec.Definition{}, err
 	}
 	for _, definition := range presets.All {
-		if definition.Mesh != nil && (&spec.Survey{Doc: applied.Doc}).On(definition.Key) {
+		if definition.Mesh != nil && spec.IsOn(applied.Doc, definition.Key) {
 			return applied, definition, nil
 		}
 	}
