@@ -35,7 +35,8 @@ func (a *app) canaryCommand() *cobra.Command {
 		func([]string) ops.Intent { return ops.CanaryRollback(a.flags) })
 	step("retire", "Remove the old stable revision, or else an abandoned canary", "retire", cobra.NoArgs,
 		func([]string) ops.Intent { return ops.CanaryRetire() })
-	start.ValidArgsFunction, shift.ValidArgsFunction = a.completing((*ops.Session).IstioVersions), a.completing((*ops.Session).NamespaceNames)
+	start.ValidArgsFunction = a.completing((*ops.Session).IstioVersions)
+	shift.ValidArgsFunction = a.completing((*ops.Session).NamespaceNames)
 	start.Flags().BoolVar(&a.flags.AllowDowngrade, "allow-downgrade", false, "allow a lower version than the stable one")
 	for _, gated := range []*cobra.Command{shift, promote} {
 		gated.Flags().BoolVar(&a.flags.RollbackOnFailure, "rollback-on-failure", false, "roll back, unasked, when a batch is unhealthy")

@@ -52,7 +52,8 @@ func (a *app) confirm(change *ops.Change) (bool, error) {
 	if !a.yes && change.Writes() {
 		a.warn("Go ahead on %s? [y/N]", change.Cluster.Context)
 		answer, _ := bufio.NewReader(a.in).ReadString('\n') // the end of input is a no
-		if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+		answer = strings.ToLower(strings.TrimSpace(answer))
+		if answer != "y" && answer != "yes" {
 			return false, nil
 		}
 	}

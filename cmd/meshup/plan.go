@@ -115,7 +115,8 @@ func (a *app) printPlan(change *ops.Change, withDiff bool) {
 func (a *app) printSteps(steps []*plan.Step, withDiff bool) {
 	names, versions := 0, 0
 	for _, step := range steps {
-		names, versions = max(names, len(step.Name)), max(versions, len(step.Version))
+		names = max(names, len(step.Name))
+		versions = max(versions, len(step.Version))
 	}
 	for _, step := range steps {
 		a.say("  %s %-*s  %-*s  %s", step.Action.Symbol(), names, text.Line(step.Name), versions, text.Line(step.Version), step.Headline())

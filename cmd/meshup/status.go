@@ -77,7 +77,8 @@ func (a *app) watchStatus(ctx context.Context) error {
 		if picture.Partial && picture.StaleSince.IsZero() || status.String() == last {
 			return
 		}
-		if last = status.String(); a.json() {
+		last = status.String()
+		if a.json() {
 			a.encode(status)
 		} else {
 			a.say("--- %s\n%s", time.Now().Format(time.TimeOnly), last)

@@ -33,7 +33,8 @@ func (a *app) upgradeCommand() *cobra.Command {
 
 // printFindings is the plan without its writes: what would break, and what would stay behind.
 func (a *app) printFindings(change *ops.Change) {
-	problems, exceptions := change.Plan.AllProblems(), change.Exceptions().Lines()
+	problems := change.Plan.AllProblems()
+	exceptions := change.Exceptions().Lines()
 	if len(problems) > 0 {
 		a.say("%s", problems.Report())
 	}

@@ -32,7 +32,8 @@ func seeHelp(cmd *cobra.Command) string { return "see `" + cmd.CommandPath() + "
 
 func wrongArguments(cmd *cobra.Command, args []string) error {
 	p := problem.Problem{Object: cmd.CommandPath(), Next: seeHelp(cmd)}
-	switch _, wanted, takesArguments := strings.Cut(cmd.Use, " "); {
+	_, wanted, takesArguments := strings.Cut(cmd.Use, " ")
+	switch {
 	case cmd.HasSubCommands():
 		var names []string
 		for _, sub := range cmd.Commands() {

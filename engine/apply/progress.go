@@ -123,7 +123,9 @@ func (p *progress) publish(state event.State, message string, changed bool) {
 		return
 	}
 	p.last.Time, p.last.State, p.last.Message = time.Now(), state, message
-	p.last.Objects, p.last.Total, p.last.Done = slices.Clone(p.objects), len(p.objects), 0
+	p.last.Objects = slices.Clone(p.objects)
+	p.last.Total = len(p.objects)
+	p.last.Done = 0
 	for _, o := range p.objects {
 		if o.Ready || state.Succeeded() {
 			p.last.Done++

@@ -60,7 +60,8 @@ func (j *job) subjects() []health.Subject {
 	subjects := health.Subjects(objects, j.step.Ready)
 	for i, subject := range subjects {
 		if written := j.versions[subject.Key()]; written != nil {
-			subjects[i].UID, subjects[i].Generation = written.GetUID(), written.GetGeneration()
+			subjects[i].UID = written.GetUID()
+			subjects[i].Generation = written.GetGeneration()
 		}
 	}
 	return subjects

@@ -22,7 +22,8 @@ func Sort(components []Component) ([]Component, problem.List) {
 			refuse(c, "two components have this name", "rename one of them")
 			continue
 		}
-		byName[c.Name], names = c, append(names, c.Name)
+		byName[c.Name] = c
+		names = append(names, c.Name)
 		if c.Release != nil {
 			key := c.Release.Namespace + "/" + c.Release.Name
 			if other, taken := releases[key]; taken {
@@ -52,7 +53,8 @@ func Sort(components []Component) ([]Component, problem.List) {
 				refuse(c, fmt.Sprintf("needs %q, which is not in this file", name), "name one of: "+strings.Join(names, ", "))
 			}
 		}
-		placed[c.Name], sorted = true, append(sorted, c)
+		placed[c.Name] = true
+		sorted = append(sorted, c)
 	}
 	for _, name := range names {
 		visit(byName[name], nil)

@@ -66,7 +66,8 @@ func Autoscaled(workload metav1.Object) bool {
 func (c *Comparison) revive() {
 	kind := c.live.GroupVersionKind()
 	isScalable := kind.Group == "apps" && (kind.Kind == "Deployment" || kind.Kind == "StatefulSet")
-	wanted, previous := object.Map(c.After, "spec"), object.Map(c.previous, "spec")
+	wanted := object.Map(c.After, "spec")
+	previous := object.Map(c.previous, "spec")
 	isStopped := object.Map(c.live.Object, "spec")["replicas"] == int64(0)
 	if !isScalable || !isStopped || wanted == nil || wanted["replicas"] != nil || Autoscaled(c.live) {
 		return

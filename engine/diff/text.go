@@ -55,7 +55,8 @@ func (c Cover) hideBefore(before, after map[string]any) map[string]any {
 // Unified writes the change between two states of an object, without its secrets, as the
 // hunks of a unified diff. Either state may be nil.
 func Unified(before, after map[string]any, cover Cover) string {
-	shownBefore, shownAfter := cover.hideBefore(before, after), cover.Hide(after)
+	shownBefore := cover.hideBefore(before, after)
+	shownAfter := cover.Hide(after)
 	markChanged(before, after, shownBefore, shownAfter)
 	write := func(fields map[string]any) string {
 		if fields == nil {

@@ -24,7 +24,8 @@ const keptOutput = 2 << 10
 func (c Command) Run(ctx context.Context, variables []string) error {
 	output := &tail{}
 	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
-	cmd.Dir, cmd.Env = c.Dir, append(os.Environ(), variables...)
+	cmd.Dir = c.Dir
+	cmd.Env = append(os.Environ(), variables...)
 	cmd.Stdout, cmd.Stderr = output, output
 	cmd.WaitDelay = time.Second // for a child that it leaves holding its output
 

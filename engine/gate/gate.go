@@ -191,7 +191,8 @@ func (w *watched) poll(ctx context.Context) (traffic.Poll, error) {
 			})
 			mu.Lock()
 			defer mu.Unlock()
-			if failure = cmp.Or(failure, err); err == nil {
+			failure = cmp.Or(failure, err)
+			if err == nil {
 				poll[string(pod.UID)] = sample
 			}
 		})

@@ -39,7 +39,8 @@ func Set(values map[string]any, expression string, asString bool) error {
 	}
 
 	// Helm's own message quotes what it took for a key, which may be the rest of a password.
-	switch err := parse(expression, values); {
+	err := parse(expression, values)
+	switch {
 	case err == nil:
 		return nil
 	case strings.Contains(err.Error(), "has no value"):

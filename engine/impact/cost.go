@@ -86,7 +86,8 @@ func replicas(workload object.Object, others []object.Object, nodes int) int64 {
 func Free(ctx context.Context, cluster *kube.Cluster, nodes []corev1.Node) (free Cost, err error) {
 	open := map[string]bool{}
 	for _, node := range nodes {
-		if room := node.Status.Allocatable; !node.Spec.Unschedulable {
+		room := node.Status.Allocatable
+		if !node.Spec.Unschedulable {
 			open[node.Name] = true
 			free = free.Plus(Cost{room.Pods().Value(), room.Cpu().MilliValue(), room.Memory().Value()}, 1)
 		}

@@ -101,7 +101,8 @@ func (i *Impact) noteImages(change *plan.Change) {
 		}
 	}
 	for _, container := range object.Containers(change.Wanted) {
-		switch old, image := before[object.Text(container, "name")], object.Text(container, "image"); {
+		old, image := before[object.Text(container, "name")], object.Text(container, "image")
+		switch {
 		case image == old || image == "" || image == "auto": // the mesh's injector fills in "auto"
 		case old == "":
 			i.NewImages = append(i.NewImages, image)

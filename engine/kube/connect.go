@@ -60,7 +60,8 @@ func (c Connection) loader() clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = c.Kubeconfig, nil, false
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: c.Context}
-	overrides.ClusterInfo.Server, overrides.ClusterInfo.CertificateAuthority = c.Server, c.CertificateAuthority
+	overrides.ClusterInfo.Server = c.Server
+	overrides.ClusterInfo.CertificateAuthority = c.CertificateAuthority
 	overrides.AuthInfo.Token = c.Token
 	overrides.AuthInfo.Impersonate, overrides.AuthInfo.ImpersonateGroups = c.As, c.AsGroups
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
@@ -164,7 +165,8 @@ func (c *Cluster) explain(err error) problem.Problem {
 	message := err.Error()
 	switch {
 	case apierrors.IsUnauthorized(err), apierrors.IsForbidden(err), strings.Contains(message, "tls: expired certificate"):
-		p.Cause, p.Next = "refused the credentials; they may have expired", "sign in again, or pass another --context or --token"
+		p.Cause = "refused the credentials; they may have expired"
+		p.Next = "sign in again, or pass another --context or --token"
 	case strings.Contains(message, "getting credentials"):
 		p.Cause, p.Evidence = "its credential plugin failed", strings.Split(message, "\n")
 		p.Next = "sign in again; `kubectl version` shows what the plugin needs"

@@ -162,7 +162,8 @@ func (c *Cluster) DiscoverKinds(ctx context.Context) error {
 	defer c.Kinds.mu.Unlock()
 	for _, list := range lists {
 		for _, resource := range list.APIResources {
-			if gvk := schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind); !strings.Contains(resource.Name, "/") {
+			gvk := schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind)
+			if !strings.Contains(resource.Name, "/") {
 				c.Kinds.known[gvk] = Kind{gvk.GroupVersion().WithResource(resource.Name), resource.Namespaced}
 			}
 		}

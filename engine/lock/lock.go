@@ -82,7 +82,7 @@ func Acquire(ctx context.Context, cluster *kube.Cluster, claim Claim) (held cont
 		return nil, nil, err
 	}
 	held, end := context.WithCancelCause(ctx)
-	removeGate := cluster.FenceWrites(l.tenure.admit)
+	removeFence := cluster.FenceWrites(l.tenure.admit)
 
 	// Renewal outlives an interrupt, so that the lock covers the writes of a clean stop.
 	lasting := kube.Unfenced(context.WithoutCancel(ctx))
@@ -96,7 +96,7 @@ func Acquire(ctx context.Context, cluster *kube.Cluster, claim Claim) (held cont
 	})
 
 	return held, func() {
-		removeGate()
+		removeFence()
 		stopRenewing()
 		renewer.Wait()
 		end(nil)

@@ -40,7 +40,8 @@ func (o *Overlay) Add(p Patch, namespace string) {
 			target.Namespace = ""
 		}
 		if fields != nil {
-			fields["apiVersion"], fields["kind"] = cmp.Or(ref.APIVersion, "v1"), cmp.Or(ref.Kind, "Any")
+			fields["apiVersion"] = cmp.Or(ref.APIVersion, "v1")
+			fields["kind"] = cmp.Or(ref.Kind, "Any")
 			object.Ensure(fields, "metadata")["name"] = cmp.Or(ref.Name, "any")
 		}
 		o.Patches = append(o.Patches, types.Patch{Patch: object.YAML(content), Target: target.selector()})

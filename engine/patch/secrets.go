@@ -73,7 +73,8 @@ func (p Patch) Masked(masker *text.Masker) string {
 		masked = append(masked, object.YAML(masker.MaskAll(document[documentKey])))
 	}
 
-	switch shown := strings.Join(masked, "---\n"); {
+	shown := strings.Join(masked, "---\n")
+	switch {
 	case len(plain) == 0:
 		return "# This patch cannot be read, so it is not shown."
 	case shown != strings.Join(plain, "---\n"):

@@ -107,7 +107,9 @@ func (r Request) template(now time.Time) *x509.Certificate {
 	case Client:
 		t.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
 	case Root, Intermediate:
-		t.IsCA, t.MaxPathLenZero, t.KeyUsage = true, r.Role == Intermediate, x509.KeyUsageCertSign|x509.KeyUsageCRLSign
+		t.IsCA = true
+		t.MaxPathLenZero = r.Role == Intermediate
+		t.KeyUsage = x509.KeyUsageCertSign | x509.KeyUsageCRLSign
 	}
 	for _, host := range r.Hosts {
 		if ip := net.ParseIP(host); ip != nil {

@@ -177,7 +177,8 @@ func (t *trace) contents(container object.Object) []kube.Metadata {
 	case "Namespace":
 		holds = func(o kube.Metadata) bool { return o.Namespace == container.GetName() }
 	case object.KindCRD:
-		group, kind := object.Text(container.Object, "spec", "group"), object.Text(container.Object, "spec", "names", "kind")
+		group := object.Text(container.Object, "spec", "group")
+		kind := object.Text(container.Object, "spec", "names", "kind")
 		holds = func(o kube.Metadata) bool { return o.Kind == kind && o.GVK().Group == group }
 	default:
 		return nil

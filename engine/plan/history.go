@@ -104,7 +104,8 @@ func (r *run) addPrevious(previous []object.Object, seen map[string]bool, older 
 func (r *run) checkRelease(step *Step, chartName string) {
 	entry, known := r.Inventory.Entry(step.Name)
 	if known && entry.Release != "" && (entry.Release != step.Release.Name || entry.Namespace != step.Release.Namespace) {
-		from, to := entry.Namespace+"/"+entry.Release, step.Release.Namespace+"/"+step.Release.Name
+		from := entry.Namespace + "/" + entry.Release
+		to := step.Release.Namespace + "/" + step.Release.Name
 		step.refuse("", fmt.Sprintf("is installed as release %s, and a release cannot move to %s", from, to),
 			fmt.Sprintf("keep its namespace and releaseName, or run `meshup uninstall %s` first", step.Name))
 	}

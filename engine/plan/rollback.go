@@ -48,7 +48,9 @@ func (r *run) planRollback(ctx context.Context, step *Step) (err error) {
 		}
 	}
 	step.Action, step.Revise, step.RollsBack = Repair, true, true
-	step.Version, step.Entry.Version, step.Entry.Subjects = step.From, step.From, health.Monitored(step.Content.Objects, step.Ready)
+	step.Version = step.From
+	step.Entry.Version = step.From
+	step.Entry.Subjects = health.Monitored(step.Content.Objects, step.Ready)
 	if err := r.compare(ctx, step); err != nil {
 		return err
 	}

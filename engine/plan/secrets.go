@@ -128,7 +128,8 @@ func (c recipe) veilRendered(step *Step) {
 		return
 	}
 
-	objects, renders := slices.Concat(step.Content.Objects, step.Content.Hooks), c.standInRenders()
+	objects := slices.Concat(step.Content.Objects, step.Content.Hooks)
+	renders := c.standInRenders()
 	found := c.veil(objects, renders)
 	step.veils = func() veils { return found }
 	if len(renders) == 0 {

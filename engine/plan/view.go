@@ -188,7 +188,8 @@ func (s *Step) Restarts() (refs []object.Ref) {
 		if !c.Op.Writes() || c.comparison == nil || object.PodTemplate(c.Wanted) == nil {
 			continue
 		}
-		before, after := object.Map(c.comparison.Before, "spec", "template"), object.Map(c.comparison.After, "spec", "template")
+		before := object.Map(c.comparison.Before, "spec", "template")
+		after := object.Map(c.comparison.After, "spec", "template")
 		if !reflect.DeepEqual(before, after) {
 			refs = append(refs, c.Ref)
 		}

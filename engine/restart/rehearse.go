@@ -38,7 +38,8 @@ func (r *Runner) rehearse(ctx context.Context, w Workload) error {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case kube.WebhookDown(err):
-			hindrance, answering = health.Unanswered(r.Hub, err.Error()).Problem, time.Now()
+			hindrance = health.Unanswered(r.Hub, err.Error()).Problem
+			answering = time.Now()
 			hindrance.Cause = hindrance.Headline()
 		case err != nil, r.Running(admitted).Satisfies(w.To):
 			return nil // a right that this user lacks, or a full quota, says nothing of the pods that the controller will make
@@ -53,7 +54,8 @@ func (r *Runner) rehearse(ctx context.Context, w Workload) error {
 	if err == nil || hindrance.Cause == "" {
 		return err
 	}
-	hindrance.Object, hindrance.Cause = w.String(), "was not restarted, since "+hindrance.Cause
+	hindrance.Object = w.String()
+	hindrance.Cause = "was not restarted, since " + hindrance.Cause
 	return hindrance
 }
 
@@ -65,7 +67,9 @@ func podOf(workload object.Object) (*corev1.Pod, error) {
 	if err != nil {
 		return nil, err
 	}
-	pod.Name, pod.GenerateName, pod.Namespace = "", workload.GetName()+"-", workload.GetNamespace()
+	pod.Name = ""
+	pod.GenerateName = workload.GetName() + "-"
+	pod.Namespace = workload.GetNamespace()
 	for _, claim := range object.Maps(workload.Object, "spec", "volumeClaimTemplates") {
 		name := object.Text(claim, "metadata", "name")
 		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{

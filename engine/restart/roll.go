@@ -90,7 +90,8 @@ func (r *Runner) stampTemplate(ctx context.Context, w Workload) (rollout, error)
 	err := kube.Retry(ctx, func() error {
 		patched, err := client.Patch(ctx, w.Name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: "meshup"})
 		if err == nil {
-			begun.UID, begun.Generation = patched.GetUID(), patched.GetGeneration()
+			begun.UID = patched.GetUID()
+			begun.Generation = patched.GetGeneration()
 		}
 		return err
 	})

@@ -85,7 +85,8 @@ func (s *Sandbox) HandOver(ctx context.Context, tool GitOps, namespace, name str
 	if tool == ArgoCD {
 		marks = fmt.Sprintf(`"annotations": {"argocd.argoproj.io/tracking-id": "apps:apps/Deployment:%s/%s"}`, namespace, name)
 	}
-	patch, options := []byte(`{"metadata": {`+marks+`}}`), metav1.PatchOptions{FieldManager: string(tool)}
+	patch := []byte(`{"metadata": {` + marks + `}}`)
+	options := metav1.PatchOptions{FieldManager: string(tool)}
 	_, err := s.cluster.Client.AppsV1().Deployments(namespace).Patch(ctx, name, types.MergePatchType, patch, options)
 	return err
 }

@@ -69,7 +69,8 @@ func (s *Source) indexDownload(ctx context.Context, repo *url.URL, name, version
 
 	listed := releases[i]
 	var a archive
-	switch target := listed.address(repo); {
+	target := listed.address(repo)
+	switch {
 	case target == nil:
 		err = s.damaged(repo, name, version, "the index gives no usable URL for it")
 	case target.Scheme == "oci" && !listed.isRelative():

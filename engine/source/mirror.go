@@ -61,7 +61,8 @@ func (m mirror) url(u *url.URL) (*url.URL, error) {
 // it holds. Local charts need no mirror and are skipped. Everything is fetched
 // before anything is written, and all that cannot be fetched is reported at once.
 func (s *Source) SaveMirror(ctx context.Context, dir string, charts []Ref, files []string) error {
-	archives, manifests := make([]archive, len(charts)), make([][]byte, len(files))
+	archives := make([]archive, len(charts))
+	manifests := make([][]byte, len(files))
 	failures := make([]error, len(charts)+len(files))
 	var group errgroup.Group
 	group.SetLimit(parallelDownloads)
@@ -75,7 +76,8 @@ func (s *Source) SaveMirror(ctx context.Context, dir string, charts []Ref, files
 			return failures[i]
 		})
 	}
-	if err := group.Wait(); ctx.Err() != nil {
+	err := group.Wait()
+	if ctx.Err() != nil {
 		return ctx.Err()
 	} else if err != nil {
 		var problems problem.List

@@ -93,7 +93,8 @@ func (f Format) enter(chunk *bytes.Buffer, into Reading) error {
 			for _, label := range metric.GetLabel() {
 				series.Labels[label.GetName()] = label.GetValue()
 			}
-			if series.Value = metric.GetUntyped().GetValue(); !math.IsNaN(series.Value) && !math.IsInf(series.Value, 0) {
+			series.Value = metric.GetUntyped().GetValue()
+			if !math.IsNaN(series.Value) && !math.IsInf(series.Value, 0) {
 				f[name](series, into)
 			}
 		}

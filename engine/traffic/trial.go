@@ -94,7 +94,8 @@ func (t *Trial) decides(side Side) bool {
 func (t *Trial) judge(side Side, before Before) (Outcome, string) {
 	errors := t.total[side].errors()
 	excess := errors.excess(before.Errors, t.margin())
-	windowOver, timeIsUp := t.elapsed >= t.Window, t.elapsed >= longest*t.Window
+	windowOver := t.elapsed >= t.Window
+	timeIsUp := t.elapsed >= longest*t.Window
 
 	switch {
 	case excess >= sure && (t.worsePolls[side] >= lasting || timeIsUp):

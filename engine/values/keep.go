@@ -30,8 +30,11 @@ func sameItem(was, now any) bool {
 			return
 		}
 		before, _ := at(was, path)
-		differs, isName := scalar(before) != scalar(leaf), len(path) == 1 && namesItem.MatchString(path[0])
-		named, renamed, changed = named || isName, renamed || isName && differs, changed || differs
+		differs := scalar(before) != scalar(leaf)
+		isName := len(path) == 1 && namesItem.MatchString(path[0])
+		named = named || isName
+		renamed = renamed || isName && differs
+		changed = changed || differs
 	})
 	return !changed || named && !renamed
 }

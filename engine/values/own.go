@@ -38,7 +38,8 @@ func (l Leaf) Put(values map[string]any) {
 func (l Leaf) In(values map[string]any) bool {
 	for _, key := range l.Path {
 		value, present := values[key]
-		if values, _ = value.(map[string]any); !present || values == nil {
+		values, _ = value.(map[string]any)
+		if !present || values == nil {
 			return present
 		}
 	}
@@ -47,11 +48,13 @@ func (l Leaf) In(values map[string]any) bool {
 
 // Remove deletes the value at path, and the maps that held nothing else.
 func Remove(values map[string]any, path []string) {
-	if nested, isMap := values[path[0]].(map[string]any); len(path) > 1 {
+	nested, isMap := values[path[0]].(map[string]any)
+	if len(path) > 1 {
 		if !isMap || len(nested) == 0 {
 			return
 		}
-		if Remove(nested, path[1:]); len(nested) > 0 {
+		Remove(nested, path[1:])
+		if len(nested) > 0 {
 			return
 		}
 	}

@@ -157,12 +157,14 @@ func Withhold(values map[string]any, path []string) (setKey string) {
 		last := depth == len(path)-1
 		switch parent := parent.(type) {
 		case []any:
-			if setKey += "[" + key + "]"; last {
+			setKey += "[" + key + "]"
+			if last {
 				index, _ := strconv.Atoi(key) // walk wrote it
 				parent[index] = ""
 			}
 		case map[string]any:
-			if setKey += "." + helm.EscapeKey(key); last {
+			setKey += "." + helm.EscapeKey(key)
+			if last {
 				delete(parent, key)
 			}
 		}

@@ -91,7 +91,12 @@ func trimContainers(containers []corev1.Container) []corev1.Container {
 func trimStatuses(statuses []corev1.ContainerStatus) {
 	for i := range statuses {
 		s := &statuses[i]
-		s.ImageID, s.ContainerID, s.VolumeMounts, s.Resources, s.AllocatedResources, s.User = "", "", nil, nil, nil, nil
+		s.ImageID = ""
+		s.ContainerID = ""
+		s.VolumeMounts = nil
+		s.Resources = nil
+		s.AllocatedResources = nil
+		s.User = nil
 	}
 }
 

@@ -125,7 +125,8 @@ func (dec *decoder) mapping(list []entry, p Path, v reflect.Value, enum string) 
 		merged.SetMapIndex(key, value)
 	}
 	for _, e := range list {
-		key, value := reflect.New(t.Key()).Elem(), reflect.New(t.Elem()).Elem()
+		key := reflect.New(t.Key()).Elem()
+		value := reflect.New(t.Elem()).Elem()
 		dec.decode(e.key, p.Child(e.name), key, "")
 		if preset := merged.MapIndex(key); preset.IsValid() {
 			value.Set(preset)
@@ -175,7 +176,8 @@ func suggest(word string, candidates []string, otherwise string) string {
 // wrongType names the kind of thing found but never its text, which may be a secret.
 func (d *Doc) wrongType(n *yaml.Node, p Path, want reflect.Type) problem.Problem {
 	expected, next := "text", "write a single value, in quotes if it holds punctuation"
-	switch zero := reflect.Zero(want); {
+	zero := reflect.Zero(want)
+	switch {
 	case want == reflect.TypeFor[time.Duration]():
 		expected, next = "a duration", "write a number with the unit s, m or h, such as 10m or 8760h"
 	case want.Kind() == reflect.Bool:

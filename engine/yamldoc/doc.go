@@ -121,7 +121,8 @@ func entries(n *yaml.Node) []entry {
 	for _, source := range mergeSources(own[at].value) {
 		for _, e := range entries(source) {
 			if !taken[e.name] {
-				taken[e.name], merged = true, append(merged, e)
+				taken[e.name] = true
+				merged = append(merged, e)
 			}
 		}
 	}
@@ -135,7 +136,8 @@ func mergeSources(value *yaml.Node) []*yaml.Node {
 		sources = slices.Clone(value.Content)
 	}
 	for i, source := range sources {
-		if sources[i] = resolve(source); sources[i].Kind != yaml.MappingNode {
+		sources[i] = resolve(source)
+		if sources[i].Kind != yaml.MappingNode {
 			return nil
 		}
 	}

@@ -44,7 +44,8 @@ func (m *meaning) put(p Path, value *meaning) {
 		return
 	}
 	i, _ := index(p[0])
-	switch removing := value == nil && len(p) == 1; {
+	removing := value == nil && len(p) == 1
+	switch {
 	case m.keys != nil && removing:
 		delete(m.keys, p[0])
 	case m.keys != nil:

@@ -110,15 +110,18 @@ func (d *Doc) syntaxProblem(err error) problem.Problem {
 	}
 	switch {
 	case strings.Contains(p.Cause, "unknown anchor"):
-		p.Cause, p.Next = "an alias names an anchor that is not defined above it", "define the anchor, or quote text that starts with *"
+		p.Cause = "an alias names an anchor that is not defined above it"
+		p.Next = "define the anchor, or quote text that starts with *"
 	case strings.Contains(p.Cause, "max depth"):
 		p.Cause, p.Next = tooDeep, "flatten the structure"
 	case strings.HasPrefix(d.text[d.lines[line]:], "```"):
 		p.Cause, p.Next = "this line is a Markdown fence, not YAML", "delete it, and the one that closes it"
 	case strings.Contains(d.text[:lineEnd], ":\u00a0"):
-		p.Cause, p.Next = "a colon here or above is followed by a no-break space, as in text copied from a web page", "replace it with an ordinary space"
+		p.Cause = "a colon here or above is followed by a no-break space, as in text copied from a web page"
+		p.Next = "replace it with an ordinary space"
 	case tabIndent.MatchString(d.text[d.lines[line]:]):
-		p.Cause, p.Next = "this line is indented with a tab, which YAML does not allow", "indent with spaces"
+		p.Cause = "this line is indented with a tab, which YAML does not allow"
+		p.Next = "indent with spaces"
 	}
 	return p
 }
@@ -135,7 +138,8 @@ func (d *Doc) checkLimits(n, via *yaml.Node, depth int, budget *int) error {
 	}
 	n = resolve(n)
 	if via != nil {
-		if *budget -= nodeCost + len(n.Value); *budget < 0 {
+		*budget -= nodeCost + len(n.Value)
+		if *budget < 0 {
 			return d.problem(via, nil, fmt.Sprintf("aliases expand past the limit of %d MiB", MaxAliasExpansion>>20), "use fewer aliases of aliases")
 		}
 	}
@@ -151,7 +155,8 @@ func (d *Doc) checkKeys(n *yaml.Node, p Path) problem.List {
 	var problems problem.List
 	firstLine := map[string]int{}
 	for _, e := range written(n) {
-		switch line, repeated := firstLine[e.name]; {
+		line, repeated := firstLine[e.name]
+		switch {
 		case e.key != nil && resolve(e.key).Kind != yaml.ScalarNode:
 			problems = append(problems, d.problem(e.key, p, "a key must be text, not a mapping or a list", "quote text that starts with {{ or ["))
 		case repeated:

@@ -119,7 +119,8 @@ func (d *Doc) entryEnd(e entry) int {
 
 // blockEnd is the end of a block entry's last line, or of the comments indented under it.
 func (d *Doc) blockEnd(e entry) int {
-	at, column := d.skip(d.entryEnd(e), restOfLine), d.column(d.entryStart(e))
+	at := d.skip(d.entryEnd(e), restOfLine)
+	column := d.column(d.entryStart(e))
 	for {
 		match := nextComment.FindStringSubmatch(d.text[at:])
 		if match == nil || len(match[1]) <= column {

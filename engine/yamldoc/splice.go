@@ -80,7 +80,9 @@ func (d *Doc) replace(e entry, f fragment) (*Doc, error) {
 	if err != nil {
 		return nil, err
 	}
-	lead, end, column := d.lead(e), d.entryEnd(e), d.column(d.entryStart(e))
+	lead := d.lead(e)
+	end := d.entryEnd(e)
+	column := d.column(d.entryStart(e))
 	remark := comment.FindString(d.text[lead:])
 	if !isBlock(e.value) && remark == "" {
 		if !isBlock(f.node) && !isBare(e.value) && !strings.Contains(text, "\n") {

@@ -28,7 +28,8 @@ type owner struct {
 // expect works out what the owner's new pods would be. namespace is nil until its watch has caught up.
 func (o *owner) expect(proxies spec.Proxies, namespace *corev1.Namespace) {
 	if namespace != nil {
-		o.To, o.Traits = proxies.Wanted(namespace, o.template), proxies.Traits(namespace, o.template)
+		o.To = proxies.Wanted(namespace, o.template)
+		o.Traits = proxies.Traits(namespace, o.template)
 	}
 }
 
@@ -57,11 +58,13 @@ func rollableOwners(live *spec.Live) map[types.UID]*owner {
 	}
 	for _, d := range spec.Watched[*appsv1.Deployment](live, watch.Deployments, "") {
 		o := add("Deployment", &d.ObjectMeta, &d.Spec.Template)
-		o.Skip, o.midRollout = whyNotDeployment(d), d.Status.UpdatedReplicas < d.Status.Replicas
+		o.Skip = whyNotDeployment(d)
+		o.midRollout = d.Status.UpdatedReplicas < d.Status.Replicas
 	}
 	for _, s := range spec.Watched[*appsv1.StatefulSet](live, watch.StatefulSets, "") {
 		o := add("StatefulSet", &s.ObjectMeta, &s.Spec.Template)
-		o.Skip, o.midRollout = whyNotStatefulSet(s), s.Status.UpdatedReplicas < s.Status.Replicas
+		o.Skip = whyNotStatefulSet(s)
+		o.midRollout = s.Status.UpdatedReplicas < s.Status.Replicas
 	}
 	for _, d := range spec.Watched[*appsv1.DaemonSet](live, watch.DaemonSets, "") {
 		o := add("DaemonSet", &d.ObjectMeta, &d.Spec.Template)

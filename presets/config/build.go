@@ -149,7 +149,8 @@ func expandNeeds(components []component.Component) []component.Component {
 			matched := false
 			for _, other := range components {
 				if other.Name == need || strings.TrimPrefix(other.Owner, addons+".") == need && other.Owner != c.Owner {
-					needs, matched = append(needs, other.Name), true
+					needs = append(needs, other.Name)
+					matched = true
 				}
 			}
 			if !matched {

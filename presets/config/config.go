@@ -160,14 +160,16 @@ func (c *Config) Decode() (*Settings, problem.List) {
 			}
 			field := parent.FieldByName(fieldName(i))
 			field.Set(reflect.ValueOf(definition.New()))
-			blocks, fields = append(blocks, Block{Definition: definition}), append(fields, field)
+			blocks = append(blocks, Block{Definition: definition})
+			fields = append(fields, field)
 		}
 	}
 	problems := c.Doc.Decode(nil, file.Addr().Interface())
 	settings := &Settings{Stack: file.FieldByName("Stack").Interface().(spec.Stack)}
 	var mesh string
 	for i, block := range blocks {
-		if block.Preset = fields[i].Interface().(spec.Preset); !block.Preset.On() {
+		block.Preset = fields[i].Interface().(spec.Preset)
+		if !block.Preset.On() {
 			continue
 		}
 		if block.Mesh != nil && mesh != "" {

@@ -117,7 +117,8 @@ func (r *baseReader) rebased(base *yamldoc.Doc, path string) *yamldoc.Doc {
 		if err != nil {
 			return to
 		}
-		if relative = filepath.ToSlash(relative); !strings.HasPrefix(relative, ".") {
+		relative = filepath.ToSlash(relative)
+		if !strings.HasPrefix(relative, ".") {
 			relative = "./" + relative // a chart or a command is a path only if it looks like one
 		}
 		return relative

@@ -23,7 +23,9 @@ func Schema() []byte {
 	schema := (&jsonschema.Reflector{FieldNameTag: "yaml", DoNotReference: true, Anonymous: true, RequiredFromJSONSchemaTags: true}).ReflectFromType(Type())
 	describe(schema, Type(), "")
 	// It uses nothing newer, and draft 7 is the last that every editor reads.
-	schema.Version, schema.Title, schema.Required = "http://json-schema.org/draft-07/schema#", "meshup.yaml", []string{"apiVersion"}
+	schema.Version = "http://json-schema.org/draft-07/schema#"
+	schema.Title = "meshup.yaml"
+	schema.Required = []string{"apiVersion"}
 	data, _ := json.MarshalIndent(schema, "", "  ") // it holds only text
 	return append(data, '\n')
 }

@@ -77,7 +77,9 @@ func (s *Session) draftImport(ctx context.Context, kubeContext string) (*Importe
 			Object: "cluster " + imported.Cluster.Context, Cause: "has no Helm release of a chart that meshup knows", Next: "run `meshup` to install a mesh",
 		})
 	}
-	imported.Config, imported.Releases, imported.Warnings = adoption.Config, adoption.Releases, adoption.Warnings
+	imported.Config = adoption.Config
+	imported.Releases = adoption.Releases
+	imported.Warnings = adoption.Warnings
 	if len(adoption.Releases) > 0 {
 		imported.Warnings = append(imported.Warnings, s.rehearseImport(ctx, imported.Config)...)
 	}

@@ -57,7 +57,8 @@ func Installed(inventory *record.Inventory) (components []Component) {
 				continue
 			}
 		}
-		if c.Repo = c.listing.Repo; len(c.listing.Tested) > 0 {
+		c.Repo = c.listing.Repo
+		if len(c.listing.Tested) > 0 {
 			c.Tested = c.listing.Tested[0]
 		}
 		components = append(components, c)

@@ -101,7 +101,8 @@ func (w World) Reader() kube.Reader {
 func (e *Env) Get(ctx context.Context, ref object.Ref) object.Object {
 	e.Prefetch(ctx, ref)
 	found, err := e.reads[ref]()
-	if e.Fail(err); found == nil {
+	e.Fail(err)
+	if found == nil {
 		return nil
 	}
 	return found.DeepCopy()

@@ -35,7 +35,8 @@ func (e *Env) RefuseUnadoptable(ctx context.Context, listing string, running obj
 	}
 
 	way := plain(owner)
-	switch charts := wrappedBeside(release, listing); {
+	charts := wrappedBeside(release, listing)
+	switch {
 	case len(charts) > 0:
 		way = unwrap(release, charts)
 	case release != nil && release.StoredIn() != release.Namespace():

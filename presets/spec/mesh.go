@@ -102,7 +102,8 @@ type Certificate struct {
 
 // Left says how long the certificate has, as in "45 days" or "3 hours".
 func (c Certificate) Left(now time.Time) string {
-	switch hours := int(c.NotAfter.Sub(now).Hours()); {
+	hours := int(c.NotAfter.Sub(now).Hours())
+	switch {
 	case !c.NotAfter.After(now):
 		return "expired"
 	case hours < 48:
@@ -123,7 +124,8 @@ func Watched[T runtime.Object](live *Live, kind schema.GroupVersionKind, namespa
 // WatchedOne reads one object from the watches. It returns the zero value when there is none.
 func WatchedOne[T runtime.Object](live *Live, ref object.Ref) T {
 	found, synced := live.Hub.Get(ref)
-	live.Behind, live.Blind = live.Behind || !synced, live.Blind || live.Hub.Forbidden(ref)
+	live.Behind = live.Behind || !synced
+	live.Blind = live.Blind || live.Hub.Forbidden(ref)
 	typed, _ := found.(T)
 	return typed
 }

@@ -46,13 +46,19 @@ type Placed struct {
 // Place settles a release's name, namespace, chart and version.
 func (e *Env) Place(ctx context.Context, r Release) Placed {
 	listing := catalogue.All()[r.Listing]
-	r.ReleaseName, r.Namespace, r.Repo = cmp.Or(r.ReleaseName, r.Name), cmp.Or(r.Namespace, listing.Namespace), cmp.Or(r.Repo, listing.Repo)
+	r.ReleaseName = cmp.Or(r.ReleaseName, r.Name)
+	r.Namespace = cmp.Or(r.Namespace, listing.Namespace)
+	r.Repo = cmp.Or(r.Repo, listing.Repo)
 	chart, chartAt := listing.Chart, ""
 	for _, block := range r.Blocks {
 		if c := block.Chart; c != nil {
 			e.CheckName(block.Path+".namespace", c.Namespace)
-			r.ReleaseName, r.Namespace, r.Version = cmp.Or(c.ReleaseName, r.ReleaseName), cmp.Or(c.Namespace, r.Namespace), cmp.Or(c.Version, r.Version)
-			r.Repo, chart, chartAt = cmp.Or(c.Repo, r.Repo), cmp.Or(c.Chart, chart), block.Path
+			r.ReleaseName = cmp.Or(c.ReleaseName, r.ReleaseName)
+			r.Namespace = cmp.Or(c.Namespace, r.Namespace)
+			r.Version = cmp.Or(c.Version, r.Version)
+			r.Repo = cmp.Or(c.Repo, r.Repo)
+			chart = cmp.Or(c.Chart, chart)
+			chartAt = block.Path
 		}
 	}
 	if repo, name, ok := splitOCI(chart); ok {

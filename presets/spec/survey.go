@@ -87,7 +87,8 @@ func (s *Survey) VersionOptions(listingKey, current string) []Option {
 
 // SuggestVersion picks the catalogue's default if it is on offer and fits the cluster, else the newest that does.
 func (s *Survey) SuggestVersion(listingKey string) string {
-	listing, options := catalogue.All()[listingKey], s.VersionOptions(listingKey, "")
+	listing := catalogue.All()[listingKey]
+	options := s.VersionOptions(listingKey, "")
 	fitting := slices.DeleteFunc(slices.Clone(options), func(o Option) bool {
 		_, fits := listing.Support(o.Value, s.Facts.Version)
 		return !fits

@@ -45,7 +45,8 @@ func (e *Env) KeepsNamespaces(ctx context.Context, path string, before, now []st
 
 // CheckName is CheckLabel for a name that a chart is given.
 func (e *Env) CheckName(path, name string) {
-	if e.CheckLabel(path, name); name != "" && valid.Labels(name) == nil {
+	e.CheckLabel(path, name)
+	if name != "" && valid.Labels(name) == nil {
 		e.Check(path, name, valid.Names, "choose a name that is a word")
 	}
 }

@@ -73,7 +73,8 @@ func Registry(answer string) error {
 
 // URL checks the address of a server.
 func URL(answer string) error {
-	switch u, err := url.Parse(answer); {
+	u, err := url.Parse(answer)
+	switch {
 	case answer == "":
 	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
 		return errors.New("is not an http:// or https:// URL")

@@ -22,7 +22,8 @@ const upstream = "us-docker.pkg.dev/agones-images/release"
 
 // Offer implements spec.Preset.
 func (s *Settings) Offer(_ context.Context, env *spec.Env) {
-	if s.GameServerNamespaces = env.UserNamespaces("gameServerNamespaces", s.GameServerNamespaces, env.CheckName); len(s.GameServerNamespaces) == 0 {
+	s.GameServerNamespaces = env.UserNamespaces("gameServerNamespaces", s.GameServerNamespaces, env.CheckName)
+	if len(s.GameServerNamespaces) == 0 {
 		s.GameServerNamespaces = []string{"default"}
 	}
 	env.Check("minPort", strconv.Itoa(s.MinPort), validPort, "correct it")

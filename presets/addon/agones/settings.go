@@ -115,7 +115,8 @@ func validLastPort(s *spec.Survey, answer string) error {
 	if err := validPort(answer); err != nil {
 		return err
 	}
-	if first = cmp.Or(first, defaultMinPort); cmp.Or(last, defaultMaxPort) < first {
+	first = cmp.Or(first, defaultMinPort)
+	if cmp.Or(last, defaultMaxPort) < first {
 		return fmt.Errorf("the range starts at %d, so it cannot end before that", first)
 	}
 	return nil

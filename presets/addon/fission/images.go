@@ -54,7 +54,8 @@ func (i Images) set(own spec.Values, stack spec.Stack, version string) {
 	}
 	if i.Bundle+i.Fetcher+stack.ImageRegistry != "" {
 		registry, path, tag := split(stack.Image(cmp.Or(i.Fetcher, home+"/fission/fetcher")))
-		if own.Set("fetcher.imageTag", tag); hasRepository {
+		own.Set("fetcher.imageTag", tag)
+		if hasRepository {
 			own.Set("fetcher.repository", registry).Set("fetcher.image", path)
 		} else {
 			own.Set("fetcher.image", registry+"/"+path)

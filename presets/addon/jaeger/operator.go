@@ -26,7 +26,8 @@ func operator(env *spec.Env, placed spec.Placed, needs []string) component.Compo
 }
 
 func (s *Settings) instance(env *spec.Env, placed spec.Placed, namespace component.Namespace) component.Component {
-	image, runs := s.Image, cmp.Or(s.Image, "docker.io/jaegertracing/all-in-one:"+jaegerVersion(placed.Version))
+	image := s.Image
+	runs := cmp.Or(s.Image, "docker.io/jaegertracing/all-in-one:"+jaegerVersion(placed.Version))
 	if env.Stack.ImageRegistry != "" {
 		image = runs
 	}

@@ -108,7 +108,8 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 
 	operator := env.Component(placed, nil)
 	serving := env.Objects(name, "spec", s.ServingNamespace, []object.Object{resource}, needs...)
-	serving.Timeout, serving.Ready = s.Timeout, []component.Condition{{Kind: resource.GetKind(), Type: "Ready"}}
+	serving.Timeout = s.Timeout
+	serving.Ready = []component.Condition{{Kind: resource.GetKind(), Type: "Ready"}}
 	serving.Images = slices.Sorted(maps.Values(images))
 	serving.Probes = []component.Probe{{Waiting: "Serving's webhook to answer", Object: object.New(
 		object.Ref{APIVersion: "serving.knative.dev/v1", Kind: "Service", Namespace: s.ServingNamespace, Name: "meshup-probe"}, nil)}}

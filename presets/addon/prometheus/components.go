@@ -128,7 +128,8 @@ func passwordKey(chosen spec.Chosen) string {
 }
 
 func adminSecret(kept spec.Secret, chosen spec.Chosen) object.Object {
-	userKey, user := cmp.Or(chosen.Text("grafana.admin.userKey"), "admin-user"), adminUser(chosen)
+	userKey := cmp.Or(chosen.Text("grafana.admin.userKey"), "admin-user")
+	user := adminUser(chosen)
 	if user == text.Masked { // a secret value that is not at hand stays as installed
 		user = string(kept.Data[userKey])
 	}

@@ -34,7 +34,8 @@ func (s *Settings) cni(ctx context.Context, env *spec.Env, stable Revision) comp
 	release.Namespace = s.agentNamespace(env, s.CNI)
 	placed, platform := env.Place(ctx, release), env.Stack.Platform
 	own := s.common(env, placed.Version)
-	switch folders := env.Stack.CNIFolders(); {
+	folders := env.Stack.CNIFolders()
+	switch {
 	case platform == "gke":
 		// The chart guesses the path from the Kubernetes version's suffix, and GKE admits critical pods only under a quota.
 		own.Set("cni.cniBinDir", folders.Bin).Set("cni.resourceQuotas.enabled", true)

@@ -35,7 +35,8 @@ var setByIstiod = []diff.Field{
 // Offer implements spec.Preset.
 func (s *Settings) Offer(ctx context.Context, env *spec.Env) {
 	s.fillIn(ctx, env)
-	if s.check(env); env.Problems.Err() != nil {
+	s.check(env)
+	if env.Problems.Err() != nil {
 		return
 	}
 	env.Prefetch(ctx, s.defaultTagRef(), injectorRef(ownInjector, s.Namespace), object.Namespace(s.agentNamespace(env, s.CNI)))
@@ -83,7 +84,8 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 	}
 	beforeIstiod := []string{crds}
 	if authority, ours := s.authority(ctx, env); ours {
-		components, beforeIstiod = append(components, authority), append(beforeIstiod, authority.Name)
+		components = append(components, authority)
+		beforeIstiod = append(beforeIstiod, authority.Name)
 	}
 	istiods := map[string]component.Component{}
 	for _, r := range s.Active() {
@@ -93,10 +95,12 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 	s.auditPolicies(ctx, env, istiods[stable.Name])
 	var nodeAgents []string
 	if s.hasCNI() {
-		components, nodeAgents = append(components, s.cni(ctx, env, stable)), append(nodeAgents, cniName)
+		components = append(components, s.cni(ctx, env, stable))
+		nodeAgents = append(nodeAgents, cniName)
 	}
 	if s.Mode == ambient {
-		components, nodeAgents = append(components, s.ztunnel(ctx, env, stable)), append(nodeAgents, ztunnelName)
+		components = append(components, s.ztunnel(ctx, env, stable))
+		nodeAgents = append(nodeAgents, ztunnelName)
 	}
 	components = append(components, s.tags(ctx, env, istiods, nodeAgents)...)
 	components = append(components, s.gatewayComponents(ctx, env, base.Version)...)

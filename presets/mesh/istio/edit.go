@@ -48,7 +48,8 @@ func (e *editor) add(r Revision) string {
 // setVersion gives a role a version, adding its revision if need be. "" removes it.
 func setVersion(doc *yamldoc.Doc, role, version string) (*yamldoc.Doc, error) {
 	e := &editor{doc: doc}
-	switch r, exists := Read(doc).WithRole(role); {
+	r, exists := Read(doc).WithRole(role)
+	switch {
 	case exists && version == "":
 		e.remove(r.path())
 		e.remove("shifted")

@@ -76,10 +76,12 @@ func (s *Settings) gateway(ctx context.Context, env *spec.Env, g gateway, placed
 	tag := s.Tags.Of(g.role())
 	checkGatewayNamespace(ctx, env, g, tag)
 
-	service, needs := serviceOf(env, g, env.Chosen(placed)), []string{tagName(tag)}
+	service := serviceOf(env, g, env.Chosen(placed))
+	needs := []string{tagName(tag)}
 	if wantsBackendConfig(env, g) {
 		backend := env.Objects(g.companion(backendName, "backend"), g.path, placed.Namespace, []object.Object{backendConfig(offer.Name)})
-		components, needs = append(components, backend), append(needs, backend.Name)
+		components = append(components, backend)
+		needs = append(needs, backend.Name)
 		maps.Copy(service.annotations, backendAnnotations(offer.Name))
 	}
 	maps.Copy(service.annotations, g.ServiceAnnotations)
@@ -141,7 +143,8 @@ func checkGatewayNamespace(ctx context.Context, env *spec.Env, g gateway, tag st
 		return
 	}
 
-	injection, revision := object.Label(live, injectionLabel), object.Label(live, revLabel)
+	injection := object.Label(live, injectionLabel)
+	revision := object.Label(live, revLabel)
 	switch {
 	case injection != "" && injection != "enabled":
 		env.Refuse(g.path, fmt.Sprintf("namespace %s has the label %s=%s, so the gateway's pods would never get their image", name, injectionLabel, injection),

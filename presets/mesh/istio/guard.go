@@ -102,7 +102,8 @@ func (g *removalGuard) list(ctx context.Context, apiVersion, kind, selector stri
 func (g *removalGuard) leaving(o object.Object) bool {
 	release, namespace := helm.Owner(o)
 	if o.GetKind() == "Pod" {
-		release, namespace = object.Label(o, "app.kubernetes.io/instance"), o.GetNamespace()
+		release = object.Label(o, "app.kubernetes.io/instance")
+		namespace = o.GetNamespace()
 	}
 	// Older gateway charts do not name their release on their pods.
 	unnamedGateway := release == "" && o.GetKind() == "Pod" && isGatewayPod(o.GetAnnotations())

@@ -26,7 +26,8 @@ func (m *importer) takeGateways() {
 		if f.Block != nil {
 			continue
 		}
-		extra, path := ExtraGateway{Name: shortName(f.Name(), taken), Kind: m.kindOf(f)}, extraPath(len(taken)-1)
+		extra := ExtraGateway{Name: shortName(f.Name(), taken), Kind: m.kindOf(f)}
+		path := extraPath(len(taken) - 1)
 		taken = append(taken, extra.Name)
 		if len(taken) == 2 {
 			m.Set("extraGateways", []ExtraGateway{extra})

@@ -78,7 +78,8 @@ func (s *Settings) checkMTLS(ctx context.Context, env *spec.Env, rootNamespace s
 func (s *Settings) readExposure(ctx context.Context, env *spec.Env, modes map[string]string) exposure {
 	e := exposure{meshed: slices.Clone(s.Inject), modes: modes}
 	for _, namespace := range listAll(ctx, env, "v1", "Namespace", "") {
-		name, follows := namespace.GetName(), followedBy(namespace.GetLabels())
+		name := namespace.GetName()
+		follows := followedBy(namespace.GetLabels())
 		if follows != "" && name != s.Namespace {
 			e.meshed = append(e.meshed, name)
 		}

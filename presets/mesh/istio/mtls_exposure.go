@@ -38,7 +38,8 @@ const permitPlainText = "give that namespace a PERMISSIVE PeerAuthentication, or
 // cutOff lists what would stop working under strict mTLS.
 func (e exposure) cutOff() (problems problem.List) {
 	report := func(noun, cause, next string, evidence []string) {
-		if evidence = slices.Compact(slices.Sorted(slices.Values(evidence))); len(evidence) > 0 {
+		evidence = slices.Compact(slices.Sorted(slices.Values(evidence)))
+		if len(evidence) > 0 {
 			problems = append(problems, problem.Problem{
 				Object: "istio.mtls", Cause: "strict would cut off " + text.Count(len(evidence), noun) + " " + cause,
 				Evidence: problem.Some(evidence), Next: next,

@@ -220,7 +220,8 @@ func (p *proxies) Traits(namespace *corev1.Namespace, pod *corev1.PodTemplateSpe
 }
 
 func (p *proxies) ControlPlanes() []spec.ControlPlane {
-	recalled, defaults := spec.Recall(p.live.Inventory, spec.Istio), NewSettings().Tags
+	recalled := spec.Recall(p.live.Inventory, spec.Istio)
+	defaults := NewSettings().Tags
 	var planes []spec.ControlPlane
 	for _, revision := range slices.Sorted(maps.Keys(p.versions)) {
 		plane := spec.ControlPlane{Name: revision, Version: p.versions[revision]}

@@ -59,9 +59,11 @@ func (c canary) stillChosen(going slot) error {
 	inUse := problem.Problem{Object: istiodName(going.Name), Cause: "is still in use"}
 	switch {
 	case going.Role == Canary && len(c.layout.Shifted) > 0:
-		inUse.Evidence, inUse.Next = []string{"shifted: " + strings.Join(c.layout.Shifted, ", ")}, "run `meshup canary rollback` first"
+		inUse.Evidence = []string{"shifted: " + strings.Join(c.layout.Shifted, ", ")}
+		inUse.Next = "run `meshup canary rollback` first"
 	case slices.Contains(c.gatewayRoles(), going.Role):
-		inUse.Evidence, inUse.Next = []string{"a gateway has the role " + going.Role}, "remove that gateway's `role`, and run `meshup apply`"
+		inUse.Evidence = []string{"a gateway has the role " + going.Role}
+		inUse.Next = "remove that gateway's `role`, and run `meshup apply`"
 	default:
 		return nil
 	}

@@ -148,7 +148,8 @@ func (s *Settings) Active() []Revision {
 			if s.Istiod != nil {
 				r.Version = cmp.Or(r.Version, s.Istiod.Version)
 			}
-			r.index, r.Version = cmp.Or(r.index, i), strings.TrimPrefix(r.Version, "v")
+			r.index = cmp.Or(r.index, i)
+			r.Version = strings.TrimPrefix(r.Version, "v")
 			r.Name = cmp.Or(r.Name, NameFor(r.Version))
 			active = append(active, r)
 		}

@@ -63,9 +63,11 @@ func (c canary) unshiftable(names []string) (problems problem.List) {
 		case !exists:
 			refused.Cause, refused.Next = "does not exist", "`meshup status` lists the meshed namespaces"
 		case slices.Contains(c.gatewayNamespaces(), name):
-			refused.Cause, refused.Next = "holds a gateway, which moves last, at promote", "to move it sooner, give that gateway `role: canary` and apply"
+			refused.Cause = "holds a gateway, which moves last, at promote"
+			refused.Next = "to move it sooner, give that gateway `role: canary` and apply"
 		case follows == "":
-			refused.Cause, refused.Next = "is not in the mesh, so there is nothing to shift", "add it to istio.inject and run `meshup apply`, or leave it out"
+			refused.Cause = "is not in the mesh, so there is nothing to shift"
+			refused.Next = "add it to istio.inject and run `meshup apply`, or leave it out"
 		default:
 			continue
 		}

@@ -12,7 +12,8 @@ import (
 
 // StepBack implements spec.Mesh. A version goes back only by the canary's rollback, which restarts what has moved.
 func (mesh) StepBack(current, earlier *yamldoc.Doc, inventory *record.Inventory) (spec.Command, []string, error) {
-	now, then := layoutOf(current, inventory), layoutOf(earlier, inventory)
+	now := layoutOf(current, inventory)
+	then := layoutOf(earlier, inventory)
 	stable, _ := now.withRole(Stable)
 	wanted, _ := then.withRole(Stable)
 	old, promoted := now.withRole(OldStable)

@@ -76,7 +76,8 @@ func (s *Settings) defaultTagRef() object.Ref {
 // inheritedInjector has the tag default take over the webhook of an istiod without a revision, under
 // that webhook's name. With one of its own it would inject beside the other, or leave a gap after it.
 func (s *Settings) inheritedInjector(ctx context.Context, env *spec.Env) map[string]string {
-	usual, inherited := s.defaultTagRef(), injectorRef(ownInjector, s.Namespace)
+	usual := s.defaultTagRef()
+	inherited := injectorRef(ownInjector, s.Namespace)
 	if env.Get(ctx, inherited) == nil || env.Get(ctx, usual) != nil {
 		return nil
 	}
@@ -97,7 +98,10 @@ func (s *Settings) tag(env *spec.Env, tag string, r Revision, istiod component.C
 		Name: c.Name, Namespace: s.Namespace, Chart: istiod.Release.Chart, Only: map[string]string{tagLabel: tag},
 		Values: append(layers, values.Layer{Origin: values.FromMeshup, Values: map[string]any{"revisionTags": []string{tag}}}),
 	}
-	c.Version, c.Timeout, c.NotDrift, c.Transform = istiod.Version, istiod.Timeout, setByIstiod, patch.Transform{Labels: env.Stack.Labels}
+	c.Version = istiod.Version
+	c.Timeout = istiod.Timeout
+	c.NotDrift = setByIstiod
+	c.Transform = patch.Transform{Labels: env.Stack.Labels}
 	c.Late = copyCABundle(injectorRef(suffixed(ownInjector, r.Name), s.Namespace), s.validatorRef(r.Name))
 	c.Probes = []component.Probe{kit.InjectionProbe("tag "+tag+" to inject", map[string]string{revLabel: tag, injectLabel: "true"}, nil)}
 	return c

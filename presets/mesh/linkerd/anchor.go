@@ -94,7 +94,8 @@ func (t *trust) refuseIfLinked(ctx context.Context) {
 // anchors writes the anchor's Secret. signer may sign the issuer now, and lead is the one to end with.
 // Either is nil where meshup has no such key: a published anchor is never made anew.
 func (t *trust) anchors() (signer, lead *pki.Pair) {
-	current, next := t.anchorStore.tls(), t.anchorStore.pair(nextCert, nextKey)
+	current := t.anchorStore.tls()
+	next := t.anchorStore.pair(nextCert, nextKey)
 	fresh := func() *pki.Pair {
 		pair, err := pki.Issue(pki.Request{Role: pki.Root, CommonName: "root.linkerd.cluster.local", Lifetime: t.anchorLifetime()}, nil, t.now)
 		t.env.Fail(err)
@@ -109,7 +110,8 @@ func (t *trust) anchors() (signer, lead *pki.Pair) {
 		if next == nil {
 			return nil, nil
 		}
-		if signer, lead = t.inUse(current), next; t.anchorStore.live == nil {
+		signer, lead = t.inUse(current), next
+		if t.anchorStore.live == nil {
 			data = tlsData(next) // its type demands them, and nothing signs with them yet
 		}
 		data[nextCert], data[nextKey] = next.CertPEM, next.KeyPEM
@@ -121,7 +123,8 @@ func (t *trust) anchors() (signer, lead *pki.Pair) {
 			current = fresh()
 		}
 	case t.rotation != "":
-		if current = next; next == nil || !slices.ContainsFunc(t.roots, next.Cert.Equal) {
+		current = next
+		if next == nil || !slices.ContainsFunc(t.roots, next.Cert.Equal) {
 			t.env.Refuse("identity", t.anchorStore.ref.String()+" has lost the new trust anchor", "restore that Secret, then run the same command again")
 			return nil, nil
 		}

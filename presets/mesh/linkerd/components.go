@@ -22,7 +22,8 @@ const (
 // Offer implements spec.Preset.
 func (s *Settings) Offer(ctx context.Context, env *spec.Env) {
 	s.plane = env.PlaceAddon(ctx, controlPlaneName, controlPlaneName, &s.Chart)
-	if s.check(env); env.Problems.Err() != nil {
+	s.check(env)
+	if env.Problems.Err() != nil {
 		return
 	}
 	s.checkOtherMeshes(ctx, env)
@@ -44,10 +45,12 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 			api.Notes = []string{fmt.Sprintf("Linkerd sees the Gateway API once it restarts: kubectl -n %s rollout restart deployment/linkerd-destination",
 				s.plane.Namespace)}
 		}
-		components, needs = append(components, api), append(needs, api.Name)
+		components = append(components, api)
+		needs = append(needs, api.Name)
 	}
 	if s.CNI.Present() {
-		components, needs = append(components, s.cni(ctx, env)), append(needs, cniName)
+		components = append(components, s.cni(ctx, env))
+		needs = append(needs, cniName)
 	}
 	certs.keepIdentity(ctx)
 
@@ -74,7 +77,8 @@ func (s *Settings) crds(ctx context.Context, env *spec.Env) component.Component 
 }
 
 func (s *Settings) cni(ctx context.Context, env *spec.Env) component.Component {
-	placed, folders := s.place(ctx, env, cniName, "cni", s.CNI), env.Stack.CNIFolders()
+	placed := s.place(ctx, env, cniName, "cni", s.CNI)
+	folders := env.Stack.CNIFolders()
 	own := spec.Values{}.Set("destCNIBinDir", folders.Bin).Set("destCNINetDir", folders.Config).Set("priorityClassName", s.PriorityClassName)
 	if env.Stack.Platform == "openshift" {
 		own.Set("privileged", true) // SELinux keeps any other container out of those folders
@@ -118,7 +122,8 @@ func (s *Settings) controlPlane(ctx context.Context, env *spec.Env, certs *relea
 		"linkerd.io/is-control-plane": "true", meshedLabel: s.plane.Namespace, webhooksLabel: "disabled",
 	})
 	namespace.Annotations = map[string]string{injectAnnotation: "disabled"}
-	identity.Namespaces, identity.Objects = []component.Namespace{namespace}, slices.Concat(certs.secrets, s.criticalQuota(env, namespace.Name))
+	identity.Namespaces = []component.Namespace{namespace}
+	identity.Objects = slices.Concat(certs.secrets, s.criticalQuota(env, namespace.Name))
 	identity.Replaces = certs.unneeded(certsName)
 	before := append([]component.Component{identity}, certs.requested(certsName, "identity", identityName)...)
 
@@ -132,7 +137,8 @@ func (s *Settings) controlPlane(ctx context.Context, env *spec.Env, certs *relea
 }
 
 func (s *Settings) tracing(env *spec.Env, own spec.Values) {
-	switch collector := env.Offers.Tracing; {
+	collector := env.Offers.Tracing
+	switch {
 	case collector == nil:
 	case versions.AtLeast(s.plane.Version, firstBuiltInTracing):
 		own.Set("proxy.tracing.enabled", true).Set("proxy.tracing.collector.endpoint", endpoint(collector)).

@@ -64,7 +64,8 @@ func certificateIn(secret string, notAfter time.Time, renewed bool) spec.Certifi
 }
 
 func (p *proxies) Certificates() []spec.Certificate {
-	certificates, recalled := anchorCertificates(p.roots), spec.Recall(p.live.Inventory, spec.Linkerd)
+	certificates := anchorCertificates(p.roots)
+	recalled := spec.Recall(p.live.Inventory, spec.Linkerd)
 	for _, key := range slices.Sorted(maps.Keys(recalled)) {
 		name, secret, _ := strings.Cut(strings.TrimPrefix(key, rememberedPrefix), "/")
 		entry, installed := p.live.Inventory.Entry(name)

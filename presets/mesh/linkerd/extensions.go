@@ -24,7 +24,8 @@ type extension struct {
 func (s *Settings) extensions(ctx context.Context, env *spec.Env, mode string) (components []component.Component) {
 	// The control plane's names for the cluster must be the extensions' too.
 	plane := env.Chosen(s.plane)
-	domain, trustDomain := plane.Text("clusterDomain"), cmp.Or(plane.Text("identityTrustDomain"), plane.Text("clusterDomain"))
+	domain := plane.Text("clusterDomain")
+	trustDomain := cmp.Or(plane.Text("identityTrustDomain"), plane.Text("clusterDomain"))
 	if viz := s.Extensions.Viz; viz != nil && viz.On() {
 		e := s.extension(ctx, env, vizName, &viz.Chart, mode)
 		e.own.Set("clusterDomain", domain).Set("identityTrustDomain", trustDomain)
@@ -50,7 +51,8 @@ func (s *Settings) extensions(ctx context.Context, env *spec.Env, mode string) (
 func (s *Settings) extension(ctx context.Context, env *spec.Env, name string, block *spec.Chart, mode string) *extension {
 	short := strings.TrimPrefix(name, "linkerd-")
 	e := &extension{path: "extensions." + short}
-	if e.placed = s.place(ctx, env, name, e.path, block); e.placed.Namespace == s.plane.Namespace {
+	e.placed = s.place(ctx, env, name, e.path, block)
+	if e.placed.Namespace == s.plane.Namespace {
 		env.Refuse(e.path+".namespace", "is the control plane's, where no pod gets a proxy, and an extension's need one", "choose another namespace")
 	}
 	e.releaseCerts = s.readCerts(ctx, env, e.placed)
@@ -74,7 +76,8 @@ func (e *extension) components(ha bool) []component.Component {
 		c.Objects, c.Replaces = e.secrets, e.unneeded(e.component+"-certs")
 		return []component.Component{c}
 	}
-	certs[0].Objects, c.Needs = e.secrets, append(c.Needs, certs[0].Name)
+	certs[0].Objects = e.secrets
+	c.Needs = append(c.Needs, certs[0].Name)
 	return append(certs, c)
 }
 
@@ -82,14 +85,16 @@ func (e *extension) components(ha bool) []component.Component {
 func (e *extension) usePrometheus(viz *Viz) {
 	url, chosenURL := viz.PrometheusURL, e.chosen.Text("prometheusUrl")
 	if offer := e.env.Offers.Prometheus; url == "" && chosenURL == "" && offer != nil && e.chosen.Get("prometheus.enabled") != true {
-		url, e.needs = offer.URL, append(e.needs, offer.Needs...)
+		url = offer.URL
+		e.needs = append(e.needs, offer.Needs...)
 	}
 	if url != "" {
 		e.own.Set("prometheus.enabled", false).Set("prometheusUrl", url)
 	}
 	// `linkerd viz check` goes by this, and without it looks for viz's own Prometheus. A URL that holds a secret stays out of it.
 	_, secret := viz.SecretValues["prometheusUrl"]
-	if url = cmp.Or(chosenURL, url); url != "" && !secret && valid.URL(url) == nil {
+	url = cmp.Or(chosenURL, url)
+	if url != "" && !secret && valid.URL(url) == nil {
 		e.home.Annotations = map[string]string{"viz.linkerd.io/external-prometheus": url}
 	}
 }

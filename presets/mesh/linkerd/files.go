@@ -38,7 +38,8 @@ func (t *trust) useFiles() {
 	case t.phase(spec.RotateIssuer) != "" && t.issuer != nil && t.issuer.Cert.Equal(issuer.Cert):
 		t.refuseSameIssuer()
 	}
-	if t.publish(roots, lead); t.rotation == phaseTrust {
+	t.publish(roots, lead)
+	if t.rotation == phaseTrust {
 		t.keepIssuerAsItIs()
 	} else {
 		t.useIssuer(issuer, lead)

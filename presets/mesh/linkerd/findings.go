@@ -38,9 +38,11 @@ func missingInjector(live *spec.Live) problem.List {
 func idleMarks(namespaces []*corev1.Namespace) (problems problem.List) {
 	for _, namespace := range namespaces {
 		finding := problem.Problem{Warning: true, Object: "Namespace " + namespace.Name}
-		switch annotated := injects(namespace.Annotations[injectAnnotation]); {
+		annotated := injects(namespace.Annotations[injectAnnotation])
+		switch {
 		case !annotated && injects(namespace.Labels[injectAnnotation]):
-			finding.Cause, finding.Next = "has "+injectAnnotation+" as a label, and Linkerd reads only the annotation", "add it to linkerd.inject, or annotate it"
+			finding.Cause = "has " + injectAnnotation + " as a label, and Linkerd reads only the annotation"
+			finding.Next = "add it to linkerd.inject, or annotate it"
 		case annotated && hiddenFromInjector(namespace):
 			finding.Cause, finding.Next = "asks for proxies, but the injector is never called for it",
 				"remove the annotation "+injectAnnotation+", or the label "+webhooksLabel

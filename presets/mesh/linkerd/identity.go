@@ -49,7 +49,8 @@ func (rc *releaseCerts) keepIdentity(ctx context.Context) {
 	t := rc.readTrust(ctx)
 	rc.mode = t.whoIssues()
 	rc.env.Remember("managedBy", rc.mode)
-	switch users := t.usersValue(); {
+	users := t.usersValue()
+	switch {
 	case rc.mode == byOthers:
 		t.leaveAsInstalled()
 	case users != "":
@@ -76,7 +77,8 @@ func (rc *releaseCerts) readTrust(ctx context.Context) *trust {
 		}
 	}
 	t.roots, t.issuer = parseRoots(t.published), t.issuerStore.tls()
-	if t.inChart = rc.installed != nil && rc.installedValue(schemeValue) != tlsType; t.inChart {
+	t.inChart = rc.installed != nil && rc.installedValue(schemeValue) != tlsType
+	if t.inChart {
 		t.issuer = t.issuerStore.pair(chartCert, chartKey)
 	}
 	return t
@@ -105,7 +107,8 @@ func (t *trust) controller() string {
 
 func (t *trust) whoIssues() string {
 	recalled := t.env.Recall()["managedBy"]
-	switch offer := t.env.Offers.CertManager; {
+	offer := t.env.Offers.CertManager
+	switch {
 	case t.hasFiles():
 		return byFiles
 	case t.ManagedBy != "":

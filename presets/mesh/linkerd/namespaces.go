@@ -44,7 +44,8 @@ func (s *Settings) namespaces(ctx context.Context, env *spec.Env) []component.Co
 		namespace := join(name)
 		namespace.Users = true
 		marked := slices.ContainsFunc(known.Namespaces, func(n component.Namespace) bool { return n.Name == name && len(n.Annotations) > 0 })
-		switch live := env.Get(ctx, object.Namespace(name)); {
+		live := env.Get(ctx, object.Namespace(name))
+		switch {
 		case live == nil:
 		case object.Label(live, webhooksLabel) == "disabled":
 			env.Refuse("inject."+strconv.Itoa(i), "namespace "+name+" has the label "+webhooksLabel+"=disabled, which keeps it out of the mesh",

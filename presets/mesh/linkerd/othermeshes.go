@@ -40,7 +40,8 @@ func refuseUnadoptable(ctx context.Context, env *spec.Env, identity object.Objec
 // withoutHelm explains how to bring under Helm a control plane that was applied as plain manifests.
 func withoutHelm(identity object.Object) spec.HandOver {
 	p := spec.HandOver{Cause: "is a Linkerd that Helm did not install, and installing over it would replace its identity"}
-	tag, namespace := object.Label(identity, versionLabel), identity.GetNamespace()
+	tag := object.Label(identity, versionLabel)
+	namespace := identity.GetNamespace()
 	version := chartVersion(tag)
 	if version == tag || milestonesReached(version) == 0 {
 		p.Next = fmt.Sprintf("no edge chart matches its version, %q: upgrade it the way it was installed to the edge release %s or later, "+
@@ -50,7 +51,8 @@ func withoutHelm(identity object.Object) spec.HandOver {
 	install := func(chart string) string {
 		return fmt.Sprintf("helm install %[1]s %[1]s --repo %s --version %s -n %s --take-ownership", chart, catalogue.All()[chart].Repo, version, namespace)
 	}
-	crds, plane := install(crdsName), install(controlPlaneName)+" -f THE-VALUES-IT-WAS-RENDERED-WITH.yaml"
+	crds := install(crdsName)
+	plane := install(controlPlaneName) + " -f THE-VALUES-IT-WAS-RENDERED-WITH.yaml"
 	if !versions.AtLeast(version, firstWithoutGatewayAPI) { // or Helm would put the chart's old copies over the cluster's
 		crds += " --set enableHttpRoutes=false,enableTlsRoutes=false,enableTcpRoutes=false"
 	}

@@ -58,7 +58,9 @@ func observe(live *spec.Live) *proxies {
 	p := &proxies{live: live, plane: map[string]*appsv1.Deployment{}}
 	for _, d := range watch.ByName(spec.Watched[*appsv1.Deployment](live, watch.Deployments, "")) {
 		if name := d.Labels[componentLabel]; slices.Contains([]string{"identity", "destination", "proxy-injector"}, name) {
-			p.plane[name], p.namespace, p.version = d, d.Namespace, d.Spec.Template.Annotations[versionAnnotation]
+			p.plane[name] = d
+			p.namespace = d.Namespace
+			p.version = d.Spec.Template.Annotations[versionAnnotation]
 		}
 	}
 	if len(p.plane) == 0 {
@@ -66,7 +68,8 @@ func observe(live *spec.Live) *proxies {
 	}
 	ref := object.ConfigMap(p.namespace, rootsMap)
 	if published := spec.WatchedOne[*corev1.ConfigMap](live, ref); published != nil {
-		p.roots, p.rootsWritten = parseRoots(published.Data[rootsKey]), writtenByOthers(published)
+		p.roots = parseRoots(published.Data[rootsKey])
+		p.rootsWritten = writtenByOthers(published)
 	}
 	for _, o := range live.Planned {
 		if object.RefOf(o) == ref {

@@ -171,7 +171,8 @@ func validLifetime(set func(*Identity, time.Duration)) func(*spec.Survey, string
 			return errors.New("write an hour or more, such as 8760h")
 		}
 		identity := read(s.Doc).Identity
-		if set(&identity, lifetime); identity.IssuerValidity > identity.anchorLifetime() {
+		set(&identity, lifetime)
+		if identity.IssuerValidity > identity.anchorLifetime() {
 			return fmt.Errorf("the issuer (%s) would outlive its trust anchor (%s)", hours(identity.IssuerValidity), hours(identity.anchorLifetime()))
 		}
 		return nil

@@ -55,7 +55,8 @@ func (rc *releaseCerts) build(placed spec.Placed, needs ...string) component.Com
 	for _, ref := range rc.omitted {
 		rc.patches = append(rc.patches, kit.Omit(c, ref))
 	}
-	c.Transform.Patches, c.Release.ReplacedValues = slices.Concat(rc.patches, c.Transform.Patches), rc.replacedValues
+	c.Transform.Patches = slices.Concat(rc.patches, c.Transform.Patches)
+	c.Release.ReplacedValues = rc.replacedValues
 	return c
 }
 

@@ -71,7 +71,8 @@ func (s *Settings) checkSkew(ctx context.Context, env *spec.Env) {
 	})
 	env.Fail(err)
 	for _, p := range kit.InUse("linkerd.version", behind, "pod", "run `meshup restart` first, and remove any "+pinAnnotation) {
-		p.At, p.Cause = env.Doc.At(env.Path("version")), to+" is too far ahead of the proxies in these pods"
+		p.At = env.Doc.At(env.Path("version"))
+		p.Cause = to + " is too far ahead of the proxies in these pods"
 		env.Fail(p)
 	}
 }

@@ -45,7 +45,8 @@ func (rc *releaseCerts) keepWebhooks(ctx context.Context) {
 			continue
 		}
 		if ca == nil {
-			if ca = rc.keepWebhookCA(ctx); ca == nil {
+			ca = rc.keepWebhookCA(ctx)
+			if ca == nil {
 				return
 			}
 		}
@@ -76,7 +77,8 @@ func (rc *releaseCerts) keepWebhookCA(ctx context.Context) *pki.Pair {
 	if rc.env.Fail(err) {
 		return nil
 	}
-	if rc.write(secret, tlsData(ca)); rc.mode == byCertManager {
+	rc.write(secret, tlsData(ca))
+	if rc.mode == byCertManager {
 		rc.authority(webhookCA)
 	}
 	return ca
@@ -84,7 +86,8 @@ func (rc *releaseCerts) keepWebhookCA(ctx context.Context) *pki.Pair {
 
 func (rc *releaseCerts) keepWebhook(ctx context.Context, w webhook, secret stored, ca *pki.Pair) {
 	request := pki.Request{CommonName: w.service, Hosts: pki.ServiceHosts(w.service, rc.namespace)[:1], Lifetime: rc.webhookLifetime()}
-	current, rotating := secret.tls(), rc.phase(spec.RotateWebhooks) == phaseRenew
+	current := secret.tls()
+	rotating := rc.phase(spec.RotateWebhooks) == phaseRenew
 	inherited := current != nil && current.Cert.CheckSignatureFrom(ca.Cert) != nil
 	rc.own.Set(w.valuesKey+".externalSecret", true).Set(w.valuesKey+".caBundle", rc.caBundle(w, ca, current, inherited))
 	if rc.installedValue(w.valuesKey+".keyPEM") != nil {

@@ -57,7 +57,8 @@ func Adopt(ctx context.Context, world spec.World, planner *plan.Planner, base *c
 		if definition.Import != nil && d.problems.Err() == nil {
 			env := &spec.Env{World: world, Doc: d.config.Doc, Key: definition.Key}
 			definition.Import(ctx, &spec.Import{Env: env, All: foreign, Resources: d.resources})
-			d.config, d.problems = d.config.With(env.Doc), append(d.problems, env.Problems...)
+			d.config = d.config.With(env.Doc)
+			d.problems = append(d.problems, env.Problems...)
 		}
 	}
 	adoption := &Adoption{}
@@ -157,7 +158,8 @@ func (d *draft) writeValues(f *spec.Foreign) (secretKeys []string) {
 }
 
 func (d *draft) findPins(ctx context.Context, planner *plan.Planner, components []component.Component, taken []*spec.Foreign) []*plan.Pins {
-	pins, errs := make([]*plan.Pins, len(taken)), make([]error, len(taken))
+	pins := make([]*plan.Pins, len(taken))
+	errs := make([]error, len(taken))
 	var all sync.WaitGroup
 	for i, f := range taken {
 		for _, c := range components {

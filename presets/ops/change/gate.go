@@ -111,7 +111,8 @@ func (r *run) check() func(context.Context, []restart.Workload) error {
 	return func(ctx context.Context, batch []restart.Workload) error {
 		var rows, namespaces []string
 		for _, w := range batch {
-			rows, namespaces = append(rows, w.Row()), append(namespaces, w.Namespace)
+			rows = append(rows, w.Row())
+			namespaces = append(namespaces, w.Namespace)
 		}
 		ctx, cancel := context.WithTimeout(ctx, r.timeout())
 		defer cancel()

@@ -44,7 +44,8 @@ func (r *run) enterHistory(ctx context.Context, c *Change) (conclude func(ctx co
 		}
 		ctx, cancel := evenIfInterrupted(ctx)
 		defer cancel()
-		entry.Outcome, entry.After = outcomeOf(result), r.storedConfig(entry.Before)
+		entry.Outcome = outcomeOf(result)
+		entry.After = r.storedConfig(entry.Before)
 		if err := record.Save(ctx, cluster, entry.Object()); err != nil && ctx.Err() == nil {
 			r.notice("the history shows this run as unfinished: %s", problem.From(err)[0].Headline())
 		}

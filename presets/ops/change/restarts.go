@@ -23,7 +23,8 @@ type Exceptions struct {
 }
 
 func (e *Exceptions) add(more Exceptions) {
-	e.LeftAlone, e.Pinned = merge(e.LeftAlone, more.LeftAlone), merge(e.Pinned, more.Pinned)
+	e.LeftAlone = merge(e.LeftAlone, more.LeftAlone)
+	e.Pinned = merge(e.Pinned, more.Pinned)
 }
 
 // merge keeps one entry a workload, the latest.
@@ -133,7 +134,8 @@ func (j job) choose(ctx context.Context, from spec.Live, phase *Phase, workloads
 				w.Underway = true
 				chosen = append(chosen, w)
 			case phase.Restarts.Picks(w):
-				if w = j.weigh(live, phase, w); w.Skip == "" {
+				w = j.weigh(live, phase, w)
+				if w.Skip == "" {
 					chosen = append(chosen, w)
 				} else if w.Stale {
 					exceptions.LeftAlone = append(exceptions.LeftAlone, w)

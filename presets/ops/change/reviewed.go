@@ -57,7 +57,8 @@ func Review(c, again *Change) *Reviewed {
 		if at < 0 {
 			return nil
 		}
-		first, second := fieldsOf(step, change), fieldsOf(other, other.All()[at])
+		first := fieldsOf(step, change)
+		second := fieldsOf(other, other.All()[at])
 		for _, path := range slices.Sorted(maps.Keys(first)) {
 			if first[path] != second[path] {
 				drawn = append(drawn, path)

@@ -77,7 +77,8 @@ func New(config *rest.Config) (*Cluster, error) {
 	// client-go would otherwise log broken watches over the user's screen.
 	c.ctx, c.cancel = context.WithCancel(logr.NewContext(context.Background(), logr.Discard()))
 
-	core, admission := c.Client.CoreV1().RESTClient(), c.Client.AdmissionregistrationV1().RESTClient()
+	core := c.Client.CoreV1().RESTClient()
+	admission := c.Client.AdmissionregistrationV1().RESTClient()
 	c.Pods = Watch(c, core, "pods", &corev1.Pod{})
 	c.Services = Watch(c, core, "services", &corev1.Service{})
 	c.Secrets = watchSelected(c, core, "secrets", &corev1.Secret{}, fields.OneTermNotEqualSelector("type", "helm.sh/release.v1"))

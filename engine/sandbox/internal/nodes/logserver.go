@@ -22,7 +22,8 @@ func (k *Kubelet) Log(namespace, pod, name string, previous bool) (*Log, error) 
 	}
 	state.mu.Lock()
 	defer state.mu.Unlock()
-	switch c := state.containers[name]; {
+	c := state.containers[name]
+	switch {
 	case c == nil:
 		return nil, fmt.Errorf("container %q is not valid for pod %q", name, pod)
 	case previous && c.previousLog == nil:

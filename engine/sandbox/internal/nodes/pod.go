@@ -98,7 +98,8 @@ func (s *step) phase() corev1.PodPhase {
 	}
 	running, failed := false, false
 	for _, spec := range s.pod.Spec.Containers {
-		switch c := s.state.containers[spec.Name]; {
+		c := s.state.containers[spec.Name]
+		switch {
 		case c.log == nil:
 			return corev1.PodPending
 		case c.state.Terminated == nil:

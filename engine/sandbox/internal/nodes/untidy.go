@@ -17,7 +17,9 @@ func (k *Kubelet) SetDown(ctx context.Context, name string, down bool) error {
 	ready := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady", LastTransitionTime: metav1.Now()}
 	var taints []corev1.Taint
 	if down {
-		ready.Status, ready.Reason, ready.Message = corev1.ConditionUnknown, "NodeStatusUnknown", "Kubelet stopped posting node status."
+		ready.Status = corev1.ConditionUnknown
+		ready.Reason = "NodeStatusUnknown"
+		ready.Message = "Kubelet stopped posting node status."
 		taints = []corev1.Taint{
 			{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoSchedule},
 			{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoExecute, TimeAdded: new(metav1.Now())},
@@ -95,7 +97,9 @@ func Evict(ctx context.Context, c *cluster.Cluster, namespace, name string, rest
 		}
 
 		status := &pod.Status
-		status.Phase, status.Reason, status.Message = corev1.PodFailed, "Evicted", "The node was low on resource: memory."
+		status.Phase = corev1.PodFailed
+		status.Reason = "Evicted"
+		status.Message = "The node was low on resource: memory."
 		setCondition(status, corev1.PodReady, false, "PodFailed", "")
 		setCondition(status, corev1.ContainersReady, false, "PodFailed", "")
 		for i := range status.ContainerStatuses {

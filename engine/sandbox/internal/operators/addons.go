@@ -81,7 +81,8 @@ func kialiStatus(object *unstructured.Unstructured, _ *corev1.Pod) any {
 
 // knativeStatus installs the wanted version, unless that is more than one minor from the present one.
 func knativeStatus(object *unstructured.Unstructured, operator *corev1.Pod) any {
-	installed, wanted := text(object, "status", "version"), text(object, "spec", "version")
+	installed := text(object, "status", "version")
+	wanted := text(object, "spec", "version")
 	if wanted == "" || wanted == "latest" {
 		wanted = release(operator)
 	}
@@ -92,7 +93,8 @@ func knativeStatus(object *unstructured.Unstructured, operator *corev1.Pod) any 
 	from, fromErr := version.ParseGeneric(installed)
 	to, toErr := version.ParseGeneric(wanted)
 	if fromErr == nil && toErr == nil && (to.Minor() > from.Minor()+1 || from.Minor() > to.Minor()+1) {
-		reason, refusal = "Error", fmt.Sprintf("cannot move from %s to %s: go one minor version at a time", installed, wanted)
+		reason = "Error"
+		refusal = fmt.Sprintf("cannot move from %s to %s: go one minor version at a time", installed, wanted)
 	} else {
 		installed = wanted
 	}

@@ -57,7 +57,8 @@ func registerBundles(c *cluster.Cluster, certificates *cluster.Custom) *bundles 
 func (b *bundles) reconcile(ctx context.Context) error {
 	var errs []error
 	for _, caller := range b.callers() {
-		certificate, secret := caller.GetAnnotations()["cert-manager.io/inject-ca-from"], caller.GetAnnotations()["cert-manager.io/inject-ca-from-secret"]
+		certificate := caller.GetAnnotations()["cert-manager.io/inject-ca-from"]
+		secret := caller.GetAnnotations()["cert-manager.io/inject-ca-from-secret"]
 		switch {
 		case certificate != "" || secret != "":
 			errs = append(errs, b.fill(ctx, caller, "cert-manager-cainjector", func(slot) []byte { return b.injectedCA(certificate, secret) }))

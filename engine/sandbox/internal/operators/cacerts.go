@@ -42,7 +42,8 @@ func (i istiod) loadAuthorities(ctx context.Context) error {
 		if !started && !exists { // the cache may be behind the pod's
 			var err error
 			secret, err = i.Client.CoreV1().Secrets(pod.Namespace).Get(ctx, pluggedSecret, metav1.GetOptions{})
-			if exists = err == nil; !exists && !apierrors.IsNotFound(err) {
+			exists = err == nil
+			if !exists && !apierrors.IsNotFound(err) {
 				return err
 			}
 		}
@@ -66,7 +67,9 @@ func (i istiod) loadAuthorities(ctx context.Context) error {
 
 // readAuthority prefers the keys of a TLS Secret. With files that it cannot read, an istiod serves nothing.
 func readAuthority(data map[string][]byte) meshCA {
-	roots, chain, key := data["root-cert.pem"], slices.Concat(data["ca-cert.pem"], data["cert-chain.pem"]), data["ca-key.pem"]
+	roots := data["root-cert.pem"]
+	chain := slices.Concat(data["ca-cert.pem"], data["cert-chain.pem"])
+	key := data["ca-key.pem"]
 	if data[corev1.TLSCertKey] != nil {
 		roots, chain, key = data["ca.crt"], data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey]
 	}

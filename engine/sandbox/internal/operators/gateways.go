@@ -72,7 +72,8 @@ func (g *gatewayDeployer) claimants(gateway *unstructured.Unstructured) []deploy
 	byRevision := map[string]deployer{}
 	for _, pod := range g.program.Ready() {
 		revision := cmp.Or(pod.Labels[istioRev], defaultRevision)
-		if pilot := cluster.ParseImage(pod.Spec.Containers[0].Image); g.owns(revision, selected) {
+		pilot := cluster.ParseImage(pod.Spec.Containers[0].Image)
+		if g.owns(revision, selected) {
 			byRevision[revision] = deployer{revision, path.Join(pilot.Hub, "proxyv2") + ":" + pilot.Tag}
 		}
 	}

@@ -26,7 +26,8 @@ type hooks struct {
 
 func (h hooks) run(ctx context.Context, pod *corev1.Pod) error {
 	main := &pod.Spec.Containers[0]
-	switch image := cluster.ParseImage(main.Image).Name; {
+	image := cluster.ParseImage(main.Image).Name
+	switch {
 	case image == "kube-webhook-certgen" && slices.Contains(main.Args, "create"):
 		return h.createWebhookCertificate(ctx, main)
 	case image == "kube-webhook-certgen" && slices.Contains(main.Args, "patch"):

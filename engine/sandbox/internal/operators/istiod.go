@@ -46,7 +46,8 @@ func (i istiod) patchWebhooks(ctx context.Context) error {
 	for _, pod := range i.started() {
 		roots[cmp.Or(pod.Labels[istioRev], "default")] = i.loaded[pod.UID].roots
 	}
-	client, options := i.Client.AdmissionregistrationV1(), metav1.UpdateOptions{FieldManager: istioManager}
+	client := i.Client.AdmissionregistrationV1()
+	options := metav1.UpdateOptions{FieldManager: istioManager}
 	var errs []error
 	for _, config := range i.Mutators.List() {
 		root, ready := roots[config.Labels[istioRev]]

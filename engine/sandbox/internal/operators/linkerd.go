@@ -37,7 +37,8 @@ func (i *identity) reload(ctx context.Context) error {
 		}
 		now := credentials{roots: roots.Data["ca-bundle.crt"], cert: string(secret.Data["crt.pem"]), key: string(secret.Data["key.pem"])}
 		if now.cert == "" {
-			now.cert, now.key = string(secret.Data[corev1.TLSCertKey]), string(secret.Data[corev1.TLSPrivateKeyKey])
+			now.cert = string(secret.Data[corev1.TLSCertKey])
+			now.key = string(secret.Data[corev1.TLSPrivateKeyKey])
 		}
 		if before, started := i.loaded[pod.UID]; started {
 			now.roots = before.roots

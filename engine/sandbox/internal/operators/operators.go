@@ -48,7 +48,8 @@ func (o operator) register(c *cluster.Cluster) *cluster.Custom {
 	reconcile := func(ctx context.Context, object *unstructured.Unstructured, pod *corev1.Pod) error {
 		finalizers := object.GetFinalizers()
 		held := slices.Index(finalizers, o.finalizer)
-		switch deleting := object.GetDeletionTimestamp() != nil; {
+		deleting := object.GetDeletionTimestamp() != nil
+		switch {
 		case deleting && held >= 0:
 			return resource.SetFinalizers(ctx, object, slices.Delete(finalizers, held, held+1))
 		case deleting:

@@ -97,7 +97,9 @@ func (s *Simulation) countsOf(pod *corev1.Pod) counts {
 
 	now := time.Now()
 	requests := load.PerSecond * min(now.Sub(c.at), now.Sub(load.since)).Seconds()
-	c.at, c.ok, c.failed = now, c.ok+requests*(1-load.ErrorShare), c.failed+requests*load.ErrorShare
+	c.at = now
+	c.ok = c.ok + requests*(1-load.ErrorShare)
+	c.failed = c.failed + requests*load.ErrorShare
 	c.byLatency[float64(cmp.Or(load.Latency, usualLatency).Milliseconds())] += requests
 	return counts{ok: math.Floor(c.ok), failed: math.Floor(c.failed), byLatency: maps.Clone(c.byLatency)}
 }

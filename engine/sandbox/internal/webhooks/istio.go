@@ -56,7 +56,8 @@ func injectIstio(c *cluster.Cluster, istiod, pod *corev1.Pod) (bool, error) {
 	isProxy := func(c corev1.Container) bool { return c.Name == istioProxy }
 	if pod.Annotations[istioStatus] != "" {
 		pod.Annotations[InjectedTwice] = "true"
-		pod.Spec.InitContainers, pod.Spec.Containers = slices.DeleteFunc(pod.Spec.InitContainers, isProxy), slices.DeleteFunc(pod.Spec.Containers, isProxy)
+		pod.Spec.InitContainers = slices.DeleteFunc(pod.Spec.InitContainers, isProxy)
+		pod.Spec.Containers = slices.DeleteFunc(pod.Spec.Containers, isProxy)
 	}
 	own := slices.IndexFunc(pod.Spec.Containers, isProxy)
 	if own >= 0 {
