@@ -140,15 +140,19 @@ func TestBadInputGetsOneClearMessageAndWritesNothing(t *testing.T) {
 	web := "releases: [{name: web, repo: 'https://charts.example.com', chart: web, version: %s}]"
 
 	for name, c := range map[string]struct{ config, flags, want string }{
-		"no kubeconfig":        {"", "--kubeconfig empty", "kubeconfig: none found"},
-		"an unknown context":   {"", "--context prod", `has no context "prod"`},
-		"an unreachable one":   {"", "--kubeconfig unreachable", "cannot be reached"},
-		"expired credentials":  {"", "--kubeconfig expired", "refused the credentials; they may have expired"},
-		"no file":              {"", "-f other.yaml", "other.yaml: does not exist"},
-		"an unknown version":   {fmt.Sprintf(web, "1.2.1"), "", "1.2.0"},
-		"a corrupt archive":    {fmt.Sprintf(web, "1.2.0"), "", "the archive is not a valid chart"},
-		"a misspelt key":       {"istio:\n  revisons: []", "", `did you mean "revisions"?`},
-		"two stable revisions": {"istio:\n  revisions: [{version: 1.29.6, role: stable}, {version: 1.30.3, role: stable}]", "", "meshup.yaml:3: istio.revisions[1].role: two revisions are stable"},
+		"no kubeconfig":       {"", "--kubeconfig empty", "kubeconfig: none found"},
+		"an unknown context":  {"", "--context prod", `has no context "prod"`},
+		"an unreachable one":  {"", "--kubeconfig unreachable", "cannot be reached"},
+		"expired credentials": {"", "--kubeconfig expired", "refused the credentials; they may have expired"},
+		"no file":             {"", "-f other.yaml", "other.yaml: does not exist"},
+		"an unknown version":  {fmt.Sprintf(web, "1.2.1"), "", "1.2.0"},
+		"a corrupt archive":   {fmt.Sprintf(web, "1.2.0"), "", "the archive is not a valid chart"},
+		"a misspelt key":      {"istio:\n  revisons: []", "", `did you mean "revisions"?`},
+		"two stable revisions": {
+			"istio:\n  revisions: [{version: 1.29.6, role: stable}, {version: 1.30.3, role: stable}]",
+			"",
+			"meshup.yaml:3: istio.revisions[1].role: two revisions are stable",
+		},
 	} {
 		s.Config(c.config)
 		s.Sandbox.ResetRequests()

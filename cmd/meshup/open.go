@@ -11,7 +11,10 @@ func (a *app) openCommand() *cobra.Command {
 	var port int
 	var noBrowser bool
 	cmd := &cobra.Command{
-		Use: "open NAME", GroupID: groupOperate, Short: "Forward a dashboard to this machine: kiali, grafana, prometheus, jaeger or viz", Args: cobra.ExactArgs(1),
+		Use:     "open NAME",
+		GroupID: groupOperate,
+		Short:   "Forward a dashboard to this machine: kiali, grafana, prometheus, jaeger or viz",
+		Args:    cobra.ExactArgs(1),
 		Long: "Forward a dashboard to a port on loopback, and open it in your browser.\n" +
 			"The address keeps working when its pod restarts, until you press ctrl+c.",
 		Example:   "  meshup open kiali\n  meshup open grafana --port 3000 --no-browser",

@@ -45,7 +45,8 @@ func TestASecondFileIsRefused(t *testing.T) {
 func TestAMirrorHasWhatPromotingTheCanaryNeeds(t *testing.T) {
 	t.Chdir(t.TempDir())
 	t.Setenv("MESHUP_MIRROR", sandboxtest.Mirror(t))
-	opstest.Write(t, ".", "meshup.yaml", opstest.Header+"istio: {revisions: [{version: 1.29.6, role: stable}, {version: 1.30.3, role: canary}], gateway: {}, cni: {}}")
+	config := "istio: {revisions: [{version: 1.29.6, role: stable}, {version: 1.30.3, role: canary}], gateway: {}, cni: {}}"
+	opstest.Write(t, ".", "meshup.yaml", opstest.Header+config)
 	images, err := os.Create("images.txt")
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = images.Close() })

@@ -92,7 +92,11 @@ func (a *app) checkFlags(cmd *cobra.Command) error {
 	case a.flags.Gate != spec.ByTraffic && a.flags.Gate != spec.ByReadiness:
 		return problem.Problem{Object: "--gate", Cause: fmt.Sprintf("%q is not a gate", a.flags.Gate), Next: "use traffic or readiness"}
 	case a.output != "text" && a.output != "json" && (a.output != markdown || cmd.Name() != "plan"):
-		return problem.Problem{Object: "--output", Cause: fmt.Sprintf("%q is not a format", a.output), Next: "use text or json; `meshup plan` also takes markdown"}
+		return problem.Problem{
+			Object: "--output",
+			Cause:  fmt.Sprintf("%q is not a format", a.output),
+			Next:   "use text or json; `meshup plan` also takes markdown",
+		}
 	case a.options.Timeout < 0, a.soak < 0:
 		return problem.Problem{Cause: "a duration cannot be negative", Next: "write it as 90s or 10m"}
 	case cmd.Flags().Changed("batch-size") && a.flags.BatchSize < 1:

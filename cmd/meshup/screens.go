@@ -41,7 +41,10 @@ func (a *app) sceneScreen(ctx context.Context) error { return a.openCanary(ctx, 
 
 func (a *app) openCanary(ctx context.Context, intro string) error {
 	if !a.screens() {
-		return problem.Problem{Cause: "the canary screen needs a terminal", Next: "name a step, as in `meshup canary start VERSION --yes`; `meshup status` shows the revisions"}
+		return problem.Problem{
+			Cause: "the canary screen needs a terminal",
+			Next:  "name a step, as in `meshup canary start VERSION --yes`; `meshup status` shows the revisions",
+		}
 	}
 	return a.open(ctx, tui.Start{Screen: tui.Canary, Intro: intro})
 }

@@ -31,7 +31,11 @@ func TestCompletion(t *testing.T) {
 	s.Chart("note", "1.0.0", map[string]string{"c.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: c}}"})
 	s.Do(s.Config("releases: [{name: note, chart: ./note}]"))
 	for line, wanted := range map[string]string{
-		"status --context s": "sandbox\n", "init --preset i": "istio-minimal\t", "canary start 1": "1.30.3\n", "uninstall n": "note\n", "restart k": "kube-system\n",
+		"status --context s": "sandbox\n",
+		"init --preset i":    "istio-minimal\t",
+		"canary start 1":     "1.30.3\n",
+		"uninstall n":        "note\n",
+		"restart k":          "kube-system\n",
 	} {
 		out, _ := s.meshup(0, "__complete "+line)
 		assert.Contains(t, out, wanted, line)
@@ -56,7 +60,11 @@ func TestAMirrorServesWithNothingElse(t *testing.T) {
 	s := newShell(t, opstest.NewUserWithCharts(t, sandboxtest.Shared(t)))
 	s.Config("imageRegistry: registry.example.com\nistio: {mode: ambient}\naddons: {fission: {}}")
 	images, _ := s.meshup(0, "mirror carried")
-	for _, image := range []string{"docker.io/istio/proxyv2:1.30.3-distroless registry.example.com/istio/proxyv2:1.30.3-distroless", "/istio/ztunnel:", "/fission/fetcher:"} {
+	for _, image := range []string{
+		"docker.io/istio/proxyv2:1.30.3-distroless registry.example.com/istio/proxyv2:1.30.3-distroless",
+		"/istio/ztunnel:",
+		"/fission/fetcher:",
+	} {
 		assert.Contains(t, images, image)
 	}
 	whole, _ := s.meshup(0, "plan")

@@ -110,7 +110,8 @@ func TestHistoryAndUndo(t *testing.T) {
 	s := newShell(t, opstest.Shared(t))
 	s.Chart("wiki", "1.0.0", settingsChart)
 	s.Chart("store", "1.0.0", map[string]string{
-		"claim.yaml": "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}",
+		"claim.yaml": "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, " +
+			"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}",
 	})
 	const config = "releases:\n  - {name: wiki, chart: ./wiki, values: {password: hunter-%[1]d-two}, set: [note=n%[1]d]}\n"
 	history := func() []ops.PastRun {

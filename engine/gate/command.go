@@ -33,7 +33,11 @@ func (c Command) Run(ctx context.Context, variables []string) error {
 	if err == nil || cmd.ProcessState != nil && cmd.ProcessState.Success() {
 		return nil
 	}
-	failed := problem.Problem{Object: "gate command " + c.Args[0], Cause: "failed: " + err.Error(), Next: "fix what it found, or the command under rollout.gate"}
+	failed := problem.Problem{
+		Object: "gate command " + c.Args[0],
+		Cause:  "failed: " + err.Error(),
+		Next:   "fix what it found, or the command under rollout.gate",
+	}
 	if ctx.Err() != nil {
 		failed.Cause = "did not end in time"
 	}

@@ -70,8 +70,11 @@ func TestDeployments(t *testing.T) {
 		"a minute's":     {probeFails("01:00"), "troubled: Pod shop/p: runs but fails its probe"},
 		"no room":        {starting(unscheduled), "troubled: Pod shop/p: cannot be scheduled: 3 Insufficient cpu"},
 		"a node to come": {starting(unscheduled, event("p", "TriggeredScaleUp", "", "")), "early: Pod shop/p: cannot be scheduled"},
-		"a node gone":    {starting(pod("p", "set", "", "nodeName: c", isUnready), node("c", "Unknown", "")), "troubled: Pod shop/p: its node c is unreachable"},
-		"a slow pull":    {starting(podWith("Pending", "state: {waiting: {}}"), event("p", "Pulling", "", "")), "waiting: 0 of 1 ready, pulling web:1"},
+		"a node gone": {
+			starting(pod("p", "set", "", "nodeName: c", isUnready), node("c", "Unknown", "")),
+			"troubled: Pod shop/p: its node c is unreachable",
+		},
+		"a slow pull": {starting(podWith("Pending", "state: {waiting: {}}"), event("p", "Pulling", "", "")), "waiting: 0 of 1 ready, pulling web:1"},
 		"no such Secret": {
 			starting(podWith("Pending", ""), event("p", "FailedMount", `secret "tls" not found`, "")), "hopeless: Pod shop/p: needs Secret shop/tls",
 		},
@@ -131,13 +134,16 @@ func TestJobs(t *testing.T) {
 		return pod("p", "job", "", "", "phase: Running, containerStatuses: [{name: app, state: {"+app+"}}, {name: proxy, state: {running: {}}}]")
 	}
 	cases{
-		"complete":          {[]string{job(`{type: Complete, status: "True"}`)}, "ready: complete"},
-		"failed":            {[]string{job(`{type: Failed, status: "True", message: no luck}`)}, "hopeless: Job shop/job: failed: no luck"},
-		"at work":           {[]string{job(""), withProxy("running: {}")}, "waiting: running"},
-		"held by its proxy": {[]string{job(""), withProxy("terminated: {exitCode: 0}")}, "hopeless: Job shop/job: has done its work, but the injected container proxy"},
-		"not seen yet":      {nil, "unknown"},
-		"passed, and gone":  {[]string{event("job", "Completed", "", "")}, "ready: complete"},
-		"failed, and gone":  {[]string{event("job", "BackoffLimitExceeded", "too many tries", "")}, "hopeless: Job shop/job: failed: too many tries"},
+		"complete": {[]string{job(`{type: Complete, status: "True"}`)}, "ready: complete"},
+		"failed":   {[]string{job(`{type: Failed, status: "True", message: no luck}`)}, "hopeless: Job shop/job: failed: no luck"},
+		"at work":  {[]string{job(""), withProxy("running: {}")}, "waiting: running"},
+		"held by its proxy": {
+			[]string{job(""), withProxy("terminated: {exitCode: 0}")},
+			"hopeless: Job shop/job: has done its work, but the injected container proxy",
+		},
+		"not seen yet":     {nil, "unknown"},
+		"passed, and gone": {[]string{event("job", "Completed", "", "")}, "ready: complete"},
+		"failed, and gone": {[]string{event("job", "BackoffLimitExceeded", "too many tries", "")}, "hopeless: Job shop/job: failed: too many tries"},
 	}.check(t, Subject{Ref: ref("batch/v1", "Job", "job"), UID: "job"})
 }
 
@@ -149,10 +155,13 @@ func TestCustomResourcesAndTheirWorkloads(t *testing.T) {
 	failing := failingToPull("not found", 1)
 	failing[0] = deployment(ownedBy("store"), 1, 0)
 	cases{
-		"all is well":      {[]string{resource(available), deployment(ownedBy("store"), 1, 1)}, "ready: reconciled"},
-		"no status":        {[]string{resource("")}, "waiting: waits for its operator"},
-		"an old status":    {[]string{resource(`{type: Available, status: "True", observedGeneration: 1}`)}, "waiting: waits for its operator"},
-		"not acted on":     {[]string{resource(available + `, {type: Reconciled, status: "False", message: no secret}`)}, "troubled: Store shop/store: is not Reconciled: no secret"},
+		"all is well":   {[]string{resource(available), deployment(ownedBy("store"), 1, 1)}, "ready: reconciled"},
+		"no status":     {[]string{resource("")}, "waiting: waits for its operator"},
+		"an old status": {[]string{resource(`{type: Available, status: "True", observedGeneration: 1}`)}, "waiting: waits for its operator"},
+		"not acted on": {
+			[]string{resource(available + `, {type: Reconciled, status: "False", message: no secret}`)},
+			"troubled: Store shop/store: is not Reconciled: no secret",
+		},
 		"still rolling":    {[]string{resource(available), deployment(ownedBy("store"), 2, 1)}, "waiting: Deployment web: 0 of 2 ready"},
 		"old pods serve":   {append([]string{resource(available)}, failing...), "hopeless: Pod shop/p: cannot pull web:1"},
 		"the pod says why": {append([]string{resource(`{type: Available, status: "False"}`)}, failing...), "hopeless: Pod shop/p: cannot pull web:1"},

@@ -11,13 +11,12 @@ import (
 	"strings"
 	"time"
 
-	"meshup/engine/gitops"
-
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/storage/driver"
 	helmtime "helm.sh/helm/v3/pkg/time"
 
+	"meshup/engine/gitops"
 	"meshup/engine/object"
 )
 

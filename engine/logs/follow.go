@@ -152,7 +152,13 @@ func (f *Follower) start(pod *corev1.Pod, status corev1.ContainerStatus) {
 			err = log.read(f.ctx)
 		}
 		if apierrors.IsForbidden(err) {
-			f.emit(event.Event{Type: event.Log, Time: time.Now(), Source: source, Warning: true, Message: "you may not read this log: it takes the right to get pods/log"})
+			f.emit(event.Event{
+				Type:    event.Log,
+				Time:    time.Now(),
+				Source:  source,
+				Warning: true,
+				Message: "you may not read this log: it takes the right to get pods/log",
+			})
 		}
 		f.mu.Lock()
 		defer f.mu.Unlock()

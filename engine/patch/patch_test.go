@@ -73,7 +73,8 @@ func TestPatches(t *testing.T) {
 		assert.Contains(t, problems.Error()+object.Manifest(objects), c.want, name)
 	}
 
-	objects, problems := Transform{Patches: []Patch{{Text: "{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent}, $patch: delete}"}}}.Apply(workloads(t))
+	deletion := "{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent}, $patch: delete}"
+	objects, problems := Transform{Patches: []Patch{{Text: deletion}}}.Apply(workloads(t))
 	require.Empty(t, problems)
 	require.Len(t, objects, 1)
 }

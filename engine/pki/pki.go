@@ -172,7 +172,12 @@ func Verify(cert *x509.Certificate, roots, intermediates []*x509.Certificate, no
 		}
 		return p
 	}
-	_, err := cert.Verify(x509.VerifyOptions{Roots: pool(roots), Intermediates: pool(intermediates), CurrentTime: now, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny}})
+	_, err := cert.Verify(x509.VerifyOptions{
+		Roots:         pool(roots),
+		Intermediates: pool(intermediates),
+		CurrentTime:   now,
+		KeyUsages:     []x509.ExtKeyUsage{x509.ExtKeyUsageAny},
+	})
 	return err
 }
 

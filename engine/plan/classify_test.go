@@ -27,11 +27,17 @@ func TestEachStateCallsForOneAction(t *testing.T) {
 		"other values":          {observed{release: &release{deployed: true, valuesDiffer: true}}, OutOfSync, Upgrade, true, "values"},
 		"another patch":         {observed{release: &release{deployed: true, manifestDiffers: true}}, OutOfSync, Upgrade, true, "renders"},
 		"only a key is renewed": {observed{directWrites: true, release: &release{deployed: true}}, OutOfSync, Upgrade, false, "outside Helm"},
-		"a key, and drift":      {observed{directWrites: true, release: &release{deployed: true, objectsDiffer: true}}, OutOfSync, Upgrade, true, "outside Helm"},
-		"a killed run":          {observed{release: &release{deployed: true, unfinished: true, objectsDiffer: true}}, Unfinished, Repair, true, "last revision"},
-		"an edit by hand":       {observed{release: &release{deployed: true, objectsDiffer: true}}, Drifted, Repair, true, "in the cluster"},
-		"a settled release":     {observed{release: &release{deployed: true}}, InSync, Unchanged, false, "nothing"},
-		"settled objects":       {observed{}, InSync, Unchanged, false, "nothing"},
+		"a key, and drift": {
+			observed{directWrites: true, release: &release{deployed: true, objectsDiffer: true}},
+			OutOfSync,
+			Upgrade,
+			true,
+			"outside Helm",
+		},
+		"a killed run":      {observed{release: &release{deployed: true, unfinished: true, objectsDiffer: true}}, Unfinished, Repair, true, "last revision"},
+		"an edit by hand":   {observed{release: &release{deployed: true, objectsDiffer: true}}, Drifted, Repair, true, "in the cluster"},
+		"a settled release": {observed{release: &release{deployed: true}}, InSync, Unchanged, false, "nothing"},
+		"settled objects":   {observed{}, InSync, Unchanged, false, "nothing"},
 	} {
 		state, reason := c.found.state()
 		assert.Equal(t, c.state, state, name)

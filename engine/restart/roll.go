@@ -124,7 +124,11 @@ func (r *Runner) awaitOwnRollout(ctx context.Context, w Workload) error {
 		return r.Running(&corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}).Satisfies(w.To), 0, nil
 	})
 	if errors.Is(err, health.ErrTimeout) {
-		return problem.Problem{Object: w.String(), Cause: "was not taken over by " + w.To.String(), Next: "that control plane's log says why it does not deploy it"}
+		return problem.Problem{
+			Object: w.String(),
+			Cause:  "was not taken over by " + w.To.String(),
+			Next:   "that control plane's log says why it does not deploy it",
+		}
 	}
 	return err
 }
@@ -164,7 +168,11 @@ func (r *Runner) awaitRolled(ctx context.Context, w Workload, begun rollout) err
 	if begun.stamp != "" && templateOf(live).Annotations[AtAnnotation] != begun.stamp {
 		return leftAlone(OwnerUndoesRestarts)
 	}
-	return problem.Problem{Object: "Pod " + stale[0].Namespace + "/" + stale[0].Name, Cause: "came up with " + w.instead(r.Running(stale[0])), Next: injectorNext}
+	return problem.Problem{
+		Object: "Pod " + stale[0].Namespace + "/" + stale[0].Name,
+		Cause:  "came up with " + w.instead(r.Running(stale[0])),
+		Next:   injectorNext,
+	}
 }
 
 // OwnerUndoesRestarts is why a workload is left alone whose operator reverts every edit of its template.

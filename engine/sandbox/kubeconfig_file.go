@@ -3,11 +3,10 @@ package sandbox
 import (
 	"os"
 
+	"github.com/moby/sys/atomicwriter"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"meshup/engine/problem"
-
-	"github.com/moby/sys/atomicwriter"
 )
 
 // CheckKubeconfigTarget refuses a path that holds anything but an earlier sandbox's kubeconfig.

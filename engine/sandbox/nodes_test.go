@@ -72,7 +72,8 @@ func TestAPodWaitsForWhatItRefersTo(t *testing.T) {
 	f := newFixture(t)
 	pod, core := newPod("web", "web:1"), f.client.CoreV1()
 	pod.Spec.Volumes = []corev1.Volume{{Name: "tls", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "tls"}}}}
-	pod.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "env"}}}}
+	fromConfigMap := &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "env"}}
+	pod.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{{ConfigMapRef: fromConfigMap}}
 	f.create(pod)
 	f.await("web", "ContainerCreating")
 	f.awaitEvent("FailedMount", `secret "tls" not found`)

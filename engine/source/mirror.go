@@ -128,7 +128,11 @@ func (m mirror) saveChart(ref Ref, a archive) error {
 	}
 	merged, err := helm.AddToIndex(existing, a.chart, helm.IndexEntry{Name: ref.Name, Version: a.version, URL: url.PathEscape(name), Digest: digest(a.data)})
 	if err != nil {
-		return problem.Problem{At: problem.Position{File: listing}, Cause: "not the index of a chart repository", Next: "remove the file, or choose another folder"}
+		return problem.Problem{
+			At:    problem.Position{File: listing},
+			Cause: "not the index of a chart repository",
+			Next:  "remove the file, or choose another folder",
+		}
 	}
 	if err := writeFile(filepath.Join(folder, name), a.data, 0o644); err != nil {
 		return err

@@ -13,10 +13,9 @@ import (
 	"strings"
 	"time"
 
-	"meshup/engine/versions"
-
 	"meshup/engine/helm"
 	"meshup/engine/problem"
+	"meshup/engine/versions"
 )
 
 // Ref names a chart. With Path, it is a local folder or .tgz. Otherwise Repo is

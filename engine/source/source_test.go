@@ -209,7 +209,10 @@ func TestSavedMirrorWorksAlone(t *testing.T) {
 	server := serve(t, repo)
 	dir, manifest := t.TempDir(), elsewhere.URL+"/v1/crds.yaml"
 	for _, version := range []string{"1.0.0", "2.0.0", "1.0.0"} {
-		require.NoError(t, New(Options{}).SaveMirror(t.Context(), dir, []Ref{{Repo: server.URL, Name: "demo", Version: version}, {Path: "own"}}, []string{manifest}))
+		require.NoError(t, New(Options{}).SaveMirror(t.Context(), dir, []Ref{
+			{Repo: server.URL, Name: "demo", Version: version},
+			{Path: "own"},
+		}, []string{manifest}))
 	}
 	requireLoads(t, Options{}, server.URL, "3.0.0", "3.0.0")
 	clear(repo.hits)

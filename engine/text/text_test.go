@@ -49,7 +49,14 @@ func TestASecretIsMaskedInEveryFormThatTemplatesGiveIt(t *testing.T) {
 
 func TestLooksSecretTellsAValueFromTheNameOfASecret(t *testing.T) {
 	for _, key := range []string{"adminPassword", "api_key", "token", "clientSecret", "tls.key", "keyPEM", "secret",
-		"APPLICATION_SECRET", "AUTHENTICATION_TOKEN", "USER_TOKEN", "CLICKHOUSE_TOKEN", "EXTERNAL_API_TOKEN", "externalClientSecret", "passphrase", "encryptionKey"} {
+		"APPLICATION_SECRET",
+		"AUTHENTICATION_TOKEN",
+		"USER_TOKEN",
+		"CLICKHOUSE_TOKEN",
+		"EXTERNAL_API_TOKEN",
+		"externalClientSecret",
+		"passphrase",
+		"encryptionKey"} {
 		assert.True(t, LooksSecret(key), key)
 	}
 	for _, key := range []string{"existingSecret", "pullSecret", "secretName", "passwordKey", "topologyKey", "key", "automountServiceAccountToken"} {

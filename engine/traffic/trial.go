@@ -140,7 +140,12 @@ func (t *Trial) figures(side Side, before Before) Figures {
 	}
 	return Figures{
 		Side: side, After: after,
-		Before: Measure{Count: int64(before.Errors.Of), PerSecond: before.PerSecond, ErrorPercent: 100 * before.Errors.value(), Percentile90: before.Percentile90},
+		Before: Measure{
+			Count:        int64(before.Errors.Of),
+			PerSecond:    before.PerSecond,
+			ErrorPercent: 100 * before.Errors.value(),
+			Percentile90: before.Percentile90,
+		},
 	}
 }
 

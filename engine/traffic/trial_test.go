@@ -34,11 +34,16 @@ func TestEachWayInWhichARestartCanGo(t *testing.T) {
 		"every request fails":      {busy, always(load{perSecond: 200, errors: 1}), "failed: errors among requests received rose from", 3 * time.Second},
 		"the same, at a trickle":   {load{perSecond: 2}, always(load{perSecond: 2, errors: 1}), "failed: errors", 10 * time.Second},
 		"one blip":                 {busy, atFirst(1, load{perSecond: 200, errors: 0.1}), "passed", 30 * time.Second},
-		"it is slower":             {busy, always(load{perSecond: 200, slow: 0.6}), "failed: nine in ten requests received took up to 10 ms, and now up to 250 ms", 30 * time.Second},
-		"it is only warming up":    {busy, atFirst(12, load{perSecond: 200, slow: 1}), "passed", 30 * time.Second},
-		"its traffic stops":        {busy, always(load{}), "requests received a second, and now has none", 30 * time.Second},
-		"it never had any":         {load{}, always(load{}), "not judged: it has too little traffic", 0},
-		"it has too little":        {load{perSecond: 0.1}, always(busy), "not judged: it has too little traffic", 0},
+		"it is slower": {
+			busy,
+			always(load{perSecond: 200, slow: 0.6}),
+			"failed: nine in ten requests received took up to 10 ms, and now up to 250 ms",
+			30 * time.Second,
+		},
+		"it is only warming up": {busy, atFirst(12, load{perSecond: 200, slow: 1}), "passed", 30 * time.Second},
+		"its traffic stops":     {busy, always(load{}), "requests received a second, and now has none", 30 * time.Second},
+		"it never had any":      {load{}, always(load{}), "not judged: it has too little traffic", 0},
+		"it has too little":     {load{perSecond: 0.1}, always(busy), "not judged: it has too little traffic", 0},
 	} {
 		random := rand.New(rand.NewPCG(4, 4))
 		verdict, took := trialOf(random, baselineOf(random, c.before, time.Hour, Received), c.after, Received)

@@ -76,7 +76,9 @@ func (f *feed) run(ctx context.Context, cluster *kube.Cluster, resource schema.G
 			return stream, err
 		},
 	}
-	cache.NewReflectorWithOptions(cache.ToListWatcherWithWatchListSemantics(observed, s), nil, f, cache.ReflectorOptions{Backoff: new(reconnect)}).RunWithContext(ctx)
+	lister := cache.ToListWatcherWithWatchListSemantics(observed, s)
+	reflector := cache.NewReflectorWithOptions(lister, nil, f, cache.ReflectorOptions{Backoff: new(reconnect)})
+	reflector.RunWithContext(ctx)
 }
 
 // IsWatchListSemanticsUnSupported keeps client-go from streaming a short first list, which gains nothing, and costs a round trip where it is refused.

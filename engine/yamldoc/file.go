@@ -9,12 +9,11 @@ import (
 	"path/filepath"
 	"unicode/utf8"
 
+	"github.com/moby/sys/atomicwriter"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"meshup/engine/problem"
-
-	"github.com/moby/sys/atomicwriter"
 )
 
 // Read parses the file at path. A missing file matches fs.ErrNotExist.

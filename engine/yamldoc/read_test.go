@@ -111,7 +111,8 @@ func TestDecodeIntoBuiltStruct(t *testing.T) {
 
 func TestValuesMeanWhatTheyMeanToHelm(t *testing.T) {
 	const text = "a: &a {on: yes, q: 'no', none: , octal: 0755}\nb:\n  q: 1\n  <<: *a\nratio: 0.50\npercentage: 1.0\n" +
-		"day: 2024-01-02\nat: 2024-01-02T03:04:05Z\nbig: 12345678901234567890\ntag: '1.30'\nfolded: >\n  a\n   b\n\n  c\nurl: http://x/?a,b\nbin: !!binary aGk=\n"
+		"day: 2024-01-02\nat: 2024-01-02T03:04:05Z\nbig: 12345678901234567890\ntag: '1.30'\n" +
+		"folded: >\n  a\n   b\n\n  c\nurl: http://x/?a,b\nbin: !!binary aGk=\n"
 	var want map[string]any
 	require.NoError(t, helmyaml.Unmarshal([]byte(text), &want))
 	got, err := mustParse(t, text).Values(nil)

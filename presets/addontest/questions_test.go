@@ -13,7 +13,8 @@ import (
 )
 
 func TestAnswersReachTheManifests(t *testing.T) {
-	base, err := config.Load(opstest.Write(t, t.TempDir(), "meshup.yaml", opstest.Header+"istio: {}\naddons: {prometheus: {}, kiali: {}, knative: {}, fission: {}, agones: {}}\n"))
+	everything := "istio: {}\naddons: {prometheus: {}, kiali: {}, knative: {}, fission: {}, agones: {}}\n"
+	base, err := config.Load(opstest.Write(t, t.TempDir(), "meshup.yaml", opstest.Header+everything))
 	require.NoError(t, err)
 	wizard := interview.New(base, true, nil, "")
 	for _, answer := range [][2]string{

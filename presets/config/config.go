@@ -206,7 +206,13 @@ func (c *Config) checkStack(stack spec.Stack) (problems problem.List) {
 		for _, key := range c.Doc.Keys(yamldoc.P(section)) {
 			if faults := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(entries[key])...); len(faults) > 0 {
 				at := yamldoc.P(section).Child(key)
-				problems = append(problems, problem.Problem{At: c.Doc.At(at), Object: at.String(), Cause: "is not a valid label", Evidence: faults[:1], Next: "correct it"})
+				problems = append(problems, problem.Problem{
+					At:       c.Doc.At(at),
+					Object:   at.String(),
+					Cause:    "is not a valid label",
+					Evidence: faults[:1],
+					Next:     "correct it",
+				})
 			}
 		}
 	}

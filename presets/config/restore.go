@@ -111,7 +111,9 @@ func (c *Config) SaveAnew(replace bool) (movedAside []string, err error) {
 	}
 	if len(inTheWay) > 0 && !replace {
 		return nil, problem.Problem{
-			Object: strings.Join(inTheWay, ", "), Cause: "already exists, with other content", Next: "name another file with -f, or pass --yes to replace it and keep a copy",
+			Object: strings.Join(inTheWay, ", "),
+			Cause:  "already exists, with other content",
+			Next:   "name another file with -f, or pass --yes to replace it and keep a copy",
 		}
 	}
 	for _, path := range inTheWay {

@@ -34,7 +34,11 @@ func FromStarter(name, file string) (*Config, error) {
 		for _, starter := range Starters() {
 			names = append(names, starter.Name)
 		}
-		return nil, problem.Problem{Object: "--preset", Cause: fmt.Sprintf("there is no starter config %q", name), Next: "choose one of: " + strings.Join(names, ", ")}
+		return nil, problem.Problem{
+			Object: "--preset",
+			Cause:  fmt.Sprintf("there is no starter config %q", name),
+			Next:   "choose one of: " + strings.Join(names, ", "),
+		}
 	}
 	doc, err := yamldoc.Parse(file, append([]byte(header), data...))
 	return fresh(doc, file), err

@@ -22,8 +22,9 @@ func Orphaned(live *spec.Live, resource object.Object, operator string) problem.
 		return nil
 	}
 	return problem.List{{
-		Object: object.RefOf(resource).String(), Cause: "is being deleted, but " + operator + " is not there to clear " + strings.Join(resource.GetFinalizers(), ", "),
-		Next: "restore the operator; clearing the finalizer by hand would leave its workloads behind",
+		Object: object.RefOf(resource).String(),
+		Cause:  "is being deleted, but " + operator + " is not there to clear " + strings.Join(resource.GetFinalizers(), ", "),
+		Next:   "restore the operator; clearing the finalizer by hand would leave its workloads behind",
 	}}
 }
 

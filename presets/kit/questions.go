@@ -14,7 +14,10 @@ func VersionQuestion(key, title, listing string) spec.Question {
 		Key: key + ".version", Step: spec.StepSettings, Kind: spec.Select, Advanced: true, Title: title + " version",
 		Help: "The chart's version.",
 		Options: func(s *spec.Survey) []spec.Option {
-			return append([]spec.Option{{Label: "not pinned", Note: "The installed one, else " + catalogue.All()[listing].DefaultVersion()}}, s.VersionOptions(listing, s.Text(key+".version"))...)
+			return append([]spec.Option{{
+				Label: "not pinned",
+				Note:  "The installed one, else " + catalogue.All()[listing].DefaultVersion(),
+			}}, s.VersionOptions(listing, s.Text(key+".version"))...)
 		},
 	}
 }

@@ -102,7 +102,8 @@ func TestReleasesAreOrdinaryHelmReleases(t *testing.T) {
 
 func TestWhatWasPreviewedIsWhatIsApplied(t *testing.T) {
 	u := opstest.Shared(t)
-	u.Chart("lucky", "1.0.0", files{"random.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: random}, data: {drawn: x{{ randAlpha 12 }}, size: '{{ .Values.size }}'}}"})
+	random := "{apiVersion: v1, kind: ConfigMap, metadata: {name: random}, data: {drawn: x{{ randAlpha 12 }}, size: '{{ .Values.size }}'}}"
+	u.Chart("lucky", "1.0.0", files{"random.yaml": random})
 	change := u.Plan(u.Config("releases: [{name: lucky, chart: ./lucky, values: {size: 1}}]"))
 	result, err := u.Session().Run(t.Context(), change, func(event.Event) {})
 	require.NoError(t, err)
@@ -186,7 +187,13 @@ func TestHooksRunInOrderWithTheStacksTransform(t *testing.T) {
 
 	order := slices.DeleteFunc(u.Writes(), func(w string) bool { return !strings.Contains(w, "/apis/batch") && !strings.Contains(w, "/apis/apps") })
 	jobs := "/apis/batch/v1/namespaces/hooked/jobs"
-	require.Equal(t, []string{"POST " + jobs, "DELETE " + jobs + "/before", "POST /apis/apps/v1/namespaces/hooked/deployments", "POST " + jobs, "DELETE " + jobs + "/after"}, order)
+	require.Equal(t, []string{
+		"POST " + jobs,
+		"DELETE " + jobs + "/before",
+		"POST /apis/apps/v1/namespaces/hooked/deployments",
+		"POST " + jobs,
+		"DELETE " + jobs + "/after",
+	}, order)
 	require.Contains(t, u.Helm("get", "hooks", "hooked", "-n", "hooked"), "image: registry.example.com/library/job:1")
 	require.True(t, u.Said("hooked log before-"), "the hook's log was not shown")
 }

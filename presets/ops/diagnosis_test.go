@@ -17,7 +17,8 @@ import (
 )
 
 func service(name, spec string) string {
-	return "\n---\n{apiVersion: v1, kind: Service, metadata: {name: " + name + "}, spec: {selector: {app: " + name + "}, ports: [{name: https, port: 443, targetPort: 9443}], " + spec + "}}\n"
+	return "\n---\n{apiVersion: v1, kind: Service, metadata: {name: " + name + "}, " +
+		"spec: {selector: {app: " + name + "}, ports: [{name: https, port: 443, targetPort: 9443}], " + spec + "}}\n"
 }
 
 // webhook guards the pods of one namespace, served by the Service that has the release's name.
@@ -50,37 +51,83 @@ func TestEachCauseIsNamedByApplyAndByTheMonitor(t *testing.T) {
 		fault              *sandbox.Fault
 		want               []string
 	}{
-		"image":    {opstest.App("", "image", "app:missing", ""), hopeless, nil, []string{"Pod image/image-", "cannot pull app:missing (not found)", "next: correct the image or its tag"}},
-		"registry": {app("registry", ""), patient, &sandbox.Fault{Kind: sandbox.ImagePull, Message: "dial tcp: i/o timeout"}, []string{"cannot pull app:1 yet (the registry is slow or busy)"}},
-		"auto":     {opstest.App("", "auto", "auto", ""), hopeless, nil, []string{`is on the image "auto": no injector replaced it`}},
-		"crash":    {app("crash", ""), hopeless, &sandbox.Fault{Kind: sandbox.CrashLoop, Message: "fatal: \x1b[31mbad flag"}, []string{"container app keeps crashing (exit code 1", "| fatal: bad flag"}},
-		"memory":   {app("memory", ""), hopeless, &sandbox.Fault{Kind: sandbox.OOMKill}, []string{"ran out of memory (OOMKilled", "next: raise its memory limit"}},
-		"probe":    {app("probe", ""), patient, &sandbox.Fault{Kind: sandbox.NeverReady}, []string{"runs but fails its probe"}},
-		"pull":     {app("pull", ""), patient, &sandbox.Fault{Kind: sandbox.SlowPull}, []string{"0 of 1 ready, pulling app:1"}},
-		"node":     {app("node", "nodeName: down"), patient, nil, []string{"0 of 1 ready, node down has yet to start a pod"}},
+		"image": {
+			opstest.App("", "image", "app:missing", ""),
+			hopeless,
+			nil,
+			[]string{"Pod image/image-", "cannot pull app:missing (not found)", "next: correct the image or its tag"},
+		},
+		"registry": {
+			app("registry", ""),
+			patient,
+			&sandbox.Fault{Kind: sandbox.ImagePull, Message: "dial tcp: i/o timeout"},
+			[]string{"cannot pull app:1 yet (the registry is slow or busy)"},
+		},
+		"auto": {opstest.App("", "auto", "auto", ""), hopeless, nil, []string{`is on the image "auto": no injector replaced it`}},
+		"crash": {
+			app("crash", ""),
+			hopeless,
+			&sandbox.Fault{Kind: sandbox.CrashLoop, Message: "fatal: \x1b[31mbad flag"},
+			[]string{"container app keeps crashing (exit code 1", "| fatal: bad flag"},
+		},
+		"memory": {
+			app("memory", ""),
+			hopeless,
+			&sandbox.Fault{Kind: sandbox.OOMKill},
+			[]string{"ran out of memory (OOMKilled", "next: raise its memory limit"},
+		},
+		"probe": {app("probe", ""), patient, &sandbox.Fault{Kind: sandbox.NeverReady}, []string{"runs but fails its probe"}},
+		"pull":  {app("pull", ""), patient, &sandbox.Fault{Kind: sandbox.SlowPull}, []string{"0 of 1 ready, pulling app:1"}},
+		"node":  {app("node", "nodeName: down"), patient, nil, []string{"0 of 1 ready, node down has yet to start a pod"}},
 		"placed": {
-			app("placed", "affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: absent}}}]}}"),
+			app("placed", "affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: "+
+				"[{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: absent}}}]}}"),
 			patient, nil, []string{"cannot be scheduled: ", "3 node(s) didn't match pod affinity rules", "next: add nodes"},
 		},
-		"secret":    {app("secret", "volumes: [{name: v, secret: {secretName: absent}}]"), hopeless, nil, []string{"needs Secret secret/absent, which does not exist"}},
-		"configmap": {app("configmap", "volumes: [{name: v, configMap: {name: absent}}]"), hopeless, nil, []string{"needs ConfigMap configmap/absent, which does not exist"}},
-		"quota":     {app("quota", ""), hopeless, nil, []string{"Deployment quota/quota: its pods cannot be created: a ResourceQuota forbids them"}},
-		"denied":    {app("denied", ""), hopeless, nil, []string{"its pods cannot be created: Policy 'no-pods' denies them"}},
+		"secret": {
+			app("secret", "volumes: [{name: v, secret: {secretName: absent}}]"),
+			hopeless,
+			nil,
+			[]string{"needs Secret secret/absent, which does not exist"},
+		},
+		"configmap": {
+			app("configmap", "volumes: [{name: v, configMap: {name: absent}}]"),
+			hopeless,
+			nil,
+			[]string{"needs ConfigMap configmap/absent, which does not exist"},
+		},
+		"quota":  {app("quota", ""), hopeless, nil, []string{"Deployment quota/quota: its pods cannot be created: a ResourceQuota forbids them"}},
+		"denied": {app("denied", ""), hopeless, nil, []string{"its pods cannot be created: Policy 'no-pods' denies them"}},
 		"security": {
 			hook("pre-install", "gate", "job:1") + app("security", ""), hopeless, nil,
 			[]string{"its pods cannot be created: Pod Security forbids them", "pod-security.kubernetes.io/enforce"},
 		},
 		"claim": {
-			"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {storageClassName: absent, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}",
+			"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, " +
+				"spec: {storageClassName: absent, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}",
 			patient, nil, []string{"PersistentVolumeClaim claim/data: is not bound to a volume", `"absent" not found`},
 		},
-		"backend": {service("backend", "") + webhook("backend", "nowhere"), patient, nil, []string{"has no backend: no ready pod is behind Service backend/backend"}},
+		"backend": {
+			service("backend", "") + webhook("backend", "nowhere"),
+			patient,
+			nil,
+			[]string{"has no backend: no ready pod is behind Service backend/backend"},
+		},
 		"aggregated": {
-			service("aggregated", "") + "---\n{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.aggregated.test}, spec: {group: aggregated.test, version: v1, " +
+			service("aggregated", "") +
+				"---\n{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.aggregated.test}, spec: {group: aggregated.test, version: v1, " +
 				"groupPriorityMinimum: 1, versionPriority: 1, insecureSkipTLSVerify: true, service: {namespace: aggregated, name: aggregated}}}",
 			patient, nil, []string{"APIService v1.aggregated.test: has no backend: no ready pod is behind Service aggregated/aggregated"},
 		},
-		"walled": {app("walled", ""), patient + ", needs: [firewall]", nil, []string{`webhook "firewall.example.com" times out although the pod behind Service firewall/firewall is ready`, "allow TCP 9443 from the control plane"}},
+		"walled": {
+			app("walled", ""),
+			patient + ", needs: [firewall]",
+			nil,
+			[]string{
+				`webhook "firewall.example.com" times out although the pod behind Service firewall/firewall is ready`,
+				"allow TCP 9443 from the control plane",
+			},
+		},
 	}
 	config := "releases:\n  - {name: firewall, chart: ./firewall}\n  - {name: balancer, chart: ./balancer}\n  - {name: job, chart: ./job, " + hopeless + "}\n"
 	u.Chart("firewall", "1.0.0", files{"all.yaml": app("firewall", "") + service("firewall", "") + webhook("firewall", "walled")})
@@ -109,7 +156,8 @@ spec:
   matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]}
   validations: [{expression: "request.namespace != 'denied'"}]
 ---
-{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: no-pods}, spec: {policyName: no-pods, validationActions: [Deny]}}
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: no-pods},
+  spec: {policyName: no-pods, validationActions: [Deny]}}
 `)
 	u.AwaitDenial("quota", "exceeded quota")
 	u.AwaitDenial("denied", "no-pods")
@@ -141,10 +189,12 @@ func TestAPodThatWaitsOnAnotherPartOfItsReleaseIsGivenTime(t *testing.T) {
 	t.Parallel()
 	u := opstest.NewUser(t, sandboxtest.Start(t, sandbox.Options{}))
 	const mount = "volumes: [{name: v, secret: {secretName: made-later}}]"
-	u.Chart("siblings", "1.0.0", files{"all.yaml": opstest.App("", "slow", "app:1", "") + opstest.App("", "client", "app:1", "") + opstest.App("", "reader", "app:1", mount)})
+	u.Chart("siblings", "1.0.0", files{"all.yaml": opstest.App("", "slow", "app:1", "") + opstest.App("", "client", "app:1", "") +
+		opstest.App("", "reader", "app:1", mount)})
 	u.Chart("promised", "1.0.0", files{
 		"crds/c.yaml": strings.NewReplacer("Widget", "Certificate", "widget", "certificate").Replace(crd("promised.test", "")),
-		"all.yaml":    "{apiVersion: promised.test/v1, kind: Certificate, metadata: {name: c}, spec: {secretName: made-later}}" + opstest.App("", "server", "app:1", mount),
+		"all.yaml": "{apiVersion: promised.test/v1, kind: Certificate, metadata: {name: c}, spec: {secretName: made-later}}" +
+			opstest.App("", "server", "app:1", mount),
 	})
 	u.Sandbox.Inject(sandbox.Fault{Kind: sandbox.SlowPull, Match: opstest.PodsOf("slow")})
 	u.Sandbox.Inject(sandbox.Fault{Kind: sandbox.CrashLoop, Match: opstest.PodsOf("client")})

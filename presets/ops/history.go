@@ -123,7 +123,9 @@ func runsSince(runs []record.Run, id int) ([]record.Run, error) {
 		return nil, problem.Problem{Object: fmt.Sprint("run ", id), Cause: "is not in the history", Next: "`meshup history` lists the runs that are"}
 	case runs[at].Before == nil:
 		return nil, problem.Problem{
-			Object: fmt.Sprint("run ", runs[at].ID), Cause: "was the first, so there is no config to go back to", Next: "`meshup uninstall` removes what it installed",
+			Object: fmt.Sprint("run ", runs[at].ID),
+			Cause:  "was the first, so there is no config to go back to",
+			Next:   "`meshup uninstall` removes what it installed",
 		}
 	}
 	return runs[at:], nil

@@ -102,7 +102,11 @@ func (d dashboard) open(ctx context.Context, world spec.World, name string, port
 		return nil, nil, err
 	}
 	if pod == nil {
-		return nil, nil, problem.Problem{Object: name, Cause: "has no ready pod on " + world.Cluster.Context, Next: "turn " + d.owner + " on and apply, or see `meshup status`"}
+		return nil, nil, problem.Problem{
+			Object: name,
+			Cause:  "has no ready pod on " + world.Cluster.Context,
+			Next:   "turn " + d.owner + " on and apply, or see `meshup status`",
+		}
 	}
 	target := forward.Target{Namespace: pod.Namespace, Pod: pod.Name, Port: d.port}
 	tunnel, err := forward.Open(ctx, world.Cluster, target, port)

@@ -139,7 +139,8 @@ func TestAHookDoesNotReplaceSomeoneElsesObject(t *testing.T) {
 	const config = "releases: [{name: squatted, chart: ./squatter}]"
 	withPolicy := func(policy string) {
 		u.Chart("squatter", "1.0.0", files{
-			"h.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: token, annotations: {helm.sh/hook: pre-install, helm.sh/hook-delete-policy: " + policy + "}}}",
+			"h.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: token, " +
+				"annotations: {helm.sh/hook: pre-install, helm.sh/hook-delete-policy: " + policy + "}}}",
 		})
 	}
 	u.Create(opstest.Namespace("squatted", ""))

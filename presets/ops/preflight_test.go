@@ -62,14 +62,17 @@ webhooks:
     rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
 `)
 	u.Chart("app", "1.0.0", files{"app.yaml": opstest.App("", "app", "app:1", "")})
-	u.Chart("volume", "1.0.0", files{"pvc.yaml": "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}"})
+	claim := "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}"
+	u.Chart("volume", "1.0.0", files{"pvc.yaml": claim})
 	patched := func(name, spec string) string {
-		return "  - {name: " + name + ", chart: ./app, patches: [{target: {kind: Deployment}, patch: '{apiVersion: apps/v1, kind: Deployment, metadata: {name: app}, spec: " + spec + "}'}]}\n"
+		return "  - {name: " + name + ", chart: ./app, patches: [{target: {kind: Deployment}, " +
+			"patch: '{apiVersion: apps/v1, kind: Deployment, metadata: {name: app}, spec: " + spec + "}'}]}\n"
 	}
 	refusal := u.Refusal(u.Config("releases:\n  - {name: strict, chart: ./app}\n  - {name: hooked, chart: ./app}\n  - {name: volume, chart: ./volume}\n" +
 		patched("greedy", "{template: {spec: {containers: [{name: app, resources: {requests: {memory: 2Gi}}}]}}}") +
 		patched("picky", "{template: {spec: {nodeSelector: {pool: gpu}}}}") +
-		patched("spread", "{replicas: 3, template: {spec: {affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: app}}}]}}}}}")))
+		patched("spread", "{replicas: 3, template: {spec: {affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: "+
+			"[{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: app}}}]}}}}}")))
 	for _, want := range []string{
 		`meshup.yaml:3: Deployment strict/app: Pod Security level "restricted" on its namespace forbids its pods`,
 		"ValidatingWebhookConfiguration leftover: calls Service default/gone, which does not exist, so it would refuse the pods of Deployment hooked/app",

@@ -83,7 +83,8 @@ webhooks: [{name: check.store.test, sideEffects: None, admissionReviewVersions: 
 	u.RequireSettled()
 
 	everything := ops.Uninstall(nil, ops.Flags{DeleteData: true})
-	assert.Contains(t, u.Plan(everything).Plan.AllProblems().Report(), "CustomResourceDefinition widgets.store.test: takes 1 object with it\n  | Widget default/mine")
+	report := u.Plan(everything).Plan.AllProblems().Report()
+	assert.Contains(t, report, "CustomResourceDefinition widgets.store.test: takes 1 object with it\n  | Widget default/mine")
 	u.Do(everything)
 	assert.Empty(t, uids())
 	opstest.Eventually(t, "the records to go", func() bool { return u.Get(object.Namespace(record.Namespace)) == nil })
@@ -97,7 +98,8 @@ func TestAStatefulSetsVolumesAreItsComponentsData(t *testing.T) {
 			"  volumeClaimTemplates: [{metadata: {name: data}, " + claim + "}]\n",
 		"hook.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: once, annotations: {helm.sh/hook: pre-install}}}",
 	})
-	u.Create(opstest.Namespace("accounts", "") + "---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: accounts, name: data-ledger-backup-0}, " + claim + "}")
+	u.Create(opstest.Namespace("accounts", "") +
+		"---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: accounts, name: data-ledger-backup-0}, " + claim + "}")
 	claims := func() (names []string) {
 		for _, o := range u.List("v1", "PersistentVolumeClaim", "accounts", "") {
 			names = append(names, o.GetName())

@@ -25,7 +25,11 @@ const DefaultKubeVersion = "1.34"
 func (s *Session) Render(ctx context.Context, cfg *config.Config, kubeVersion string) (*plan.Plan, error) {
 	version, err := semver.NewVersion(cmp.Or(kubeVersion, DefaultKubeVersion))
 	if err != nil || !strings.Contains(version.Original(), ".") {
-		return nil, problem.Problem{Object: "--kube-version", Cause: strconv.Quote(kubeVersion) + " is not a version", Next: "write it as " + DefaultKubeVersion}
+		return nil, problem.Problem{
+			Object: "--kube-version",
+			Cause:  strconv.Quote(kubeVersion) + " is not a version",
+			Next:   "write it as " + DefaultKubeVersion,
+		}
 	}
 	world := spec.World{Facts: kube.Facts{Version: "v" + version.String()}, Inventory: &record.Inventory{}}
 	built := cfg.Build(ctx, world)

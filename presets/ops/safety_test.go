@@ -115,7 +115,9 @@ func TestAChangeToAnImmutableFieldIsFoundWhilePlanning(t *testing.T) {
 	assert.Contains(t, u.Refusal(u.Config("releases: [{name: fixed, chart: ./fixed, values: {app: b}}]")),
 		"Deployment fixed/fixed: the change is to a field that cannot be changed\n  | spec.selector: field is immutable\n  next: undo the change")
 
-	u.Chart("fixed", "1.0.0", files{"claim.yaml": "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: {{ .Values.size }} }}}}"})
+	claim := "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, " +
+		"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: {{ .Values.size }} }}}}"
+	u.Chart("fixed", "1.0.0", files{"claim.yaml": claim})
 	const sized = "releases: [{name: fixed, chart: ./fixed, values: {size: %s}}]"
 	u.Do(u.Config(fmt.Sprintf(sized, "2Gi")))
 	assert.Contains(t, u.Refusal(u.Config(fmt.Sprintf(sized, "1Gi"))), "would lose its data")
@@ -145,7 +147,12 @@ func TestDriftIsShownAndRepaired(t *testing.T) {
 	for _, change := range step.Changes {
 		shown += change.Title() + "\n" + step.Diff(change)
 	}
-	for _, want := range []string{"Widget drifting/w (drift: it was edited)", "-  size: 9\n+  size: 1", "-      - image: app:hotfix", "ConfigMap drifting/settings (drift: it was deleted)"} {
+	for _, want := range []string{
+		"Widget drifting/w (drift: it was edited)",
+		"-  size: 9\n+  size: 1",
+		"-      - image: app:hotfix",
+		"ConfigMap drifting/settings (drift: it was deleted)",
+	} {
 		assert.Contains(t, shown, want)
 	}
 	u.Do(u.Again())
@@ -162,7 +169,8 @@ func TestNeitherTheOldNorTheNewSecretIsEverShown(t *testing.T) {
 ---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {plain: {{ .Values.v | default "" | quote }}, coded: {{ printf "user:%s" .Values.v | b64enc }} }}
 ---
-{apiVersion: v1, kind: Service, metadata: {name: svc}, spec: {type: {{ if .Values.bad }}{{ quote .Values.v }}{{ else }}ClusterIP{{ end }}, ports: [{port: 80}]}}` +
+{apiVersion: v1, kind: Service, metadata: {name: svc},
+  spec: {type: {{ if .Values.bad }}{{ quote .Values.v }}{{ else }}ClusterIP{{ end }}, ports: [{port: 80}]}}` +
 		strings.Replace(opstest.App("", "leaky", "app:1", ""), "name: app,", `name: app, args: [{{ .Values.v | default "none" | quote }}],`, 1)})
 	var shown strings.Builder
 	run := func(config string) {
@@ -204,7 +212,12 @@ func TestNeitherTheOldNorTheNewSecretIsEverShown(t *testing.T) {
 		}))
 	}
 	for _, secret := range []string{old, fresh} {
-		for _, form := range []string{secret[:7], secret[8:], base64.StdEncoding.EncodeToString([]byte(secret)), base64.StdEncoding.EncodeToString([]byte("user:" + secret))} {
+		for _, form := range []string{
+			secret[:7],
+			secret[8:],
+			base64.StdEncoding.EncodeToString([]byte(secret)),
+			base64.StdEncoding.EncodeToString([]byte("user:" + secret)),
+		} {
 			assert.NotContains(t, shown.String(), form)
 		}
 	}
@@ -224,7 +237,8 @@ func TestASecretFileAsPeopleSaveIt(t *testing.T) {
 
 func TestAnUpgradeByAnotherProgramIsSeen(t *testing.T) {
 	u := opstest.Shared(t)
-	chart := files{"app.yaml": strings.Replace(opstest.App("", "ahead", "app:1", ""), "metadata: {", "metadata: {labels: {helm.sh/chart: ahead-{{ .Chart.Version }} }, ", 1)}
+	labelled := "metadata: {labels: {helm.sh/chart: ahead-{{ .Chart.Version }} }, "
+	chart := files{"app.yaml": strings.Replace(opstest.App("", "ahead", "app:1", ""), "metadata: {", labelled, 1)}
 	u.Chart("ahead", "1.0.0", chart)
 	u.Do(u.Config("releases: [{name: ahead, chart: ./ahead}]"))
 	u.Chart("ahead", "1.1.0", chart)

@@ -50,7 +50,13 @@ func (s *Session) SavePlan(ctx context.Context, planned *Change, path string) er
 		return err
 	}
 
-	saved := savedPlan{Kind: savedKind, Intent: planned.Intent, File: filepath.ToSlash(s.File), Config: planned.Config(), Reviewed: change.Review(planned, again)}
+	saved := savedPlan{
+		Kind:     savedKind,
+		Intent:   planned.Intent,
+		File:     filepath.ToSlash(s.File),
+		Config:   planned.Config(),
+		Reviewed: change.Review(planned, again),
+	}
 	world, err := s.connect(ctx, planned.Intent.Config)
 	if err == nil {
 		saved.Reviewed.Cluster, err = clusterID(ctx, world.Cluster)
@@ -112,7 +118,11 @@ func clusterID(ctx context.Context, cluster *kube.Cluster) (string, error) {
 func checkSameCluster(ctx context.Context, cluster *kube.Cluster, wanted string) error {
 	id, err := clusterID(ctx, cluster)
 	if err == nil && id != wanted {
-		return problem.Problem{Object: "the saved plan", Cause: "was made for another cluster than " + cluster.Context, Next: "name that cluster with --context"}
+		return problem.Problem{
+			Object: "the saved plan",
+			Cause:  "was made for another cluster than " + cluster.Context,
+			Next:   "name that cluster with --context",
+		}
 	}
 	return err
 }

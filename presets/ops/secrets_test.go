@@ -48,7 +48,8 @@ data:
     {{- dict "level" "debug" "v" (upper .) | toYaml | nindent 4 }}
   {{- end }}
 ---
-{apiVersion: v1, kind: Service, metadata: {name: svc}, spec: {type: {{ if eq .Values.mode "bad" }}{{ upper .Values.v | quote }}{{ else }}ClusterIP{{ end }}, ports: [{port: 80}]}}`})
+{apiVersion: v1, kind: Service, metadata: {name: svc},
+  spec: {type: {{ if eq .Values.mode "bad" }}{{ upper .Values.v | quote }}{{ else }}ClusterIP{{ end }}, ports: [{port: 80}]}}`})
 	const config = "releases: [{name: morph, chart: ./morph, secretValues: {v: {env: MORPH}}, values: {mode: %s}}]"
 	shown := ""
 	show := func(intent ops.Intent) string {
@@ -86,7 +87,8 @@ data:
 
 func TestASecretInAPatchOrInAMistypedSetIsNotShown(t *testing.T) {
 	u := opstest.Shared(t)
-	u.Chart("patched", "1.0.0", files{"all.yaml": strings.Replace(opstest.App("", "patched", "app:1", ""), "name: app,", "name: app, env: [{name: API_TOKEN, value: none}],", 1) +
+	withToken := strings.Replace(opstest.App("", "patched", "app:1", ""), "name: app,", "name: app, env: [{name: API_TOKEN, value: none}],", 1)
+	u.Chart("patched", "1.0.0", files{"all.yaml": withToken +
 		"---\n{apiVersion: v1, kind: Secret, metadata: {name: s}}\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {token: none}}"})
 	shown := preview(t, u.Plan(u.Config(`
 releases:

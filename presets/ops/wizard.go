@@ -89,7 +89,11 @@ func (s *Session) Init(starter string) error {
 		return err
 	}
 	if _, err := os.Lstat(s.File); err == nil {
-		return problem.Problem{Object: s.File, Cause: "already exists", Next: "move it away, name another with -f, or run `meshup init` on a terminal to edit it"}
+		return problem.Problem{
+			Object: s.File,
+			Cause:  "already exists",
+			Next:   "move it away, name another with -f, or run `meshup init` on a terminal to edit it",
+		}
 	}
 	return cfg.Save()
 }

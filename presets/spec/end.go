@@ -43,7 +43,11 @@ func (e End) Unmet(seen Observed) problem.List {
 	}
 	for _, name := range e.Gone {
 		if _, runs := seen.ControlPlane(name); runs {
-			unmet = append(unmet, problem.Problem{Object: "revision " + name, Cause: "still runs", Next: "find what put its Deployment back, and remove it there"})
+			unmet = append(unmet, problem.Problem{
+				Object: "revision " + name,
+				Cause:  "still runs",
+				Next:   "find what put its Deployment back, and remove it there",
+			})
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(seen.Follows)) {

@@ -8,14 +8,13 @@ import (
 	"slices"
 	"strings"
 
-	"meshup/engine/versions"
-
 	"meshup/engine/component"
 	"meshup/engine/helm"
 	"meshup/engine/object"
 	"meshup/engine/patch"
 	"meshup/engine/source"
 	"meshup/engine/values"
+	"meshup/engine/versions"
 	"meshup/presets/catalogue"
 )
 
@@ -141,7 +140,8 @@ func (e *Env) Component(p Placed, own map[string]any, needs ...string) component
 	}
 	listing := catalogue.All()[p.Listing]
 	if supported, fits := listing.Support(p.Version, e.Facts.Version); !fits {
-		e.Warn(p.lastPath()+".version", fmt.Sprintf("upstream supports %s %s on Kubernetes %s, and this is %s", listing.Chart, p.Version, supported, e.Facts.Minor()),
+		e.Warn(p.lastPath()+".version",
+			fmt.Sprintf("upstream supports %s %s on Kubernetes %s, and this is %s", listing.Chart, p.Version, supported, e.Facts.Minor()),
 			"it may well work; for support, choose another version")
 	}
 	return c

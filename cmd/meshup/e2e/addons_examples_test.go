@@ -53,13 +53,15 @@ func TestFullIstioExample(t *testing.T) {
 		assert.Equal(t, service.GetName() == "istio-ingressgateway", object.Text(service.Object, "spec", "type") == "LoadBalancer", service.GetName())
 	}
 
-	u.Create(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: services.serving.knative.dev}, spec: {group: serving.knative.dev, scope: Namespaced,
+	u.Create(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: services.serving.knative.dev},
+		spec: {group: serving.knative.dev, scope: Namespaced,
   names: {kind: Service, plural: services}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}
 ---
 {apiVersion: serving.knative.dev/v1, kind: Service, metadata: {name: hello, namespace: default}}`)
 	assert.Contains(t, u.Refusal(ops.Uninstall([]string{"knative"}, ops.Flags{})), "1 Knative Service")
 	u.Delete(object.Ref{APIVersion: "serving.knative.dev/v1", Kind: "Service", Namespace: "default", Name: "hello"})
-	u.Create("{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: shop, namespace: default}, spec: {secretName: shop, commonName: shop, issuerRef: {name: none}}}")
+	u.Create("{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: shop, namespace: default}, " +
+		"spec: {secretName: shop, commonName: shop, issuerRef: {name: none}}}")
 	assert.Contains(t, u.Refusal(ops.Uninstall(nil, ops.Flags{})), "Certificate default/shop")
 	u.Delete(object.Ref{APIVersion: "cert-manager.io/v1", Kind: "Certificate", Namespace: "default", Name: "shop"})
 	u.Do(ops.Uninstall(nil, ops.Flags{}))

@@ -49,7 +49,8 @@ func TestFullGamesAndFunctionsExample(t *testing.T) {
 	router := object.Ref{APIVersion: "v1", Kind: "ServiceAccount", Namespace: "functions", Name: "fission-router"}
 	assert.Less(t, lastWritten(object.CRD("functions.fission.io")), lastWritten(router), "Fission's CRDs go first")
 	for _, namespace := range []string{"default", "team-a", "team-b"} {
-		review, err := u.Cluster.Typed.AuthorizationV1().SubjectAccessReviews().Create(t.Context(), &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+		reviews := u.Cluster.Typed.AuthorizationV1().SubjectAccessReviews()
+		review, err := reviews.Create(t.Context(), &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 			User:               "system:serviceaccount:functions:fission-router",
 			ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: namespace, Verb: "list", Group: "fission.io", Resource: "functions"},
 		}}, metav1.CreateOptions{})
@@ -64,7 +65,8 @@ func TestFullGamesAndFunctionsExample(t *testing.T) {
 	assert.Subset(t, generatedSecrets(u), before)
 	assert.Empty(t, u.List("cert-manager.io/v1", "Certificate", "", ""))
 
-	u.Create("{apiVersion: fission.io/v1, kind: Function, metadata: {name: hello, namespace: team-a}, spec: {InvokeStrategy: {}, environment: {name: go, namespace: team-a}, package: {packageref: {name: hello, namespace: team-a}}}}")
+	u.Create("{apiVersion: fission.io/v1, kind: Function, metadata: {name: hello, namespace: team-a}, " +
+		"spec: {InvokeStrategy: {}, environment: {name: go, namespace: team-a}, package: {packageref: {name: hello, namespace: team-a}}}}")
 	assert.Contains(t, u.Refusal(ops.Uninstall(nil, ops.Flags{})), "Function team-a/hello")
 	assert.Contains(t, u.Refusal(u.Config(strings.Replace(example, "team-a", "team-c", 1))), "no longer lists team-a, whose Functions would stop working")
 }
@@ -93,7 +95,10 @@ func TestFullAgonesUpgradeAndKeys(t *testing.T) {
 	// A new address renews the allocator's certificate, under the CA that its clients already trust.
 	u.Do(config("gameServerNamespaces: [default, arena], allocatorAddress: 192.0.2.7"))
 	after := generatedSecrets(u)
-	for trusted, held := range map[string]string{"allocator-tls-ca/tls-ca.crt": "agones-system/allocator-tls", "allocator-client-ca/client-ca.crt": "arena/allocator-client.default"} {
+	for trusted, held := range map[string]string{
+		"allocator-tls-ca/tls-ca.crt":       "agones-system/allocator-tls",
+		"allocator-client-ca/client-ca.crt": "arena/allocator-client.default",
+	} {
 		roots, err := pki.ParseBundle([]byte(before["agones-system/"+trusted]))
 		require.NoError(t, err)
 		pair, err := pki.Parse([]byte(after[held+"/tls.crt"]), []byte(after[held+"/tls.key"]))
@@ -103,7 +108,8 @@ func TestFullAgonesUpgradeAndKeys(t *testing.T) {
 	}
 
 	server := object.Ref{APIVersion: "agones.dev/v1", Kind: "GameServer", Namespace: "arena", Name: "match"}
-	u.Create("{apiVersion: agones.dev/v1, kind: GameServer, metadata: {name: match, namespace: arena}, spec: {template: {spec: {containers: [{name: game, image: game}]}}}}")
+	u.Create("{apiVersion: agones.dev/v1, kind: GameServer, metadata: {name: match, namespace: arena}, " +
+		"spec: {template: {spec: {containers: [{name: game, image: game}]}}}}")
 	opstest.Eventually(t, "the server to be Ready", func() bool { return object.Text(u.Get(server).Object, "status", "state") == "Ready" })
 	assert.Contains(t, u.Refusal(config("gameServerNamespaces: [default]")), "no longer lists arena")
 	assert.Contains(t, u.Refusal(ops.Uninstall(nil, ops.Flags{DeleteData: true})), "finalizers")
@@ -117,7 +123,8 @@ func TestFullAgonesUpgradeAndKeys(t *testing.T) {
 
 func TestFullExistingCertManagerIsUsed(t *testing.T) {
 	u := addonUser(t, sandbox.Options{})
-	u.Helm("install", "cert-manager", filepath.Join(u.Options.Mirror, "charts.jetstack.io/cert-manager-v1.20.3.tgz"), "-n", "cert-manager", "--create-namespace", "--set", "crds.enabled=true")
+	chart := filepath.Join(u.Options.Mirror, "charts.jetstack.io/cert-manager-v1.20.3.tgz")
+	u.Helm("install", "cert-manager", chart, "-n", "cert-manager", "--create-namespace", "--set", "crds.enabled=true")
 	u.Do(u.Config("addons: {certManager: {}, fission: {}}"))
 	assert.Len(t, u.List("v1", "Secret", "cert-manager", "owner=helm"), 1, "its release is left alone")
 	assert.Len(t, u.List("cert-manager.io/v1", "Certificate", "fission", ""), 1)

@@ -150,7 +150,8 @@ func TestFullImportOfRevisionsTagsAndAddons(t *testing.T) {
 	u := addonUser(t, sandbox.Options{})
 	const password, hook, signingKey = "hunter2-hunter2", "https://hooks.slack.com/services/T0/B0/xyzzy", "0123456789abcdef"
 	byHelm(t, u, "istio-base", "1.29.6", "istio-system", "istio-base", "defaultRevision: blue")
-	byHelm(t, u, "istiod", "1.28.10", "istio-system", "istio-istiod-blue", "{revision: blue, revisionTags: [default, prod, payments], pilot: {autoscaleMin: 3, cni: {enabled: true}}}")
+	byHelm(t, u, "istiod", "1.28.10", "istio-system", "istio-istiod-blue",
+		"{revision: blue, revisionTags: [default, prod, payments], pilot: {autoscaleMin: 3, cni: {enabled: true}}}")
 	byHelm(t, u, "istiod", "1.29.6", "istio-system", "istio-istiod-green", "{revision: green, revisionTags: [next]}")
 	byHelm(t, u, "istio-cni", "1.28.10", "kube-system", "cni", "")
 	awaitInjection(t, u)
@@ -160,13 +161,16 @@ func TestFullImportOfRevisionsTagsAndAddons(t *testing.T) {
 	byHelm(t, u, "prometheus", "88.5.3", "metrics", "kps", fmt.Sprintf(`
 grafana: {adminPassword: %s}
 alertmanager: {config: {receivers: [{name: "null", slack_configs: [{api_url: %q}]}]}}`, password, hook))
-	byHelm(t, u, "kiali", "2.29.0", "kiali-operator", "kiali", "cr: {create: true, namespace: istio-system, spec: {login_token: {signing_key: "+signingKey+"}, server: {web_root: /k}}}")
+	byHelm(t, u, "kiali", "2.29.0", "kiali-operator", "kiali",
+		"cr: {create: true, namespace: istio-system, spec: {login_token: {signing_key: "+signingKey+"}, server: {web_root: /k}}}")
 	byHelm(t, u, "jaeger", "4.11.1", "tracing", "traces", "")
 	byHelm(t, u, "agones", "1.60.0", "agones-system", "games", "gameservers: {minPort: 7100}")
 	byHelm(t, u, "knative", "v1.23.0", "knative-operator", "knative-operator", "")
-	u.Create(opstest.Namespace("serving", "") + "---\n{apiVersion: operator.knative.dev/v1beta1, kind: KnativeServing, metadata: {name: knative-serving, namespace: serving}, spec: {ingress: {kourier: {enabled: true}}}}")
+	u.Create(opstest.Namespace("serving", "") +
+		"---\n{apiVersion: operator.knative.dev/v1beta1, kind: KnativeServing, metadata: {name: knative-serving, namespace: serving}, spec: {ingress: {kourier: {enabled: true}}}}")
 	byHelm(t, u, "fission", "1.27.0", "functions", "fission", "")
-	u.Create(opstest.Namespace("shop", "istio.io/rev: prod") + opstest.Namespace("pay", "istio.io/rev: payments") + opstest.Namespace("lab", "istio.io/rev: next"))
+	u.Create(opstest.Namespace("shop", "istio.io/rev: prod") + opstest.Namespace("pay", "istio.io/rev: payments") +
+		opstest.Namespace("lab", "istio.io/rev: next"))
 	resources := func() (specs []any) {
 		for _, kind := range [][2]string{{"kiali.io/v1alpha1", "Kiali"}, {"operator.knative.dev/v1beta1", "KnativeServing"}} {
 			for _, o := range u.List(kind[0], kind[1], "", "") {
@@ -234,7 +238,8 @@ func TestFullImportGivesAGatewayTheRoleOfItsTag(t *testing.T) {
 		assert.Equal(t, role, istio.Read(imported.Config.Doc).Gateway.Role, tag)
 		u.Helm("uninstall", "istio-ingressgateway", "-n", "istio-ingress")
 	}
-	assert.Contains(t, u.Plan(u.Config("istio: {revisions: [{name: blue, releaseName: blue, version: 1.29.6, role: stable}, {name: green, releaseName: green, version: 1.30.3, role: canary}]}")).
+	blueAndGreen := u.Config("istio: {revisions: [{name: blue, releaseName: blue, version: 1.29.6, role: stable}, {name: green, releaseName: green, version: 1.30.3, role: canary}]}")
+	assert.Contains(t, u.Plan(blueAndGreen).
 		Plan.Step("istio-tag-default").Changes[0].Title(), "(adopted from release istio-system/blue)")
 }
 
@@ -260,7 +265,8 @@ func TestFullAMeshWithoutHelmIsRefusedWithStepsThatWork(t *testing.T) {
 	}
 	awaitInjection(t, u)
 	_, err := u.Session().Import(t.Context(), "")
-	require.ErrorContains(t, err, "helm install istiod istiod --repo https://blob.istio.io/istio-release/charts --version 1.29.6 -n istio-system --take-ownership")
+	handOver := "helm install istiod istiod --repo https://blob.istio.io/istio-release/charts --version 1.29.6 -n istio-system --take-ownership"
+	require.ErrorContains(t, err, handOver)
 	assert.Contains(t, u.Refusal(u.Config("istio: {revisions: [{name: default, version: 1.29.6}]}")), "was not installed by Helm")
 	require.NoError(t, os.Remove(u.Options.File))
 

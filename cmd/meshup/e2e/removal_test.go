@@ -28,7 +28,12 @@ func TestFullCRDsAreAdoptedAndOutliveTheMesh(t *testing.T) {
 		}
 	}
 	u.Create("{apiVersion: networking.istio.io/v1, kind: VirtualService, metadata: {name: mine, namespace: default}, spec: {hosts: [a]}}")
-	crd, route := object.CRD("virtualservices.networking.istio.io"), object.Ref{APIVersion: "networking.istio.io/v1", Kind: "VirtualService", Namespace: "default", Name: "mine"}
+	crd, route := object.CRD("virtualservices.networking.istio.io"), object.Ref{
+		APIVersion: "networking.istio.io/v1",
+		Kind:       "VirtualService",
+		Namespace:  "default",
+		Name:       "mine",
+	}
 	uids := func() []any { return []any{u.Get(crd).GetUID(), u.Get(route).GetUID()} }
 	before := uids()
 

@@ -192,7 +192,8 @@ func TestFullTheGateCatchesWhatReadinessMisses(t *testing.T) {
   {apiGroups: [""], resources: [secrets, configmaps, namespaces, services, serviceaccounts], verbs: [get]},
   {apiGroups: [apps, autoscaling, policy, rbac.authorization.k8s.io, admissionregistration.k8s.io, apiextensions.k8s.io], resources: ["*"], verbs: [get]}]}
 ---
-{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s}, roleRef: {kind: ClusterRole, name: %[1]s}, subjects: [{kind: User, name: %[1]s}]}
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s},
+  roleRef: {kind: ClusterRole, name: %[1]s}, subjects: [{kind: User, name: %[1]s}]}
 `, "blind"))
 	u.AwaitRight("blind", "list", "pods", "")
 	u.Options.Connection.Kubeconfig = opstest.Write(t, u.Dir, filepath.Join("blind", "kubeconfig"), string(u.Sandbox.KubeconfigFor("blind")))

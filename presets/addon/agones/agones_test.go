@@ -73,7 +73,9 @@ func TestDefaultsAreSafe(t *testing.T) {
 		assert.NotContains(t, object.YAML(step.Content.Values), "PRIVATE KEY")
 		assert.Contains(t, addontest.Names(p, "MutatingWebhookConfiguration"), "zzz-agones-mutation-webhook")
 		addontest.Expect(t, p, map[string]string{
-			addontest.Env("agones-controller", "SIDECAR_IMAGE"):                                 "mirror.example.com/all/agones-images/release/agones-sdk:" + version,
+
+			addontest.Env("agones-controller", "SIDECAR_IMAGE"): "mirror.example.com/all/agones-images/release/agones-sdk:" + version,
+
 			"Deployment/agones-allocator .spec.template.metadata.annotations.revision/tls-cert": "",
 		})
 	})

@@ -28,7 +28,8 @@ func guard(ctx context.Context, r spec.Removal) problem.List {
 	}
 	staying := slices.DeleteFunc(certificates, func(o object.Object) bool {
 		ref := object.RefOf(o)
-		return r.Deletes(ref) || slices.ContainsFunc(r.Inventory.Components, func(e record.Entry) bool { return r.Goes(e.Name) && slices.Contains(e.Kept, ref) })
+		goesWithIt := func(e record.Entry) bool { return r.Goes(e.Name) && slices.Contains(e.Kept, ref) }
+		return r.Deletes(ref) || slices.ContainsFunc(r.Inventory.Components, goesWithIt)
 	})
 	return kit.InUse(name, staying, "Certificate", "delete them, or remove what they belong to as well; without cert-manager they would expire")
 }

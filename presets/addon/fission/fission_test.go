@@ -29,12 +29,15 @@ addons:
     images:
       bundle: example.com/bundle:b
       fetcher: example.com:5000/fetcher:f
-      connectors: {kafka: a.io/1:t, rabbitmq: a.io/2:t, awsKinesis: a.io/3:t, awsSQS: a.io/4:t, natsStreaming: a.io/5:t, natsJetStream: a.io/6:t, gcpPubSub: a.io/7:t, redis: a.io/8:t}`)
+      connectors: {kafka: a.io/1:t, rabbitmq: a.io/2:t, awsKinesis: a.io/3:t, awsSQS: a.io/4:t,
+        natsStreaming: a.io/5:t, natsJetStream: a.io/6:t, gcpPubSub: a.io/7:t, redis: a.io/8:t}`)
 		want := map[string]string{
 			addontest.Env("router", "FISSION_DEFAULT_NAMESPACE"): "main", addontest.Env("router", "FISSION_RESOURCE_NAMESPACES"): "main,a,b",
 			addontest.Env("executor", "FETCHER_IMAGE"): "example.com:5000/fetcher:f", addontest.Env("executor", "RUNTIME_IMAGE_PULL_POLICY"): "Always",
 			"Deployment/router .spec.template.spec.containers[0].image": "example.com/bundle:b", "Service/router .spec.type": "NodePort",
-			"PersistentVolumeClaim/fission-storage-pvc .spec":       `{"accessModes":["ReadWriteMany"],"resources":{"requests":{"storage":"20Gi"}},"storageClassName":"nfs"}`,
+
+			"PersistentVolumeClaim/fission-storage-pvc .spec": `{"accessModes":["ReadWriteMany"],"resources":{"requests":{"storage":"20Gi"}},"storageClassName":"nfs"}`,
+
 			webhook + ".webhooks[0].clientConfig.service.namespace": "faas",
 		}
 		for i, queue := range []string{"KAFKA", "RABBITMQ", "AWS-KINESIS-STREAM", "AWS-SQS-QUEUE", "STAN", "NATS-JETSTREAM", "GCP-PUBSUB", "REDIS"} {
@@ -63,7 +66,8 @@ func TestDefaultsAndStack(t *testing.T) {
 		assert.Equal(t, []string{"cert-manager", "fission-crds"}, step.Needs)
 		assert.NotContains(t, object.Manifest(step.Content.Hooks), "GA_TRACKING_ID")
 		assert.NotContains(t, object.Manifest(step.Content.Objects), "ghcr.io")
-		assert.Contains(t, addontest.Field(t, p, addontest.Env("mqtrigger-keda", "STAN_IMAGE")), "mirror.example.com/all/fission/keda-nats-streaming-http-connector:v")
+		connector := addontest.Field(t, p, addontest.Env("mqtrigger-keda", "STAN_IMAGE"))
+		assert.Contains(t, connector, "mirror.example.com/all/fission/keda-nats-streaming-http-connector:v")
 		for _, pods := range []string{"runtime", "builder"} {
 			assert.YAMLEq(t, "{nodeSelector: {pool: system}, tolerations: [{key: dedicated, operator: Exists}], imagePullSecrets: [{name: pull}]}",
 				addontest.Field(t, p, "ConfigMap/"+pods+"-podspec-patch .data.*"))

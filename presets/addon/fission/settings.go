@@ -71,8 +71,13 @@ var questions = []spec.Question{
 		Help: "Its size.", Validate: spec.Requires(valid.Size),
 	},
 	{
-		Key: key + ".storage.accessMode", Step: spec.StepSettings, Kind: spec.Select, Advanced: true, Default: "ReadWriteOnce", Title: "Package volume's access mode",
-		Help:    "It cannot be changed later.",
-		Options: spec.Choices(spec.Option{Value: "ReadWriteOnce"}, spec.Option{Value: "ReadWriteMany"}, spec.Option{Value: "ReadWriteOncePod"}),
+		Key:      key + ".storage.accessMode",
+		Step:     spec.StepSettings,
+		Kind:     spec.Select,
+		Advanced: true,
+		Default:  "ReadWriteOnce",
+		Title:    "Package volume's access mode",
+		Help:     "It cannot be changed later.",
+		Options:  spec.Choices(spec.Option{Value: "ReadWriteOnce"}, spec.Option{Value: "ReadWriteMany"}, spec.Option{Value: "ReadWriteOncePod"}),
 	},
 }

@@ -34,8 +34,10 @@ addons:
 		if versions.AtLeast(version, "2.0") {
 			want = map[string]string{
 				kiali + "deployment.discovery_selectors.default[0].matchExpressions[0].values[*]": shown,
-				kiali + "external_services.tracing.internal_url":                                  query, kiali + "external_services.tracing.external_url": link,
-				kiali + "external_services.istio": "", kiali + "deployment.accessible_namespaces": "",
+				kiali + "external_services.tracing.internal_url":                                  query,
+				kiali + "external_services.tracing.external_url":                                  link,
+				kiali + "external_services.istio":                                                 "",
+				kiali + "deployment.accessible_namespaces":                                        "",
 			}
 		}
 		addontest.Expect(t, p, want)

@@ -159,7 +159,8 @@ func guard(ctx context.Context, r spec.Removal) problem.List {
 		return nil
 	}
 	services, err := r.Cluster.List(ctx, "serving.knative.dev/v1", "Service", "", "")
-	return append(problem.From(err), kit.InUse(name, services, "Knative Service", "delete them first: nothing would route to them or clear their finalizers")...)
+	inUse := kit.InUse(name, services, "Knative Service", "delete them first: nothing would route to them or clear their finalizers")
+	return append(problem.From(err), inUse...)
 }
 
 func findings(live *spec.Live) problem.List {

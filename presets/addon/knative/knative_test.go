@@ -20,8 +20,11 @@ addons:
 		images := "mirror.example.com/all/knative-releases/knative.dev/"
 		bundled := map[string]string{"v1.23.0": "v1.23.0", "v1.22.3": "v1.22.1"}[version]
 		addontest.Expect(t, p, map[string]string{
-			serving + ".metadata.namespace": "knative-serving", serving + ".spec.version": versions.Minor(version), serving + ".spec.high-availability.replicas": "3",
-			serving + ".spec.ingress": `{"kourier":{"enabled":true,"service-type":"NodePort"}}`, serving + ".spec.config.domain": `{"apps.test":""}`,
+			serving + ".metadata.namespace":                "knative-serving",
+			serving + ".spec.version":                      versions.Minor(version),
+			serving + ".spec.high-availability.replicas":   "3",
+			serving + ".spec.ingress":                      `{"kourier":{"enabled":true,"service-type":"NodePort"}}`,
+			serving + ".spec.config.domain":                `{"apps.test":""}`,
 			serving + ".spec.config.network.ingress-class": "kourier.ingress.networking.knative.dev",
 			gateway + ".nodeSelector.pool":                 "system", gateway + ".labels": `{"team":"platform"}`, gateway + ".tolerations[*].key": "dedicated",
 			serving + ".spec.registry.imagePullSecrets[*].name":                   "pull",
@@ -37,8 +40,10 @@ func TestIstioGateway(t *testing.T) {
 		p := addontest.Render(t, version, "istio: {gateway: {namespace: edge, releaseName: front}}\naddons: {knative: {version: VERSION}}")
 		label := addontest.Field(t, p, "Deployment/front .spec.template.metadata.labels.istio")
 		addontest.Expect(t, p, map[string]string{
-			serving + ".spec.ingress.istio.knative-ingress-gateway.selector.istio": label, serving + ".spec.ingress.istio.knative-local-gateway.selector.istio": label,
-			serving + ".spec.ingress.kourier": "", serving + ".spec.workloads": "",
+			serving + ".spec.ingress.istio.knative-ingress-gateway.selector.istio": label,
+			serving + ".spec.ingress.istio.knative-local-gateway.selector.istio":   label,
+			serving + ".spec.ingress.kourier":                                      "",
+			serving + ".spec.workloads":                                            "",
 		})
 		assert.YAMLEq(t, `
 gateway.knative-serving.knative-ingress-gateway: front.edge.svc.cluster.local

@@ -81,7 +81,9 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 	case env.Serves(group, "PodMonitor"):
 		return []component.Component{s.meshMonitoring(env, cmp.Or(s.Namespace, monitors.Namespace, mesh.Namespace))}
 	case env.Cluster != nil:
-		env.Warn("url", "the cluster has no PodMonitor kind, so meshup cannot make that Prometheus scrape the mesh", "add the mesh's scrape jobs to its configuration")
+		env.Warn("url",
+			"the cluster has no PodMonitor kind, so meshup cannot make that Prometheus scrape the mesh",
+			"add the mesh's scrape jobs to its configuration")
 	}
 	return nil
 }
@@ -144,7 +146,9 @@ func (s *Settings) values(env *spec.Env) spec.Values {
 		Set("alertmanager.alertmanagerSpec.replicas", env.Replicas(2)).Set("prometheus.prometheusSpec.retention", s.Retention)
 	// The operator makes these pods, so the stack's settings have to travel in their resources.
 	for _, pods := range []string{"prometheus.prometheusSpec", "alertmanager.alertmanagerSpec"} {
-		own.Set(pods+".nodeSelector", env.Stack.NodeSelector).Set(pods+".tolerations", env.Stack.PodTolerations()).Set(pods+".podMetadata.labels", env.Stack.Labels)
+		own.Set(pods+".nodeSelector", env.Stack.NodeSelector)
+		own.Set(pods+".tolerations", env.Stack.PodTolerations())
+		own.Set(pods+".podMetadata.labels", env.Stack.Labels)
 	}
 	// Otherwise only those that carry this release's label are read.
 	for _, kind := range []string{"serviceMonitor", "podMonitor", "rule", "probe", "scrapeConfig"} {

@@ -21,7 +21,8 @@ func (s *Settings) meshMonitoring(env *spec.Env, namespace string, needs ...stri
 		}
 		objects = append(objects, monitor)
 	}
-	config := object.New(object.ConfigMap("", mesh.Name+"-mesh-dashboard"), map[string]any{"data": map[string]string{mesh.Name + "-mesh.json": dashboard(mesh)}})
+	files := map[string]string{mesh.Name + "-mesh.json": dashboard(mesh)}
+	config := object.New(object.ConfigMap("", mesh.Name+"-mesh-dashboard"), map[string]any{"data": files})
 	object.SetLabel(config, "grafana_dashboard", "1")
 	return env.Objects(meshName, "", namespace, append(objects, config), needs...)
 }

@@ -34,15 +34,20 @@ addons:
 			prometheus + ".spec.retention": "30d", prometheus + ".spec.externalUrl": "https://prometheus.example.com",
 			prometheus + ".spec.storage.volumeClaimTemplate.spec.resources.requests.storage": "50Gi",
 			prometheus + ".spec.storage.volumeClaimTemplate.spec.storageClassName":           "fast",
-			prometheus + ".spec.podMonitorSelector":                                          "{}", prometheus + ".spec.serviceMonitorSelector": "{}", prometheus + ".spec.ruleSelector": "{}",
-			alertmanager + ".spec.replicas":                                     "2",
-			"ServiceMonitor/istiod .metadata.labels.scraped":                    "yes",
-			"PodMonitor/istio-proxies .metadata.namespace":                      "monitoring",
-			"Kiali/kiali .spec.external_services.prometheus.url":                "http://metrics-kube-prometheus-st-prometheus.monitoring.svc:9090",
+			prometheus + ".spec.podMonitorSelector":                                          "{}",
+			prometheus + ".spec.serviceMonitorSelector":                                      "{}",
+			prometheus + ".spec.ruleSelector":                                                "{}",
+			alertmanager + ".spec.replicas":                                                  "2",
+			"ServiceMonitor/istiod .metadata.labels.scraped":                                 "yes",
+			"PodMonitor/istio-proxies .metadata.namespace":                                   "monitoring",
+
+			"Kiali/kiali .spec.external_services.prometheus.url": "http://metrics-kube-prometheus-st-prometheus.monitoring.svc:9090",
+
 			"Service/metrics-kube-prometheus-st-prometheus .spec.type":          "ClusterIP",
 			"Service/metrics-grafana .spec.type":                                "ClusterIP",
 			"ConfigMap/istio-mesh-dashboard .metadata.labels.grafana_dashboard": "1",
-			`Deployment/metrics-grafana .spec.template.spec.containers[?(@.name=="grafana")].env[?(@.name=="GF_SECURITY_ADMIN_PASSWORD")].valueFrom.secretKeyRef.name`: "metrics-grafana-admin",
+			`Deployment/metrics-grafana .spec.template.spec.containers[?(@.name=="grafana")]` +
+				`.env[?(@.name=="GF_SECURITY_ADMIN_PASSWORD")].valueFrom.secretKeyRef.name`: "metrics-grafana-admin",
 		})
 		assert.Contains(t, addontest.Field(t, p, "ConfigMap/istio-mesh-dashboard .data.*"), `"legendFormat": "{{destination_service}}"`)
 		assert.Contains(t, addontest.Field(t, p, "Deployment/metrics-kube-prometheus-st-operator .spec.template.spec.containers[0].args"),

@@ -95,7 +95,8 @@ func (s *Settings) checkOthersCA(env *spec.Env, stored spec.Secret) {
 
 	next := "remove `ca` to go on using it"
 	if stored.Data[corev1.TLSCertKey] == nil {
-		next += fmt.Sprintf("; if nothing else writes it, hand it over with `kubectl -n %s annotate secret %s %s=true`", s.Namespace, caSecret, kit.KeptAnnotation)
+		annotate := fmt.Sprintf("kubectl -n %s annotate secret %s %s=true", s.Namespace, caSecret, kit.KeptAnnotation)
+		next += "; if nothing else writes it, hand it over with `" + annotate + "`"
 	}
 	env.Refuse("ca", "differs from the Secret "+s.Namespace+"/"+caSecret+", which meshup did not make and leaves alone", next)
 }

@@ -41,7 +41,8 @@ func layout(u *opstest.User, namespaces ...string) string {
 			}
 		}
 		slices.Sort(proxies)
-		parts = append(parts, fmt.Sprintf("%s%s:%s", object.Label(namespace, "istio-injection"), object.Label(namespace, "istio.io/rev"), strings.Join(slices.Compact(proxies), "+")))
+		running := strings.Join(slices.Compact(proxies), "+")
+		parts = append(parts, fmt.Sprintf("%s%s:%s", object.Label(namespace, "istio-injection"), object.Label(namespace, "istio.io/rev"), running))
 	}
 	return strings.Join(parts, " ")
 }
@@ -137,12 +138,14 @@ func TestFullAWorkloadThatCrashesOnTheCanaryStopsItsBatch(t *testing.T) {
 	t.Parallel()
 	as := func(kind, name, spec string) string { return workload(kind, "shop", name, spec) }
 	u := installed(t, minimal, opstest.Namespace("shop", "istio-injection: enabled")+
-		as("DaemonSet", "agent", "minReadySeconds: 0")+as("Deployment", "fine", "replicas: 2")+as("StatefulSet", "fragile", "serviceName: x")+as("StatefulSet", "later", "serviceName: x")+
+		as("DaemonSet", "agent", "minReadySeconds: 0")+as("Deployment", "fine", "replicas: 2")+
+		as("StatefulSet", "fragile", "serviceName: x")+as("StatefulSet", "later", "serviceName: x")+
 		as("StatefulSet", "manual", "updateStrategy: {type: OnDelete}")+as("Deployment", "paused", "replicas: 1")+
 		"---\n{apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: bare}, spec: {containers: [{name: app, image: app}]}}")
 	u.Patch(opstest.Deployment("shop", "paused"), `{"spec": {"paused": true}}`)
 	u.Sandbox.Inject(sandbox.Fault{Kind: sandbox.NeverReady, Match: opstest.PodsOf("report")})
-	u.Create("{apiVersion: batch/v1, kind: Job, metadata: {namespace: shop, name: report}, spec: {template: {metadata: {labels: {app: report}}, spec: {restartPolicy: Never, containers: [{name: app, image: app}]}}}}")
+	u.Create("{apiVersion: batch/v1, kind: Job, metadata: {namespace: shop, name: report}, " +
+		"spec: {template: {metadata: {labels: {app: report}}, spec: {restartPolicy: Never, containers: [{name: app, image: app}]}}}}")
 	u.Sandbox.Inject(sandbox.Fault{Kind: sandbox.CrashLoop, Message: "cannot reach the database", Match: func(pod *corev1.Pod) bool {
 		return pod.Labels["app"] == "fragile" && pod.Annotations["istio.io/rev"] == "1-30-3"
 	}})
@@ -224,7 +227,8 @@ func TestFullAGatewayThatRollsAtOnceIsNamedFirst(t *testing.T) {
 	u := newUser(t)
 	bundle, err := os.ReadFile(u.Options.Mirror + "/github.com/kubernetes-sigs/gateway-api/releases/download/v1.2.1/standard-install.yaml")
 	require.NoError(t, err)
-	u.Create(string(bundle) + "\n---\n{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {namespace: default, name: public}, spec: {gatewayClassName: istio, listeners: [{name: http, port: 80, protocol: HTTP}]}}")
+	u.Create(string(bundle) + "\n---\n{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {namespace: default, name: public}, " +
+		"spec: {gatewayClassName: istio, listeners: [{name: http, port: 80, protocol: HTTP}]}}")
 	u.Do(u.Config("istio: {revisions: [{version: 1.28.10, role: stable}, {version: 1.29.6, role: canary}]}"))
 	opstest.Eventually(t, "the gateway", func() bool { return proxiesOf(u, "default", "") != "" })
 	before, err := os.ReadFile(u.Options.File)
@@ -261,7 +265,8 @@ func TestFullAnySequenceOfStepsAndKillsLeavesEveryTagLive(t *testing.T) {
 			u.KeepCreatingPods("tagged", "enabled")
 			requireTagsLive := func() {
 				for _, tag := range u.List("admissionregistration.k8s.io/v1", diff.MutatingWebhooks, "", "istio.io/tag") {
-					require.NotNil(t, u.Get(opstest.Deployment("istio-system", "istiod-"+object.Label(tag, "istio.io/rev"))), "tag %s names no live revision", tag.GetName())
+					istiod := opstest.Deployment("istio-system", "istiod-"+object.Label(tag, "istio.io/rev"))
+					require.NotNil(t, u.Get(istiod), "tag %s names no live revision", tag.GetName())
 				}
 			}
 			for range 6 {
@@ -314,7 +319,8 @@ func TestFullStepsOnAClusterThatIsNotAllWell(t *testing.T) {
 	t.Parallel()
 	u := installed(t, minimal, tagged)
 	u.Chart("own", "1.0.0", nil)
-	const config = "istio: {revisions: [{version: 1.29.6}], cni: {}, gateway: {}, istiod: {values: {%s}}}\nreleases: [{name: own, chart: ./own, needs: [istio]}]"
+	const config = "istio: {revisions: [{version: 1.29.6}], cni: {}, gateway: {}, istiod: {values: {%s}}}\n" +
+		"releases: [{name: own, chart: ./own, needs: [istio]}]"
 	require.Contains(t, u.Plan(u.Config(fmt.Sprintf(config, "global: {tag: 1.29.6}"))).Plan.Step("istiod-1-29-6").Needs, "istio-cni", "the agent goes first")
 	u.Do(u.Again())
 	require.Contains(t, u.Refusal(ops.CanaryStart("1.30.3", none)), "value global.tag: would keep istiod-1-30-3 1.30.3 on the images of 1.29.6")

@@ -42,7 +42,11 @@ func healthyCluster(t *testing.T, block string, command spec.Command, args ...st
 		tag := s.Tags.Of(r.Role)
 		snapshot.ControlPlanes = append(snapshot.ControlPlanes, spec.ControlPlane{Name: r.Name, Version: r.Version, Role: r.Role, Tags: []string{tag}})
 		snapshot.Inventory.Components = append(snapshot.Inventory.Components,
-			record.Entry{Name: istiodName(r.Name), Version: r.Version}, record.Entry{Name: tagName(tag), Version: r.Version, Needs: []string{istiodName(r.Name)}})
+			record.Entry{Name: istiodName(r.Name), Version: r.Version}, record.Entry{
+				Name:    tagName(tag),
+				Version: r.Version,
+				Needs:   []string{istiodName(r.Name)},
+			})
 	}
 	for _, name := range s.Shifted {
 		snapshot.Follows[name] = s.Tags.Canary
@@ -164,7 +168,10 @@ func TestAStepThatCannotBeTakenSaysWhy(t *testing.T) {
 }
 
 func TestAPromotionAsksHowTheCanaryHasDone(t *testing.T) {
-	onCanary := restart.Workload{Ref: object.Ref{Kind: "Deployment", Namespace: "shop", Name: "cart"}, From: proxy.Set{{Kind: proxy.Sidecar, Revision: "1-30-3"}}}
+	onCanary := restart.Workload{
+		Ref:  object.Ref{Kind: "Deployment", Namespace: "shop", Name: "cart"},
+		From: proxy.Set{{Kind: proxy.Sidecar, Revision: "1-30-3"}},
+	}
 	down := onCanary
 	down.Failure = "container app keeps crashing"
 	problemsWith := func(workloads ...restart.Workload) problem.List {
@@ -191,7 +198,10 @@ func TestAStepBringsAnyFileIntoLine(t *testing.T) {
 	assert.Equal(t, map[string]any{"global": map[string]any{}, "pilot": map[string]any{"cpu": float64(2)}}, candidate.Values)
 
 	onlyTheNew := Read(edited(t, start, istioBlock(t, "revisions: [{version: 1.30.3}]"))).Active()
-	assert.Equal(t, []string{"1.30.3 canary", "1.29.6 stable"}, []string{onlyTheNew[0].Version + " " + onlyTheNew[0].Role, onlyTheNew[1].Version + " " + onlyTheNew[1].Role})
+	assert.Equal(t, []string{"1.30.3 canary", "1.29.6 stable"}, []string{
+		onlyTheNew[0].Version + " " + onlyTheNew[0].Role,
+		onlyTheNew[1].Version + " " + onlyTheNew[1].Role,
+	})
 
 	assert.Equal(t, Read(istioBlock(t, started)), Read(edited(t, rollback, istioBlock(t, atRest))), "a file from before the start")
 

@@ -66,7 +66,9 @@ func (s *Settings) check(env *spec.Env) {
 	s.checkTelemetry(env)
 	switch {
 	case s.Mode == ambient && env.Facts.Autopilot:
-		env.Refuse("mode", "GKE Autopilot does not allow Istio's CNI node agent, which ambient mode needs", "use sidecars without cni, or a GKE Standard cluster")
+		env.Refuse("mode",
+			"GKE Autopilot does not allow Istio's CNI node agent, which ambient mode needs",
+			"use sidecars without cni, or a GKE Standard cluster")
 	case s.hasCNI() && env.Facts.Autopilot:
 		env.Refuse("cni", "GKE Autopilot does not allow Istio's CNI node agent", "remove this block, or use a GKE Standard cluster")
 	case s.Mode == ambient && s.CNI != nil && !s.CNI.On():
@@ -98,7 +100,9 @@ func (s *Settings) checkRevisions(env *spec.Env) {
 			env.Refuse(r.path(), "two revisions are named "+r.Name, "give one of them another name")
 		}
 		if other, taken := roles[r.Role]; taken && r.Role != "" {
-			env.Refuse(r.path()+".role", fmt.Sprintf("two revisions are %s: %s and %s", r.Role, other, r.Name), "keep one "+r.Role+"; the roles are stable, canary and old-stable")
+			env.Refuse(r.path()+".role",
+				fmt.Sprintf("two revisions are %s: %s and %s", r.Role, other, r.Name),
+				"keep one "+r.Role+"; the roles are stable, canary and old-stable")
 		}
 		if r.Namespace != "" && r.Namespace != s.Namespace {
 			env.Refuse(r.path()+".namespace", "revisions share one root CA, so they share one namespace", "set istio.namespace instead")
@@ -171,7 +175,8 @@ func (s *Settings) checkOtherMeshes(ctx context.Context, env *spec.Env) {
 		case env.Installed(ctx, namespace, release) == nil:
 			refuseUnadoptable(ctx, env, istiod)
 		case !declared:
-			env.Refuse("", fmt.Sprintf("the cluster already runs Istio (%s), which this file does not manage; a second one would fight it", object.RefOf(istiod)),
+			env.Refuse("",
+				fmt.Sprintf("the cluster already runs Istio (%s), which this file does not manage; a second one would fight it", object.RefOf(istiod)),
 				"run `meshup import` to take it over")
 		}
 	}

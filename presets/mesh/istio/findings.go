@@ -54,7 +54,10 @@ func (p *proxies) danglingLabels() (problems problem.List) {
 			})
 		case both && namespace.Labels[revLabel] != "":
 			problems = append(problems, problem.Problem{
-				Warning: true, Object: subject, Cause: "has both " + injectionLabel + " and " + revLabel + ", and Istio ignores the second", Next: "remove one of the labels",
+				Warning: true,
+				Object:  subject,
+				Cause:   "has both " + injectionLabel + " and " + revLabel + ", and Istio ignores the second",
+				Next:    "remove one of the labels",
 			})
 		}
 	}

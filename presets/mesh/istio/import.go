@@ -9,13 +9,12 @@ import (
 	"strconv"
 	"strings"
 
-	"meshup/engine/gitops"
-	"meshup/engine/values"
-
 	"meshup/engine/diff"
+	"meshup/engine/gitops"
 	"meshup/engine/helm"
 	"meshup/engine/object"
 	"meshup/engine/problem"
+	"meshup/engine/values"
 	"meshup/engine/versions"
 	"meshup/presets/catalogue"
 	"meshup/presets/spec"

@@ -63,7 +63,8 @@ func TestInstall(t *testing.T) {
 	for _, pod := range u.List("v1", "Pod", "istio-ingress", "") {
 		require.Equal(t, "docker.io/istio/proxyv2:1.29.6", object.Containers(pod)[0]["image"])
 	}
-	u.Create(opstest.Namespace("shop", "istio.io/rev: prod-stable") + "---\n{apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: p}, spec: {containers: [{name: app, image: app}]}}")
+	u.Create(opstest.Namespace("shop", "istio.io/rev: prod-stable") +
+		"---\n{apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: p}, spec: {containers: [{name: app, image: app}]}}")
 	require.Equal(t, "1-29-6", object.Annotation(u.List("v1", "Pod", "shop", "")[0], "istio.io/rev"))
 	u.RequireSettled()
 

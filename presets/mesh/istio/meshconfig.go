@@ -205,6 +205,7 @@ func withTracing(own spec.Values, chosen spec.Chosen, tracing *spec.TracingOffer
 	item := fmt.Sprintf("%s[%d]", providersKey, len(providers))
 	return []values.Layer{{
 		Origin: "yours, and Jaeger's from meshup",
-		Set:    fmt.Sprintf("%[1]s.name=%[2]s,%[1]s.opentelemetry.service=%[3]s,%[1]s.opentelemetry.port=%[4]v", item, jaegerProvider, tracing.Host, tracing.Port),
+		Set: fmt.Sprintf("%[1]s.name=%[2]s,%[1]s.opentelemetry.service=%[3]s,%[1]s.opentelemetry.port=%[4]v",
+			item, jaegerProvider, tracing.Host, tracing.Port),
 	}}
 }

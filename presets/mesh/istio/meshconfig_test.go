@@ -68,6 +68,7 @@ func TestJaegersProviderJoinsTheUsersOwn(t *testing.T) {
 		"set: ['meshConfig.extensionProviders[0].name=mine,meshConfig.extensionProviders[0].envoyFileAccessLog.path=/dev/stdout']",
 	} {
 		p := opstest.Render(t, "istio: {revisions: [{name: blue, version: 1.30.3}], istiod: {"+block+"}}\naddons: {jaeger: {}}")
-		assert.Regexp(t, `path: /dev/stdout\s+name: mine\s+- name: jaeger\s+opentelemetry:\s+port: 4317\s+service: jaeger`, shown(t, p, "ConfigMap", "istio-blue"))
+		meshConfig := shown(t, p, "ConfigMap", "istio-blue")
+		assert.Regexp(t, `path: /dev/stdout\s+name: mine\s+- name: jaeger\s+opentelemetry:\s+port: 4317\s+service: jaeger`, meshConfig)
 	}
 }

@@ -22,7 +22,11 @@ func monitors(namespace string, withZtunnel bool) []object.Object {
 			"selector":          map[string]any{"matchExpressions": []any{selector}},
 			"podMetricsEndpoints": []any{map[string]any{
 				"port": port, "path": "/stats/prometheus", "interval": "30s",
-				"relabelings": []any{map[string]any{"action": "keep", "sourceLabels": []string{"__meta_kubernetes_pod_container_name"}, "regex": "istio-proxy"}},
+				"relabelings": []any{map[string]any{
+					"action":       "keep",
+					"sourceLabels": []string{"__meta_kubernetes_pod_container_name"},
+					"regex":        "istio-proxy",
+				}},
 			}},
 		}})
 	}

@@ -89,7 +89,9 @@ func (s *Settings) injected(ctx context.Context, env *spec.Env, index int, marke
 	switch {
 	case s.Mode == ambient:
 	case injection != "" && injection != "enabled":
-		env.Refuse("inject."+strconv.Itoa(index), "namespace "+namespace.Name+" has the label "+injectionLabel+"="+injection+", which keeps it out of the mesh", "remove that label, or the namespace from this list")
+		env.Refuse("inject."+strconv.Itoa(index),
+			"namespace "+namespace.Name+" has the label "+injectionLabel+"="+injection+", which keeps it out of the mesh",
+			"remove that label, or the namespace from this list")
 	case !marked && injection+object.Label(live, revLabel) != "":
 		namespace.Labels = nil
 	}
@@ -118,7 +120,9 @@ func (s *Settings) followers(ctx context.Context, env *spec.Env, index int, name
 		object.SetLabel(live, revLabel, s.Tags.Stable)
 		return []object.Object{live}
 	}
-	env.Refuse("shifted."+strconv.Itoa(index), "namespace "+name+" is not in the mesh, so there is nothing to shift", "add it to istio.inject first, or leave it out")
+	env.Refuse("shifted."+strconv.Itoa(index),
+		"namespace "+name+" is not in the mesh, so there is nothing to shift",
+		"add it to istio.inject first, or leave it out")
 	return nil
 }
 

@@ -64,15 +64,19 @@ func TestBadProductionSettingsAreRefusedWithTheirLine(t *testing.T) {
 	t.Parallel()
 	const list = "istio:\n  gateway: {}\n  extraGateways:\n    - {name: a, kind: internal}\n    - "
 	for config, want := range map[string]string{
-		list + "{name: a, kind: egress}":                                              "meshup.yaml:6: istio.extraGateways[1].name: two gateways are named a\n  next: ",
+
+		list + "{name: a, kind: egress}": "meshup.yaml:6: istio.extraGateways[1].name: two gateways are named a\n  next: ",
+
 		list + "{name: ingress, kind: ingress}":                                       "two gateways are named ingress",
 		list + "{name: b}":                                                            "meshup.yaml:6: istio.extraGateways[1]: has no kind",
 		list + "{name: b, kind: egress, role: canary}":                                "no revision has the role canary",
 		list + "{name: b, kind: internal, values: {labels: {istio: ingressgateway}}}": "each would serve the other's routes",
-		"istio:\n  tracing: {sampling: 101}":                                          "meshup.yaml:3: istio.tracing.sampling: 101 is not between 0 and 100\n  next: ",
-		"istio:\n  tracing: {sampling: .nan}":                                         "is not between 0 and 100",
-		"istio:\n  ca: {rootFile: root.pem}":                                          "meshup.yaml:3: istio.ca: your own CA takes three files",
-		"istio: {mtls: strict, inject: [cert-manager]}\naddons: {certManager: {}}":    "cannot be reached under strict mTLS",
+
+		"istio:\n  tracing: {sampling: 101}": "meshup.yaml:3: istio.tracing.sampling: 101 is not between 0 and 100\n  next: ",
+
+		"istio:\n  tracing: {sampling: .nan}":                                      "is not between 0 and 100",
+		"istio:\n  ca: {rootFile: root.pem}":                                       "meshup.yaml:3: istio.ca: your own CA takes three files",
+		"istio: {mtls: strict, inject: [cert-manager]}\naddons: {certManager: {}}": "cannot be reached under strict mTLS",
 	} {
 		_, err := opstest.TryRender(t, config)
 		assert.ErrorContains(t, err, want, config)

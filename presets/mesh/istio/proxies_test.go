@@ -24,17 +24,22 @@ func TestWantedFollowsIstiosPrecedence(t *testing.T) {
 		hostNetwork, everywhere        bool
 		in, want                       string
 	}{
-		"nothing asks":                      {},
-		"enabled is the default tag":        {namespace: set{injectionLabel: "enabled"}, want: "blue"},
-		"enabled beats a revision":          {namespace: set{injectionLabel: "enabled", revLabel: "green"}, want: "blue"},
-		"any other value is none":           {namespace: set{injectionLabel: "true", revLabel: "green"}, labels: set{injectLabel: "true"}},
-		"a namespace's tag":                 {namespace: set{revLabel: "prod-canary"}, want: "green"},
-		"a pod cannot override it":          {namespace: set{revLabel: "blue"}, labels: set{revLabel: "green"}, want: "blue"},
-		"a pod's own revision":              {labels: set{revLabel: "green"}, want: "green"},
-		"a pod that opts in":                {labels: set{injectLabel: "true"}, want: "blue"},
-		"an annotation cannot opt in":       {annotations: set{injectLabel: "true"}},
-		"an annotation can opt out":         {namespace: set{revLabel: "blue"}, annotations: set{injectLabel: "false"}},
-		"the label beats the annotation":    {namespace: set{revLabel: "blue"}, labels: set{injectLabel: "true"}, annotations: set{injectLabel: "false"}, want: "blue"},
+		"nothing asks":                {},
+		"enabled is the default tag":  {namespace: set{injectionLabel: "enabled"}, want: "blue"},
+		"enabled beats a revision":    {namespace: set{injectionLabel: "enabled", revLabel: "green"}, want: "blue"},
+		"any other value is none":     {namespace: set{injectionLabel: "true", revLabel: "green"}, labels: set{injectLabel: "true"}},
+		"a namespace's tag":           {namespace: set{revLabel: "prod-canary"}, want: "green"},
+		"a pod cannot override it":    {namespace: set{revLabel: "blue"}, labels: set{revLabel: "green"}, want: "blue"},
+		"a pod's own revision":        {labels: set{revLabel: "green"}, want: "green"},
+		"a pod that opts in":          {labels: set{injectLabel: "true"}, want: "blue"},
+		"an annotation cannot opt in": {annotations: set{injectLabel: "true"}},
+		"an annotation can opt out":   {namespace: set{revLabel: "blue"}, annotations: set{injectLabel: "false"}},
+		"the label beats the annotation": {
+			namespace:   set{revLabel: "blue"},
+			labels:      set{injectLabel: "true"},
+			annotations: set{injectLabel: "false"},
+			want:        "blue",
+		},
 		"host network":                      {namespace: set{revLabel: "blue"}, hostNetwork: true},
 		"a system namespace":                {in: "kube-system", namespace: set{revLabel: "blue"}},
 		"a name that is no tag or revision": {namespace: set{revLabel: "gone"}},
@@ -53,8 +58,9 @@ func TestWantedFollowsIstiosPrecedence(t *testing.T) {
 
 func TestWantedFollowsIstiodsOwnSettings(t *testing.T) {
 	const (
-		templates = "defaultTemplates: [sidecar]\ntemplates: {sidecar: '- name: istio-proxy', grpc-simple: '- name: init'}\naliases: {both: [grpc-simple, sidecar]}\n"
-		batch     = "[{matchLabels: {kind: batch}}]"
+		templates = "defaultTemplates: [sidecar]\ntemplates: {sidecar: '- name: istio-proxy', grpc-simple: '- name: init'}\n" +
+			"aliases: {both: [grpc-simple, sidecar]}\n"
+		batch = "[{matchLabels: {kind: batch}}]"
 	)
 	for name, c := range map[string]struct {
 		config, values      string

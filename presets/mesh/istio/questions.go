@@ -106,14 +106,25 @@ var basicQuestions = []spec.Question{
 		About: "You can leave this empty and add namespaces later. Pods that are already running get a sidecar when they restart.",
 		Validate: func(s *spec.Survey, answer string) error {
 			for _, name := range valid.Items(answer) {
-				if slices.Contains(neverInjected, name) || slices.Contains([]string{usualNamespace, usualGatewayNamespace(ingress), usualGatewayNamespace(egress)}, name) {
+				if slices.Contains(neverInjected, name) || slices.Contains([]string{
+					usualNamespace,
+					usualGatewayNamespace(ingress),
+					usualGatewayNamespace(egress),
+				}, name) {
 					return errors.New(name + " must stay out of the mesh")
 				}
 			}
 			return valid.Labels(answer)
 		},
 	},
-	{Key: "istio.namespace", Advanced: true, Default: "istio-system", Title: "Istio's namespace", Help: "Where the control plane runs.", Validate: validNamespace},
+	{
+		Key:      "istio.namespace",
+		Advanced: true,
+		Default:  "istio-system",
+		Title:    "Istio's namespace",
+		Help:     "Where the control plane runs.",
+		Validate: validNamespace,
+	},
 	{
 		Key: "istio.rootNamespace", Advanced: true, Title: "Root namespace", Empty: "Istio's own",
 		Help: "Istio config in it applies to the whole mesh. Empty means Istio's own.", Validate: spec.Requires(valid.Name),

@@ -32,7 +32,11 @@ var productionQuestions = []spec.Question{
 	},
 	{
 		Key: "istio.accessLogs", Advanced: true, Kind: spec.Select, Default: noLogs, Title: "Access logs", Help: "A line in the proxy's log for each request.",
-		Options: spec.Choices(spec.Option{Value: noLogs}, spec.Option{Value: "json", Note: "For a log collector"}, spec.Option{Value: "text", Note: "For people"}),
+		Options: spec.Choices(
+			spec.Option{Value: noLogs},
+			spec.Option{Value: "json", Note: "For a log collector"},
+			spec.Option{Value: "text", Note: "For people"},
+		),
 	},
 	{
 		Key: "istio.tracing.sampling", Advanced: true, Title: "Trace sampling", Empty: "1%", Help: "The per cent of requests that are traced. Empty means 1.",

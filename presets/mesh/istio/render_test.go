@@ -57,14 +57,22 @@ istio:
 				{"ConfigMap", "istio-sidecar-injector-blue"}:                     {`"hub": "registry.example.com/mirror/istio"`, `"pull"`},
 				{"ValidatingWebhookConfiguration", "istiod-default-validator"}:   {"istio.io/rev: blue", "url: https://validator.example.com"},
 				{"MutatingWebhookConfiguration", "istio-revision-tag-live-mesh"}: {"istio.io/tag: live", "name: istiod-blue"},
-				{"DaemonSet", "istio-cni-node"}:                                  {"namespace: agents", "path: /home/kubernetes/bin", "image: registry.example.com/mirror/istio/install-cni:" + version},
-				{"ResourceQuota", "istio-cni-resource-quota"}:                    {"system-node-critical"},
-				{"Deployment", "istio-ingressgateway"}:                           {"namespace: edge", "istio.io/rev: live", "image: auto", "pool: system"},
-				{"Service", "istio-ingressgateway"}:                              {"type: NodePort", "example.com/team: net", `cloud.google.com/backend-config: '{"default":"istio-ingressgateway"}'`},
-				{"BackendConfig", "istio-ingressgateway"}:                        {"namespace: edge", "requestPath: /healthz/ready"},
-				{"Gateway", "https"}:                                             {"namespace: routes", "credentialName: wildcard", "'*.example.com'", "istio: ingressgateway"},
-				{"Namespace", "shop"}:                                            {"istio.io/rev: live"},
-				{"Namespace", "agents"}:                                          {"pod-security.kubernetes.io/enforce: privileged"},
+				{"DaemonSet", "istio-cni-node"}: {
+					"namespace: agents",
+					"path: /home/kubernetes/bin",
+					"image: registry.example.com/mirror/istio/install-cni:" + version,
+				},
+				{"ResourceQuota", "istio-cni-resource-quota"}: {"system-node-critical"},
+				{"Deployment", "istio-ingressgateway"}:        {"namespace: edge", "istio.io/rev: live", "image: auto", "pool: system"},
+				{"Service", "istio-ingressgateway"}: {
+					"type: NodePort",
+					"example.com/team: net",
+					`cloud.google.com/backend-config: '{"default":"istio-ingressgateway"}'`,
+				},
+				{"BackendConfig", "istio-ingressgateway"}: {"namespace: edge", "requestPath: /healthz/ready"},
+				{"Gateway", "https"}:                      {"namespace: routes", "credentialName: wildcard", "'*.example.com'", "istio: ingressgateway"},
+				{"Namespace", "shop"}:                     {"istio.io/rev: live"},
+				{"Namespace", "agents"}:                   {"pod-security.kubernetes.io/enforce: privileged"},
 			} {
 				for _, want := range wants {
 					assert.Contains(t, shown(t, p, what[0], what[1]), want, what)
@@ -72,7 +80,8 @@ istio:
 			}
 			require.NotContains(t, shown(t, p, "DaemonSet", "istio-cni-node"), "pool: system")
 			var injector map[string]any
-			require.NoError(t, json.Unmarshal([]byte(object.Text(opstest.Find(t, p, "ConfigMap", "istio-sidecar-injector-blue").Object, "data", "values")), &injector))
+			stored := opstest.Find(t, p, "ConfigMap", "istio-sidecar-injector-blue")
+			require.NoError(t, json.Unmarshal([]byte(object.Text(stored.Object, "data", "values")), &injector))
 			require.Contains(t, []any{object.Map(injector, "istio_cni")["enabled"], object.Map(injector, "pilot", "cni")["enabled"]}, true)
 			for _, o := range p.Step("istiod-blue").Content.Objects {
 				require.Empty(t, object.Label(o, "istio.io/tag"), "an istiod release must never hold a tag")
@@ -94,7 +103,12 @@ func TestAmbientAndPlatformsOnEveryVersion(t *testing.T) {
 		assert.NotNil(t, opstest.Find(t, p, object.KindCRD, "gateways.gateway.networking.k8s.io"))
 		assert.ElementsMatch(t, []string{"istiod-blue", "istio-cni", "ztunnel"}, p.Step("istio-tag-prod-stable").Needs)
 	}
-	for platform, path := range map[string]string{"k3d": "path: /bin\n", "microk8s": "/var/snap/microk8s", "openshift": "/etc/cni/multus/net.d", "minikube": "/opt/cni/bin"} {
+	for platform, path := range map[string]string{
+		"k3d":       "path: /bin\n",
+		"microk8s":  "/var/snap/microk8s",
+		"openshift": "/etc/cni/multus/net.d",
+		"minikube":  "/opt/cni/bin",
+	} {
 		for _, version := range []string{"1.20.2", "1.30.3"} {
 			p := opstest.Render(t, fmt.Sprintf("platform: %s\nistio: {cni: {}, revisions: [{version: %s}]}", platform, version))
 			assert.Contains(t, shown(t, p, "DaemonSet", "istio-cni-node"), path, platform+" "+version)
@@ -127,19 +141,25 @@ istio:
 func TestBadInputIsRefusedWithItsLine(t *testing.T) {
 	t.Parallel()
 	for config, want := range map[string]string{
-		"istio:\n  revisions:\n    - {version: 1.29.6, role: stable}\n    - {version: 1.30.3, role: stable}": "meshup.yaml:5: istio.revisions[1].role: two revisions are stable: 1-29-6 and 1-30-3",
-		"istio:\n  revisions: [{version: 1.29.6}, {version: 1.30.3}]":                                        "meshup.yaml:3: istio.revisions: none of them is stable",
-		"istio:\n  revisions: [{version: 1.30}]":                                                             "meshup.yaml:3: istio.revisions[0].version: \"1.30\" is not a full version\n  next: write all three numbers, such as 1.30.3",
-		"istio:\n  revisions: [{version: 1.29.60}]":                                                          "1.29.6",
-		"istio:\n  revisions: [{name: 1.30, version: 1.30.3}]":                                               "a revision's name cannot have dots\n  next: write 1-30",
-		"istio:\n  gatewya: {}":                                                                              `did you mean "gateway"?`,
-		"istio:\n  tags: {stable: default}":                                                                  "meshup.yaml:3: istio.tags.stable",
-		"istio:\n  gateway: {role: canary}":                                                                  "meshup.yaml:3: istio.gateway.role: no revision has the role canary",
-		"istio:\n  inject: [shop, kube-system]":                                                              "istio.inject[1]: kube-system is a namespace of Kubernetes",
-		"istio:\n  istiod:\n    values:\n      revisionTags: [x]":                                            "meshup.yaml:5: value revisionTags: is meshup's to set",
-		"istio:\n  mode: ambient\n  revisions: [{version: 1.20.2}]":                                          "meshup.yaml:4: istio.revisions[0].version: ambient mode needs Istio 1.24",
-		"istio:\n  revisions: [{version: 1.20.2, role: stable}, {version: 1.28.10, role: canary}]":           "go 1.20.2 → 1.22 → 1.24 → 1.26 → 1.28.10",
-		"platform: openshift\nistio: {cni: {enabled: false}}":                                                "istio.cni.enabled: OpenShift does not allow",
+		"istio:\n  revisions:\n    - {version: 1.29.6, role: stable}\n    - {version: 1.30.3, role: stable}": "" +
+			"meshup.yaml:5: istio.revisions[1].role: two revisions are stable: 1-29-6 and 1-30-3",
+
+		"istio:\n  revisions: [{version: 1.29.6}, {version: 1.30.3}]": "meshup.yaml:3: istio.revisions: none of them is stable",
+
+		"istio:\n  revisions: [{version: 1.30}]": "meshup.yaml:3: istio.revisions[0].version: \"1.30\" is not a full version\n" +
+			"  next: write all three numbers, such as 1.30.3",
+
+		"istio:\n  revisions: [{version: 1.29.60}]":            "1.29.6",
+		"istio:\n  revisions: [{name: 1.30, version: 1.30.3}]": "a revision's name cannot have dots\n  next: write 1-30",
+		"istio:\n  gatewya: {}":                                `did you mean "gateway"?`,
+		"istio:\n  tags: {stable: default}":                    "meshup.yaml:3: istio.tags.stable",
+
+		"istio:\n  gateway: {role: canary}":                                                        "meshup.yaml:3: istio.gateway.role: no revision has the role canary",
+		"istio:\n  inject: [shop, kube-system]":                                                    "istio.inject[1]: kube-system is a namespace of Kubernetes",
+		"istio:\n  istiod:\n    values:\n      revisionTags: [x]":                                  "meshup.yaml:5: value revisionTags: is meshup's to set",
+		"istio:\n  mode: ambient\n  revisions: [{version: 1.20.2}]":                                "meshup.yaml:4: istio.revisions[0].version: ambient mode needs Istio 1.24",
+		"istio:\n  revisions: [{version: 1.20.2, role: stable}, {version: 1.28.10, role: canary}]": "go 1.20.2 → 1.22 → 1.24 → 1.26 → 1.28.10",
+		"platform: openshift\nistio: {cni: {enabled: false}}":                                      "istio.cni.enabled: OpenShift does not allow",
 	} {
 		_, err := opstest.TryRender(t, config)
 		assert.ErrorContains(t, err, want, config)

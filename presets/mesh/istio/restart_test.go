@@ -19,8 +19,9 @@ import (
 func TestARestartWaitsUntilNewPodsWouldGetTheirProxy(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
+	asStatefulSet := strings.NewReplacer("Deployment", "StatefulSet", "name: app,", "name: app, volumeMounts: [{name: data, mountPath: /data}],")
 	u.Create(opstest.Namespace("shop", "istio.io/rev: prod-stable") +
-		strings.NewReplacer("Deployment", "StatefulSet", "name: app,", "name: app, volumeMounts: [{name: data, mountPath: /data}],").Replace(opstest.App("shop", "db", "db:1", "")) +
+		asStatefulSet.Replace(opstest.App("shop", "db", "db:1", "")) +
 		"  volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]\n")
 	pod := object.Ref{APIVersion: "v1", Kind: "Pod", Namespace: "shop", Name: "db-0"}
 	opstest.Eventually(t, "a pod without a proxy", func() bool { return u.Get(pod) != nil })
@@ -31,13 +32,15 @@ func TestARestartWaitsUntilNewPodsWouldGetTheirProxy(t *testing.T) {
 	heal := u.Sandbox.Inject(sandbox.Fault{Kind: sandbox.LateWebhook})
 	u.AwaitDenial("shop", "failed calling webhook")
 	u.Options.Timeout = 5 * time.Second
-	assert.Regexp(t, `StatefulSet shop/db: was not restarted, since webhook "\S+": does not answer yet`, opstest.Outcome(t, u.Fail(ops.Restart(nil, ops.Flags{AllowDowntime: true})), "shop/sts/db"))
+	result := u.Fail(ops.Restart(nil, ops.Flags{AllowDowntime: true}))
+	assert.Regexp(t, `StatefulSet shop/db: was not restarted, since webhook "\S+": does not answer yet`, opstest.Outcome(t, result, "shop/sts/db"))
 	u.Options.Timeout = time.Minute
 
 	t.Log("one that is passed by, as it is until admission has caught up with a label or a tag")
 	tag := webhooks(diff.MutatingWebhooks, "istio-revision-tag-prod-stable")
 	u.Patch(tag, `[{"op": "replace", "path": "/webhooks/0/failurePolicy", "value": "Ignore"}]`)
-	assert.Contains(t, opstest.Outcome(t, u.Fail(ops.Restart(nil, ops.Flags{AllowDowntime: true})), "shop/sts/db"), "was not restarted, since its new pods would get no proxy, not 1-29-6")
+	result = u.Fail(ops.Restart(nil, ops.Flags{AllowDowntime: true}))
+	assert.Contains(t, opstest.Outcome(t, result, "shop/sts/db"), "was not restarted, since its new pods would get no proxy, not 1-29-6")
 	require.Equal(t, before, u.Get(pod).GetUID())
 
 	t.Log("and one that comes right meanwhile")

@@ -56,7 +56,9 @@ func (s *Settings) checkSkew(env *spec.Env) {
 			continue
 		}
 		if !supportsAgent(stable.Version, block.Version, s.Mode != ambient) {
-			env.Refuse(path+".version", fmt.Sprintf("Istio does not support %s %s with istiod %s", path, block.Version, stable.Version), "remove this key, so that it follows the stable revision")
+			env.Refuse(path+".version",
+				fmt.Sprintf("Istio does not support %s %s with istiod %s", path, block.Version, stable.Version),
+				"remove this key, so that it follows the stable revision")
 		}
 	}
 }

@@ -74,7 +74,8 @@ func undoRestarts(ctx context.Context, u *opstest.User, namespace, name string) 
 	deployments := u.Cluster.Typed.AppsV1().Deployments(namespace)
 	for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
 		if d, err := deployments.Get(ctx, name, metav1.GetOptions{}); err == nil && len(d.Spec.Template.Annotations) > 0 {
-			_, _ = deployments.Patch(ctx, name, types.MergePatchType, []byte(`{"spec": {"template": {"metadata": {"annotations": null}}}}`), metav1.PatchOptions{})
+			undo := []byte(`{"spec": {"template": {"metadata": {"annotations": null}}}}`)
+			_, _ = deployments.Patch(ctx, name, types.MergePatchType, undo, metav1.PatchOptions{})
 		}
 	}
 }
@@ -88,7 +89,8 @@ func TestFullStepsRespectIstiodsSettingsAndOtherControllers(t *testing.T) {
       meshConfig: {discoverySelectors: [{matchLabels: {istio-injection: enabled}}, {matchLabels: {mesh: "yes"}}]}
       sidecarInjectorWebhook: {neverInjectSelector: [{matchLabels: {app: batch}}]}
 `
-	proxyless := strings.Replace(opstest.App("shop", "grpc", "app:1", ""), "metadata: {labels", "metadata: {annotations: {inject.istio.io/templates: grpc-simple}, labels", 1)
+	annotated := "metadata: {annotations: {inject.istio.io/templates: grpc-simple}, labels"
+	proxyless := strings.Replace(opstest.App("shop", "grpc", "app:1", ""), "metadata: {labels", annotated, 1)
 	u := installed(t, config, opstest.Namespace("shop", "istio-injection: enabled")+proxyless+
 		opstest.App("shop", "batch", "app:1", "")+opstest.App("shop", "owned", "app:1", "")+opstest.App("shop", "stuck", "app:1", ""))
 

@@ -82,11 +82,13 @@ func mirrorWithout(t *testing.T, mirror, archive string) string {
 func TestACanaryKeepsServingAndChangesOnlyWhatItIsAbout(t *testing.T) {
 	t.Parallel()
 	const before = "istio: {revisions: [{version: 1.29.6}], gateway: {}}"
-	pinned := strings.Replace(opstest.App("shop", "pinned", "app:1", ""), "metadata: {labels", "metadata: {annotations: {sidecar.istio.io/proxyImage: my/proxy:1.29.6}, labels", 1)
+	annotated := "metadata: {annotations: {sidecar.istio.io/proxyImage: my/proxy:1.29.6}, labels"
+	pinned := strings.Replace(opstest.App("shop", "pinned", "app:1", ""), "metadata: {labels", annotated, 1)
 	u := installed(t, strings.Replace(before, "gateway: {}", "gateway: {serviceAnnotations: {team: edge}}", 1),
 		opstest.Namespace("shop", "istio-injection: enabled")+pinned+
 			workload("Deployment", "shop", "recreate", "replicas: 3\nstrategy: {type: Recreate}")+workload("StatefulSet", "shop", "db", "serviceName: x")+
-			"---\n{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {namespace: shop, name: recreate}, spec: {minAvailable: 2, selector: {matchLabels: {app: recreate}}}}"+
+			"---\n{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {namespace: shop, name: recreate}, "+
+			"spec: {minAvailable: 2, selector: {matchLabels: {app: recreate}}}}"+
 			opstest.Namespace("search", "istio.io/rev: prod-stable")+opstest.App("search", "index", "app:1", ""))
 
 	t.Log("an apply does not jump to a new version under running proxies")
@@ -108,7 +110,12 @@ func TestACanaryKeepsServingAndChangesOnlyWhatItIsAbout(t *testing.T) {
 	assert.Contains(t, summary, "pinned: shop/deploy/pinned stays on the proxy 1.29.6")
 	assert.Equal(t, "1-29-6", proxiesOf(u, "shop", "app in (recreate, db)"))
 	assert.Contains(t, u.Status().Findings.Report(), "shop/deploy/pinned: 1.29.6")
-	assert.Equal(t, "edge", object.Annotation(u.Get(object.Ref{APIVersion: "v1", Kind: "Service", Namespace: "istio-ingress", Name: "istio-ingressgateway"}), "team"))
+	assert.Equal(t, "edge", object.Annotation(u.Get(object.Ref{
+		APIVersion: "v1",
+		Kind:       "Service",
+		Namespace:  "istio-ingress",
+		Name:       "istio-ingressgateway",
+	}), "team"))
 
 	t.Log("a file from before the start does not undo the shift")
 	assert.Regexp(t, "(?s)lacks shop.*--allow-downgrade", u.Refusal(u.Config(before)))

@@ -125,7 +125,11 @@ func copyCABundle(injector, validator object.Ref) func(context.Context, kube.Rea
 			}
 		}
 		if bundle == "" {
-			return problem.Problem{Object: injector.String(), Cause: "is missing or has no caBundle, so no tag can point to its revision", Next: "check istiod's log, then run the same command again"}
+			return problem.Problem{
+				Object: injector.String(),
+				Cause:  "is missing or has no caBundle, so no tag can point to its revision",
+				Next:   "check istiod's log, then run the same command again",
+			}
 		}
 		for _, o := range objects {
 			for _, hook := range object.Maps(o.Object, "webhooks") {

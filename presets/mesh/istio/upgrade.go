@@ -1,7 +1,6 @@
 package istio
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -78,7 +77,7 @@ func (c canary) upgradeProcedure(from, to slot, promoted layout, phases []spec.P
 		from.Role = OldStable
 		procedure.Phases = append(procedure.Phases, c.retireInUpgrade(promoted, from))
 	} else {
-		procedure.Notes = []string{fmt.Sprintf("%s stays as the way back: `meshup canary rollback` returns to it, and `meshup canary retire` removes it.", from.Name)}
+		procedure.Notes = []string{from.Name + " stays as the way back: `meshup canary rollback` returns to it, and `meshup canary retire` removes it."}
 	}
 	return procedure
 }

@@ -22,7 +22,13 @@ func offer(t *testing.T, block string, facts kube.Facts) (*Settings, *spec.Env) 
 	t.Helper()
 	doc, err := yamldoc.Parse("meshup.yaml", []byte("linkerd:\n  "+block+"\n"))
 	require.NoError(t, err)
-	env := &spec.Env{World: spec.World{Facts: facts, Inventory: &record.Inventory{}}, Offers: &spec.Offers{}, Doc: doc, Key: spec.Linkerd, Remembered: map[string]string{}}
+	env := &spec.Env{
+		World:      spec.World{Facts: facts, Inventory: &record.Inventory{}},
+		Offers:     &spec.Offers{},
+		Doc:        doc,
+		Key:        spec.Linkerd,
+		Remembered: map[string]string{},
+	}
 	s := read(doc)
 	s.Offer(t.Context(), env)
 	return s, env
@@ -69,7 +75,12 @@ func TestClusterNetworksCoverTheCluster(t *testing.T) {
 }
 
 func TestCNIPathsFollowThePlatform(t *testing.T) {
-	for platform, want := range map[string]any{"": nil, "minikube": nil, "k3s": "/var/lib/rancher/k3s/agent/etc/cni/net.d", "microk8s": "/var/snap/microk8s/current/args/cni-network"} {
+	for platform, want := range map[string]any{
+		"":         nil,
+		"minikube": nil,
+		"k3s":      "/var/lib/rancher/k3s/agent/etc/cni/net.d",
+		"microk8s": "/var/snap/microk8s/current/args/cni-network",
+	} {
 		s, env := offer(t, "cni: {}", kube.Facts{})
 		env.Stack.Platform = platform
 		assert.Equal(t, want, s.cni(t.Context(), env).Release.Values[0].Values["destCNINetDir"], platform)

@@ -105,7 +105,8 @@ func (s *Settings) criticalQuota(env *spec.Env, namespace string) []object.Objec
 
 func (s *Settings) controlPlane(ctx context.Context, env *spec.Env, certs *releaseCerts, needs []string) []component.Component {
 	certs.keepWebhooks(ctx)
-	own := certs.own.Set("disableHeartBeat", true).Set("priorityClassName", s.PriorityClassName).Set("clusterNetworks", s.clusterNetworks(ctx, env, certs.chosen))
+	own := certs.own.Set("disableHeartBeat", true).Set("priorityClassName", s.PriorityClassName)
+	own.Set("clusterNetworks", s.clusterNetworks(ctx, env, certs.chosen))
 	if s.CNI.Present() {
 		own.Set("cniEnabled", true)
 	}
@@ -144,7 +145,9 @@ func (s *Settings) tracing(env *spec.Env, own spec.Values) {
 		own.Set("proxy.tracing.enabled", true).Set("proxy.tracing.collector.endpoint", endpoint(collector)).
 			Set("proxy.tracing.collector.meshIdentity", map[string]string{"serviceAccountName": collector.ServiceAccount, "namespace": collector.Namespace})
 	case !s.Extensions.Jaeger.Present():
-		env.Warn("extensions", "Linkerd "+s.plane.Version+" sends no traces to Jaeger without its jaeger extension", "add `jaeger: {}` under linkerd.extensions")
+		env.Warn("extensions",
+			"Linkerd "+s.plane.Version+" sends no traces to Jaeger without its jaeger extension",
+			"add `jaeger: {}` under linkerd.extensions")
 	}
 }
 

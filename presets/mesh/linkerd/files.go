@@ -51,7 +51,9 @@ func (t *trust) readAnchors() []*x509.Certificate {
 	for _, root := range roots {
 		key, isRSA := root.PublicKey.(*rsa.PublicKey)
 		if !root.IsCA || !pki.IsP256(root) && (!isRSA || !slices.Contains([]int{2048, 4096}, key.N.BitLen())) {
-			t.env.Refuse(anchorPath, "Linkerd cannot use "+root.Subject.String()+" as a trust anchor", "use a CA with an ECDSA P-256 key, or RSA of 2048 or 4096 bits")
+			t.env.Refuse(anchorPath,
+				"Linkerd cannot use "+root.Subject.String()+" as a trust anchor",
+				"use a CA with an ECDSA P-256 key, or RSA of 2048 or 4096 bits")
 			return nil
 		}
 	}
@@ -75,7 +77,9 @@ func (t *trust) checkIssuer(issuer *pki.Pair, root *x509.Certificate) bool {
 	case root.MaxPathLenZero && !root.Equal(cert):
 		t.env.Refuse(anchorPath, "has a path length of 0, which forbids an issuer under it", "use an anchor that allows an intermediate CA")
 	case cert.NotAfter.After(root.NotAfter):
-		t.env.Refuse(issuerCertPath, "would outlive its trust anchor, which expires on "+root.NotAfter.Format(time.DateOnly), "issue it with a shorter lifetime")
+		t.env.Refuse(issuerCertPath,
+			"would outlive its trust anchor, which expires on "+root.NotAfter.Format(time.DateOnly),
+			"issue it with a shorter lifetime")
 	default:
 		err := pki.Verify(cert, []*x509.Certificate{root}, parseRoots(string(issuer.CertPEM)), t.now)
 		if err == nil {

@@ -37,7 +37,11 @@ func TestAnExtensionAtAnotherVersionIsReportedOnce(t *testing.T) {
 		return &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{extensionLabel: extension, versionLabel: version}}}
 	}
 	all := []*appsv1.Deployment{
-		deployment("viz", "edge-25.10.7"), deployment("viz", "edge-25.10.7"), deployment("multicluster", "edge-26.6.3"), deployment("own", ""), deployment("", "1.0"),
+		deployment("viz", "edge-25.10.7"),
+		deployment("viz", "edge-25.10.7"),
+		deployment("multicluster", "edge-26.6.3"),
+		deployment("own", ""),
+		deployment("", "1.0"),
 	}
 	found := extensionSkew(deployment("", "edge-26.6.3"), all)
 	require.Len(t, found, 1)

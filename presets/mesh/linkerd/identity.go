@@ -54,7 +54,9 @@ func (rc *releaseCerts) keepIdentity(ctx context.Context) {
 	case rc.mode == byOthers:
 		t.leaveAsInstalled()
 	case users != "":
-		rc.env.Fail(rc.chosen.Problem(users, "conflicts with certificates that are managed by "+rc.mode, "remove it, or set linkerd.identity.managedBy to external"))
+		rc.env.Fail(rc.chosen.Problem(users,
+			"conflicts with certificates that are managed by "+rc.mode,
+			"remove it, or set linkerd.identity.managedBy to external"))
 	case rc.mode == byCertManager && rc.env.Offers.CertManager == nil:
 		rc.env.Refuse("identity.managedBy", "the certificates come from cert-manager, which the cluster does not have",
 			"add `certManager: {}` under addons, or set managedBy to meshup")

@@ -41,7 +41,10 @@ func secretWith(name string, data map[string][]byte) object.Object {
 func installedByMeshup(anchor, issuer *pki.Pair) installation {
 	kept := secretWith(anchorSecret, tlsData(anchor))
 	object.Annotate(kept, kit.KeptAnnotation, "true")
-	return installation{spec.Values{}.Set(anchorsValue, string(anchor.CertPEM)).Set(schemeValue, tlsType), []object.Object{kept, secretWith(issuerSecret, tlsData(issuer))}}
+	return installation{
+		spec.Values{}.Set(anchorsValue, string(anchor.CertPEM)).Set(schemeValue, tlsType),
+		[]object.Object{kept, secretWith(issuerSecret, tlsData(issuer))},
+	}
 }
 
 func installedByHelm(anchor, inValues, inSecret *pki.Pair) installation {

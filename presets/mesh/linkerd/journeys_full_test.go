@@ -99,7 +99,11 @@ func TestFullExampleAppliesAndPlansClean(t *testing.T) {
 	require.ElementsMatch(t, fromSecrets, picture.Certificates, "the monitor knows them without reading a Secret")
 
 	// The mesh goes wrong in ways that no pod shows.
-	injector := u.Get(object.Ref{APIVersion: "admissionregistration.k8s.io/v1", Kind: "MutatingWebhookConfiguration", Name: "linkerd-proxy-injector-webhook-config"})
+	injector := u.Get(object.Ref{
+		APIVersion: "admissionregistration.k8s.io/v1",
+		Kind:       "MutatingWebhookConfiguration",
+		Name:       "linkerd-proxy-injector-webhook-config",
+	})
 	u.Delete(object.RefOf(injector))
 	u.Create(opstest.Namespace("labelled", "linkerd.io/inject: enabled"))
 	report := u.Status().Findings.Report()
@@ -221,7 +225,11 @@ func TestFullAdoptsAHelmRelease(t *testing.T) {
 	require.Contains(t, u.Refusal(u.Config("linkerd: {}")), "set `releaseName: plane` and `namespace: mesh`")
 
 	secrets := func() (data []any) {
-		for _, ref := range []object.Ref{object.Secret("mesh", issuerRef.Name), object.Secret("mesh", injectorRef.Name), object.Secret("linkerd-viz", "tap-k8s-tls")} {
+		for _, ref := range []object.Ref{
+			object.Secret("mesh", issuerRef.Name),
+			object.Secret("mesh", injectorRef.Name),
+			object.Secret("linkerd-viz", "tap-k8s-tls"),
+		} {
 			data = append(data, u.Get(ref).GetUID(), u.Get(ref).Object["data"])
 		}
 		return append(data, roots(u, "mesh"))
@@ -268,10 +276,15 @@ func TestFullLeavesOthersIdentityAlone(t *testing.T) {
 	require.NoError(t, err)
 	u.Create(object.Manifest([]object.Object{
 		object.New(injectorRef, map[string]any{"type": "kubernetes.io/tls", "data": map[string][]byte{"tls.crt": served.CertPEM, "tls.key": served.KeyPEM}}),
-		object.New(object.ConfigMap("linkerd", "linkerd-identity-trust-roots"), map[string]any{"data": map[string]string{"ca-bundle.crt": string(anchor.CertPEM)}}),
-		object.New(issuerRef, map[string]any{"type": "kubernetes.io/tls", "data": map[string][]byte{"tls.crt": issuer.CertPEM, "tls.key": issuer.KeyPEM, "ca.crt": anchor.CertPEM}}),
+		object.New(object.ConfigMap("linkerd", "linkerd-identity-trust-roots"),
+			map[string]any{"data": map[string]string{"ca-bundle.crt": string(anchor.CertPEM)}}),
+		object.New(issuerRef, map[string]any{
+			"type": "kubernetes.io/tls",
+			"data": map[string][]byte{"tls.crt": issuer.CertPEM, "tls.key": issuer.KeyPEM, "ca.crt": anchor.CertPEM},
+		}),
 	}))
-	u.Helm("install", "linkerd-control-plane", filepath.Join(u.Options.Mirror, "helm.linkerd.io", "edge", "linkerd-control-plane-2026.6.3.tgz"), "-n", "linkerd", "--wait",
+	planeChart := filepath.Join(u.Options.Mirror, "helm.linkerd.io", "edge", "linkerd-control-plane-2026.6.3.tgz")
+	u.Helm("install", "linkerd-control-plane", planeChart, "-n", "linkerd", "--wait",
 		"--set", "identity.externalCA=true,identity.issuer.scheme=kubernetes.io/tls,proxyInjector.externalSecret=true",
 		"--set-file", "proxyInjector.caBundle="+opstest.Write(t, u.Dir, "ca.crt", string(anchor.CertPEM)))
 	versions := func() []string {

@@ -22,7 +22,9 @@ func (s *Settings) clusterNetworks(ctx context.Context, env *spec.Env, chosen sp
 	used := networksInUse(ctx, env)
 	if value := chosen.Text("clusterNetworks"); value != "" {
 		if missing := uncovered(used, valid.Items(value)); len(missing) > 0 {
-			warning := chosen.Problem("clusterNetworks", "leaves out "+strings.Join(missing, ", ")+", so traffic there bypasses the mesh", "add it, or remove this value")
+			warning := chosen.Problem("clusterNetworks",
+				"leaves out "+strings.Join(missing, ", ")+", so traffic there bypasses the mesh",
+				"add it, or remove this value")
 			warning.Warning = true
 			env.Fail(warning)
 		}

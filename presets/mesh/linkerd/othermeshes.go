@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"meshup/engine/gitops"
-
 	"meshup/engine/helm"
 	"meshup/engine/object"
 	"meshup/engine/versions"

@@ -136,8 +136,12 @@ var questions = []spec.Question{
 		Help: "One that scrapes Linkerd. Empty means the add-on if it is on, else viz's own.", Validate: spec.Requires(valid.URL),
 	},
 	{
-		Key: "linkerd.extensions.multicluster.serviceType", Advanced: true, Kind: spec.Select, Default: "LoadBalancer", When: isOn("linkerd.extensions.multicluster"),
-		Title: "Multicluster gateway Service", Help: "How other clusters reach this one.", Options: kit.ServiceTypes,
+		Key:      "linkerd.extensions.multicluster.serviceType",
+		Advanced: true,
+		Kind:     spec.Select,
+		Default:  "LoadBalancer",
+		When:     isOn("linkerd.extensions.multicluster"),
+		Title:    "Multicluster gateway Service", Help: "How other clusters reach this one.", Options: kit.ServiceTypes,
 	},
 	{
 		Key: "linkerd.priorityClassName", Advanced: true, Title: "Priority class",

@@ -27,7 +27,8 @@ func direct(t *testing.T, p *plan.Plan, kind, name string) object.Object {
 	t.Helper()
 	for _, step := range p.Steps {
 		for _, change := range step.Direct {
-			if change.Ref.Kind == kind && change.Ref.Name == name && (kind != "Namespace" || len(change.Wanted.GetLabels())+len(change.Wanted.GetAnnotations()) > 0) {
+			marked := change.Wanted != nil && len(change.Wanted.GetLabels())+len(change.Wanted.GetAnnotations()) > 0
+			if change.Ref.Kind == kind && change.Ref.Name == name && (kind != "Namespace" || marked) {
 				return change.Wanted
 			}
 		}
@@ -71,7 +72,8 @@ addons: {jaeger: {}}`+addontest.Stack)
 			"Service/linkerd-gateway .spec.type":                                                            "NodePort",
 			"ResourceQuota/linkerd-critical-pods .spec.scopeSelector.matchExpressions[0].values[0]":         "system-cluster-critical",
 		})
-		assert.Contains(t, addontest.Field(t, p, "Deployment/linkerd-destination .spec.template.spec.containers[*].args"), "-cluster-networks=10.0.0.0/8,240.0.0.0/4")
+		args := addontest.Field(t, p, "Deployment/linkerd-destination .spec.template.spec.containers[*].args")
+		assert.Contains(t, args, "-cluster-networks=10.0.0.0/8,240.0.0.0/4")
 		metrics := addontest.Field(t, p, "Deployment/metrics-api .spec.template.spec.containers[0].args")
 		assert.Contains(t, metrics, "-prometheus-url=http://thanos:9090")
 		assert.Contains(t, metrics, "-controller-namespace=mesh")
@@ -90,9 +92,15 @@ addons: {jaeger: {}}`+addontest.Stack)
 		}
 
 		assert.Equal(t, map[string]string{
-			"linkerd.io/is-control-plane": "true", "linkerd.io/control-plane-ns": "mesh", "config.linkerd.io/admission-webhooks": "disabled", spec.PodSecurityLabel: "restricted",
+			"linkerd.io/is-control-plane":          "true",
+			"linkerd.io/control-plane-ns":          "mesh",
+			"config.linkerd.io/admission-webhooks": "disabled",
+			spec.PodSecurityLabel:                  "restricted",
 		}, direct(t, p, "Namespace", "mesh").GetLabels())
-		assert.Equal(t, map[string]string{"linkerd.io/extension": "viz", spec.PodSecurityLabel: "restricted"}, direct(t, p, "Namespace", "linkerd-viz").GetLabels())
+		assert.Equal(t, map[string]string{
+			"linkerd.io/extension": "viz",
+			spec.PodSecurityLabel:  "restricted",
+		}, direct(t, p, "Namespace", "linkerd-viz").GetLabels())
 		assert.Equal(t, "http://thanos:9090", object.Annotation(direct(t, p, "Namespace", "linkerd-viz"), "viz.linkerd.io/external-prometheus"))
 		assert.Equal(t, "privileged", object.Label(direct(t, p, "Namespace", "linkerd-cni"), spec.PodSecurityLabel))
 		assert.Equal(t, "enabled", object.Annotation(direct(t, p, "Namespace", "shop"), "linkerd.io/inject"))
@@ -100,7 +108,8 @@ addons: {jaeger: {}}`+addontest.Stack)
 		for secret, lifetime := range map[string]time.Duration{"linkerd-trust-anchor": 100 * day, "linkerd-identity-issuer": 10 * day, "tap-k8s-tls": 2 * day} {
 			assert.WithinDuration(t, time.Now().Add(lifetime), certIn(t, direct(t, p, "Secret", secret)).NotAfter, time.Hour, secret)
 		}
-		require.NoError(t, trusts(addontest.Field(t, p, `ConfigMap/linkerd-identity-trust-roots .data.ca-bundle\.crt`), certIn(t, direct(t, p, "Secret", "linkerd-identity-issuer"))))
+		issuer := certIn(t, direct(t, p, "Secret", "linkerd-identity-issuer"))
+		require.NoError(t, trusts(addontest.Field(t, p, `ConfigMap/linkerd-identity-trust-roots .data.ca-bundle\.crt`), issuer))
 		for secret, bundle := range map[string]string{
 			"linkerd-proxy-injector-k8s-tls":   "MutatingWebhookConfiguration/linkerd-proxy-injector-webhook-config ..caBundle",
 			"linkerd-sp-validator-k8s-tls":     "ValidatingWebhookConfiguration/linkerd-sp-validator-webhook-config ..caBundle",
@@ -110,10 +119,12 @@ addons: {jaeger: {}}`+addontest.Stack)
 		} {
 			assert.NoError(t, trusts(string(decoded(t, addontest.Field(t, p, bundle))), certIn(t, direct(t, p, "Secret", secret))), secret)
 		}
-		assert.Contains(t, string(decoded(t, object.Text(direct(t, p, "Secret", "linkerd-policy-validator-k8s-tls").Object, "data", "tls.key"))), "BEGIN PRIVATE KEY")
+		validator := direct(t, p, "Secret", "linkerd-policy-validator-k8s-tls")
+		assert.Contains(t, string(decoded(t, object.Text(validator.Object, "data", "tls.key"))), "BEGIN PRIVATE KEY")
 		for _, step := range p.Steps {
 			assert.NotContains(t, object.YAML(step.Content.Values), "PRIVATE KEY", step.Name)
-			assert.False(t, slices.ContainsFunc(step.Content.Objects, func(o object.Object) bool { return o.GetKind() == "Secret" && o.Object["data"] != nil }), "%s has a key in its release", step.Name)
+			holdsKey := func(o object.Object) bool { return o.GetKind() == "Secret" && o.Object["data"] != nil }
+			assert.False(t, slices.ContainsFunc(step.Content.Objects, holdsKey), "%s has a key in its release", step.Name)
 		}
 	})
 }
@@ -136,7 +147,8 @@ func TestDefaultsAndOwnFiles(t *testing.T) {
 
 func TestAnswersReachTheManifests(t *testing.T) {
 	t.Parallel()
-	base, err := config.Load(opstest.Write(t, t.TempDir(), "meshup.yaml", opstest.Header+"linkerd: {}\naddons: {certManager: {}, prometheus: {url: \"http://thanos:9090\"}}\n"))
+	base, err := config.Load(opstest.Write(t, t.TempDir(), "meshup.yaml",
+		opstest.Header+"linkerd: {}\naddons: {certManager: {}, prometheus: {url: \"http://thanos:9090\"}}\n"))
 	require.NoError(t, err)
 	wizard := interview.New(base, true, nil, "")
 	for _, answer := range [][2]string{

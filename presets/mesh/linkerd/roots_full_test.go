@@ -26,7 +26,8 @@ func TestFullTheControlPlaneRestartsFirstForRootsThatOthersPublish(t *testing.T)
 	u.Create(opstest.Namespace("linkerd", "") + fmt.Sprintf(`---
 {apiVersion: v1, kind: ConfigMap, metadata: {namespace: linkerd, name: linkerd-identity-trust-roots}, data: {ca-bundle.crt: %q}}
 ---
-{apiVersion: v1, kind: Secret, type: kubernetes.io/tls, metadata: {namespace: linkerd, name: linkerd-identity-issuer}, data: {ca.crt: %s, tls.crt: %s, tls.key: %s}}
+{apiVersion: v1, kind: Secret, type: kubernetes.io/tls, metadata: {namespace: linkerd, name: linkerd-identity-issuer},
+  data: {ca.crt: %s, tls.crt: %s, tls.key: %s}}
 `, anchor.CertPEM, encode(anchor.CertPEM), encode(issuer.CertPEM), encode(issuer.KeyPEM)))
 	u.Do(u.Config("linkerd: {inject: [shop], values: {identity: {externalCA: true, issuer: {scheme: kubernetes.io/tls}}}}"))
 	runShop(t, u)

@@ -199,7 +199,8 @@ func TestFullAnExpiredIdentityIsReplacedOnlyWhenAsked(t *testing.T) {
 	u.Do(u.Config("linkerd: {inject: [shop]}"))
 	expired := issueAt(t, pki.Root, day, nil, time.Now().Add(-2*day))
 	store(u, anchorRef, "tls.crt", "tls.key", expired)
-	u.Helm("upgrade", "linkerd-control-plane", u.Options.Mirror+"/helm.linkerd.io/edge/linkerd-control-plane-2026.6.3.tgz", "-n", "linkerd", "--reuse-values", "--wait",
+	planeChart := u.Options.Mirror + "/helm.linkerd.io/edge/linkerd-control-plane-2026.6.3.tgz"
+	u.Helm("upgrade", "linkerd-control-plane", planeChart, "-n", "linkerd", "--reuse-values", "--wait",
 		"--set-file", "identityTrustAnchorsPEM="+opstest.Write(t, u.Dir, "ca.crt", string(expired.CertPEM)))
 	runShop(t, u)
 	u.Do(u.Again())

@@ -18,7 +18,11 @@ type atVersion string
 // Apply implements spec.Edit.
 func (version atVersion) Apply(doc *yamldoc.Doc) (*yamldoc.Doc, error) {
 	if !spec.IsOn(doc, spec.Linkerd) {
-		return nil, problem.Problem{At: doc.At(nil), Cause: "no longer has Linkerd", Next: "put its block back, or get the cluster's config with `meshup import`"}
+		return nil, problem.Problem{
+			At:    doc.At(nil),
+			Cause: "no longer has Linkerd",
+			Next:  "put its block back, or get the cluster's config with `meshup import`",
+		}
 	}
 	return doc.Set(yamldoc.P(spec.Linkerd+".version"), string(version))
 }

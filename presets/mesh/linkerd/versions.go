@@ -89,7 +89,8 @@ func (s *Settings) gatewayAPI(ctx context.Context, env *spec.Env) string {
 		return newest
 	}
 	if !versions.AtLeast(installed, oldest) || !versions.AtLeast(newest, versions.Minor(installed)) {
-		env.Warn("version", fmt.Sprintf("upstream supports Linkerd %s with Gateway API %s to %s, and the cluster has %s", s.plane.Version, oldest, newest, installed),
+		env.Warn("version",
+			fmt.Sprintf("upstream supports Linkerd %s with Gateway API %s to %s, and the cluster has %s", s.plane.Version, oldest, newest, installed),
 			"it may well work; for support, change one of the two")
 	}
 	return "v1.2.1"

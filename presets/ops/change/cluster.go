@@ -89,7 +89,11 @@ func Look(ctx context.Context, from spec.Live, look func(*spec.Live)) error {
 
 		switch {
 		case live.Behind && longSilent:
-			return false, 0, problem.Problem{Object: "the cluster", Cause: "has stopped answering", Next: "check the connection, then run the same command again"}
+			return false, 0, problem.Problem{
+				Object: "the cluster",
+				Cause:  "has stopped answering",
+				Next:   "check the connection, then run the same command again",
+			}
 		case live.Behind:
 			return false, time.Second, nil
 		case live.Blind:

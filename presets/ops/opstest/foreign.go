@@ -40,7 +40,8 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata: {name: istio-revision-tag-%[4]s, labels: {istio.io/rev: %[2]s, istio.io/tag: %[4]s}}
-webhooks: [{name: rev.istio.io, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {caBundle: "%[5]s", service: {namespace: %[1]s, name: istiod-%[2]s}}}]
+webhooks: [{name: rev.istio.io, admissionReviewVersions: [v1], sideEffects: None,
+  clientConfig: {caBundle: "%[5]s", service: {namespace: %[1]s, name: istiod-%[2]s}}}]
 `, namespace, revisionOf(version), version, tag, caBundle)
 }
 

@@ -121,7 +121,8 @@ func (g *gatewayDeployer) deploy(ctx context.Context, gateway *unstructured.Unst
 	deployment := applyappsv1.Deployment(name, gateway.GetNamespace()).WithOwnerReferences(owner).
 		WithSpec(applyappsv1.DeploymentSpec().WithSelector(applymetav1.LabelSelector().WithMatchLabels(selector)).WithTemplate(template))
 
-	_, err := g.Client.AppsV1().Deployments(gateway.GetNamespace()).Apply(ctx, deployment, metav1.ApplyOptions{FieldManager: "istio.io/gateway-controller", Force: true})
+	options := metav1.ApplyOptions{FieldManager: "istio.io/gateway-controller", Force: true}
+	_, err := g.Client.AppsV1().Deployments(gateway.GetNamespace()).Apply(ctx, deployment, options)
 	if err == nil {
 		g.deployedBy[gateway.GetUID()] = by
 	}
