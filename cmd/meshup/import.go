@@ -54,6 +54,7 @@ func (a *app) printImport(imported *ops.Imported) {
 	if len(imported.Releases) == 0 {
 		return
 	}
+
 	var rows strings.Builder
 	table := tabwriter.NewWriter(&rows, 0, 0, 2, ' ', 0)
 	for _, release := range imported.Releases {

@@ -82,12 +82,14 @@ func run(ctx context.Context, args []string, streams streams) int {
 	if decided {
 		return int(code)
 	}
+
 	switch {
 	case err == nil:
 		return 0
 	case errors.Is(err, context.Canceled):
 		return exitInterrupted
 	}
+
 	problems := problem.From(err).Map(text.Clean)
 	if a.json() {
 		a.encode(failure{Type: "error", Problems: problems})

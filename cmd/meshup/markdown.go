@@ -79,6 +79,7 @@ func details(step *plan.Step) string {
 			fmt.Fprintf(&body, "# its diff of %s is left out\n", text.Count(strings.Count(diff, "\n"), "line"))
 		}
 	}
+
 	if body.Len() == 0 {
 		return ""
 	}

@@ -88,6 +88,7 @@ func (a *app) checkFlags(cmd *cobra.Command) error {
 	if cmd.Flags().Changed("soak") {
 		a.flags.Soak = &a.soak
 	}
+
 	switch {
 	case a.flags.Gate != spec.ByTraffic && a.flags.Gate != spec.ByReadiness:
 		return problem.Problem{Object: "--gate", Cause: fmt.Sprintf("%q is not a gate", a.flags.Gate), Next: "use traffic or readiness"}

@@ -112,6 +112,7 @@ func (s statusDocument) String() string {
 	} else if len(s.Components) == 0 {
 		verdict = "nothing that meshup knows is installed"
 	}
+
 	fmt.Fprintf(&b, "Cluster %s, Kubernetes %s: %s\n", s.Cluster.Context, s.Cluster.Kubernetes, verdict)
 	if !s.StaleSince.IsZero() {
 		fmt.Fprintf(&b, "Stale: the cluster has not answered since %s\n", s.StaleSince.Format(time.TimeOnly))
@@ -119,6 +120,7 @@ func (s statusDocument) String() string {
 	if s.Lock != nil {
 		fmt.Fprintf(&b, "Being changed by %s\n", s.Lock)
 	}
+
 	table(&b, "  COMPONENT\tVERSION\tHEALTH\t", rows(s.Components, func(c monitor.Component) string {
 		if !c.Managed {
 			c.Message += " (not installed by meshup)"
@@ -133,6 +135,7 @@ func (s statusDocument) String() string {
 	if gateway := s.Roles.Gateway; gateway.Revision != "" {
 		fmt.Fprintf(&b, "The gateway runs %s (%s).\n", gateway.Revision, gateway.Version)
 	}
+
 	table(&b, "ROLLING\tSTATE", rows(s.Rollouts, func(r monitor.Rollout) string { return text.Line(r.String()) + "\t" + r.Message }))
 	certificateTable(&b, s.Certificates)
 	if len(s.Findings) > 0 {

@@ -112,6 +112,7 @@ func (j *job) awaitNeeds(ctx context.Context, jobs map[string]*job) (blocker str
 			ended <- name
 		}()
 	}
+
 	for len(waiting) > 0 {
 		j.progress.say(event.Waiting, "waits for "+strings.Join(waiting, ", "))
 		select {

@@ -62,6 +62,7 @@ func (j *job) run(run context.Context) {
 	} else if j.step.Writes() {
 		j.progress.say(event.Running, "writing its objects")
 	}
+
 	err := j.attempt(run)
 	switch {
 	case err != nil && run.Err() != nil:

@@ -91,6 +91,7 @@ func (p *progress) observe(statuses []health.Status) {
 			message, troubled = status.Summary(), status.Trouble != nil
 		}
 	}
+
 	if message != "" {
 		p.last.Warning = troubled
 		p.publish(event.Running, message, changed)
@@ -168,12 +169,14 @@ func (p *progress) summary() string {
 	for _, o := range p.objects {
 		counts[o.Ref.Kind]++
 	}
+
 	var parts []string
 	for _, kind := range []string{"Deployment", "StatefulSet", "DaemonSet"} {
 		if counts[kind] > 0 {
 			parts = append(parts, text.Count(counts[kind], kind)+" ready")
 		}
 	}
+
 	if counts[object.KindCRD] > 0 {
 		parts = append(parts, text.Count(counts[object.KindCRD], "CRD"))
 	}

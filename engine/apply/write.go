@@ -143,6 +143,7 @@ func (j *job) write(ctx context.Context, c *plan.Change) (object.Object, error) 
 		j.progress.mark(c.Ref, !awaited, "unchanged", "")
 		return c.Live, nil
 	}
+
 	ctx = j.withWarnings(ctx, c.Ref)
 	live := c.Live
 	err := j.persist(ctx, c.Ref, func() (err error) {

@@ -51,6 +51,7 @@ func compare(previous, wanted, live object.Object, notDrift []Field, form func(o
 			c.previous, c.previous["apiVersion"] = fields, after["apiVersion"]
 		}
 	}
+
 	for _, field := range slices.Concat(notDrift, leftToControllers(live)) {
 		if field.Kind == wanted.GetKind() {
 			field.leave(field.Path, c.previous, c.After, live.Object)
@@ -94,6 +95,7 @@ func project(live, wanted, previous any, rules strategicpatch.LookupPatchMeta) a
 	if !liveIsMap || !wantedIsMap && !previousIsMap {
 		return live
 	}
+
 	out := make(map[string]any, len(wantedFields))
 	visit := func(key string) {
 		switch value := liveFields[key].(type) {
@@ -119,6 +121,7 @@ func project(live, wanted, previous any, rules strategicpatch.LookupPatchMeta) a
 	for key := range wantedFields {
 		visit(key)
 	}
+
 	for key := range previousFields {
 		if _, seen := wantedFields[key]; !seen {
 			visit(key)
@@ -141,6 +144,7 @@ func projectList(key string, live []any, wanted, previous any, rules strategicpa
 	if rules != nil {
 		inner, meta, _ = rules.LookupPatchMetadataForSlice(key)
 	}
+
 	out := make([]any, 0, len(live))
 	if !slices.Contains(meta.GetPatchStrategies(), "merge") {
 		for i, item := range live {
@@ -148,6 +152,7 @@ func projectList(key string, live []any, wanted, previous any, rules strategicpa
 		}
 		return out
 	}
+
 	// In a list that merges, the items that others added are theirs.
 	live, previousItems = slices.Clone(live), slices.Clone(previousItems)
 	for _, item := range wantedItems {
@@ -156,6 +161,7 @@ func projectList(key string, live []any, wanted, previous any, rules strategicpa
 			out = append(out, project(found, item, before, inner))
 		}
 	}
+
 	for _, item := range previousItems {
 		if found := take(&live, item, meta.GetPatchMergeKey()); found != nil {
 			out = append(out, project(found, nil, item, inner))

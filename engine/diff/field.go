@@ -40,6 +40,7 @@ func leftToControllers(live object.Object) []Field {
 	case object.KindCRD:
 		fields = append(fields, Field{kind, []string{"spec", "conversion", "webhook", "clientConfig", "caBundle"}, true})
 	}
+
 	for _, entry := range object.Maps(live.Object, "metadata", "managedFields") {
 		if entry["manager"] == "admissionsenforcer" { // AKS keeps its own namespaces out of every webhook
 			fields = append(fields, Field{Kind: kind, Path: []string{"webhooks", "*", "namespaceSelector"}})

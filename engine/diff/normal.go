@@ -48,6 +48,7 @@ func normal(o object.Object) (map[string]any, error) {
 	if err != nil {
 		return asWritten(o)
 	}
+
 	data, err := json.Marshal(fields)
 	if err == nil {
 		err = utiljson.Unmarshal(data, typed)
@@ -107,6 +108,7 @@ func restrict(rendered, stored any) any {
 			return out
 		}
 	}
+
 	// A schema's bounds are floats in Go, and come back from the server as whole numbers.
 	if number, isFloat := stored.(float64); isFloat && number == float64(int64(number)) {
 		return int64(number)

@@ -197,6 +197,7 @@ func (w *watched) poll(ctx context.Context) (traffic.Poll, error) {
 			}
 		})
 	}
+
 	all.Wait()
 	if len(poll) > 0 {
 		return poll, nil

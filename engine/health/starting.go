@@ -30,6 +30,7 @@ func (c *checker) judgePods(status Status, pods []*corev1.Pod) Status {
 			task = ", init container " + initContainer + " is running"
 		}
 	}
+
 	if status.Trouble == nil {
 		status.Message += task
 	}

@@ -55,6 +55,7 @@ func wrap(loaded *chart.Chart, err error) (*Chart, error) {
 		size += len(f.Data)
 		_, _ = fmt.Fprintf(sum, "%s\x00%d\x00%s", f.Name, len(f.Data), f.Data)
 	}
+
 	meta := loaded.Metadata
 	return &Chart{
 		Name: meta.Name, Version: meta.Version, AppVersion: meta.AppVersion, Home: meta.Home, KubeVersion: meta.KubeVersion,

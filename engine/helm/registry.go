@@ -33,12 +33,14 @@ func RegistryCredential(ctx context.Context, host string) (auth.Credential, erro
 		}
 		stores = append(stores, store)
 	}
+
 	if docker, err := credentials.NewStoreFromDocker(options); err == nil {
 		stores = append(stores, docker)
 	}
 	if len(stores) == 0 {
 		return auth.EmptyCredential, nil
 	}
+
 	credential, err := credentials.Credential(credentials.NewStoreWithFallbacks(stores[0], stores[1:]...))(ctx, host)
 	if err != nil { // The store's own message can quote a malformed password.
 		return auth.EmptyCredential, problem.Problem{

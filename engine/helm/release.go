@@ -80,12 +80,14 @@ func NewRelease(content Content) *Release {
 	if content.Chart != nil {
 		stored = content.Chart.forStore(content.Values)
 	}
+
 	if len(content.SecretPaths) > 0 {
 		paths, _ := json.Marshal(content.SecretPaths)
 		annotations := map[string]string{secretPathsAnnotation: string(paths)}
 		maps.Insert(annotations, maps.All(stored.Metadata.Annotations))
 		stored.Metadata.Annotations = annotations
 	}
+
 	r := &release.Release{
 		Name: content.Name, Namespace: content.Namespace, Chart: stored, Config: content.Values,
 		Manifest: object.Manifest(content.Objects), Info: &release.Info{Notes: content.Notes},

@@ -102,6 +102,7 @@ func (c *Chart) prepare(values map[string]any) (*chart.Chart, []object.Object, e
 			return nil, nil, fmt.Errorf("its subchart %s is missing from charts/; run `helm dependency build`", wanted.Name)
 		}
 	}
+
 	working := clone(c.pristine)
 	if err := chartutil.ProcessDependenciesWithMerge(working, copyValues(values)); err != nil {
 		return nil, nil, err
@@ -143,6 +144,7 @@ func (c *Chart) Render(values map[string]any, target Target) (*Rendered, error) 
 	if err != nil {
 		return nil, asSchemaError(err, working.Name())
 	}
+
 	var templates engine.Engine
 	if target.Cluster != nil {
 		templates = engine.New(target.Cluster)
@@ -246,6 +248,7 @@ func asSchemaError(err error, chartName string) error {
 			violations = append(violations, Violation{Path: at, Reason: match[2]})
 		}
 	}
+
 	if len(violations) == 0 {
 		return err
 	}

@@ -40,6 +40,7 @@ func FindRepositoryAccess(urls ...string) (RepositoryAccess, error) {
 	if err != nil {
 		return RepositoryAccess{}, problem.Problem{At: problem.Position{File: path}, Cause: err.Error(), Next: "repair the file until `helm repo list` works"}
 	}
+
 	for _, url := range urls {
 		for _, entry := range file.Repositories {
 			if entry == nil || strings.TrimRight(entry.URL, "/") != strings.TrimRight(url, "/") {
@@ -70,6 +71,7 @@ func repositoryTLS(entry *repo.Entry) (*tls.Config, error) {
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
+
 	if entry.CAFile != "" {
 		pem, err := os.ReadFile(entry.CAFile)
 		if err != nil {

@@ -60,12 +60,14 @@ func (s *Store) History(ctx context.Context, namespace, name string) ([]Head, er
 	if err != nil {
 		return nil, kube.Explain("list", "Helm's release records", err)
 	}
+
 	var heads []Head
 	for _, secret := range list.Items {
 		if revision, err := strconv.Atoi(secret.Labels["version"]); err == nil {
 			heads = append(heads, Head{secret.Labels["name"], secret.Namespace, revision, Status(secret.Labels["status"]), secret.ResourceVersion})
 		}
 	}
+
 	slices.SortFunc(heads, func(a, b Head) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), a.Revision-b.Revision)
 	})
@@ -111,6 +113,7 @@ func (s *Store) All(ctx context.Context) ([]*Release, error) {
 			chosen[last] = head
 		}
 	}
+
 	chosen = slices.DeleteFunc(chosen, func(head Head) bool { return head.Status == Uninstalled })
 	releases := make([]*Release, len(chosen))
 	group, ctx := errgroup.WithContext(ctx)

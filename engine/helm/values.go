@@ -99,6 +99,7 @@ func (c *Chart) TopLevelKeys() []string {
 			}
 		}
 	}
+
 	var schema struct {
 		Properties map[string]json.RawMessage `json:"properties"`
 	}
@@ -106,12 +107,14 @@ func (c *Chart) TopLevelKeys() []string {
 	for key := range schema.Properties {
 		known[key] = true
 	}
+
 	for _, dependency := range c.pristine.Metadata.Dependencies {
 		known[dependency.Name], known[dependency.Alias] = true, true
 	}
 	for _, subchart := range c.pristine.Dependencies() {
 		known[subchart.Name()] = true
 	}
+
 	for _, file := range c.pristine.Raw {
 		if !strings.HasPrefix(file.Name, "charts/") && !strings.HasPrefix(file.Name, "crds/") {
 			for _, match := range valueReference.FindAllSubmatch(file.Data, -1) {

@@ -92,6 +92,7 @@ func Free(ctx context.Context, cluster *kube.Cluster, nodes []corev1.Node) (free
 			free = free.Plus(Cost{room.Pods().Value(), room.Cpu().MilliValue(), room.Memory().Value()}, 1)
 		}
 	}
+
 	pods := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return cluster.Typed.CoreV1().Pods("").List(ctx, options)
 	})

@@ -41,6 +41,7 @@ func Of(p *plan.Plan, nodes int) Impact {
 			}
 		}
 	}
+
 	for _, list := range []*[]string{&i.Restarts, &i.Exposed, &i.NewImages, &i.ChangedImages, &i.CRDs, &i.Webhooks, &i.ClusterRoles} {
 		for n, line := range *list {
 			(*list)[n] = strings.ReplaceAll(p.Masker.Safe(line), "\n", " ")
@@ -100,6 +101,7 @@ func (i *Impact) noteImages(change *plan.Change) {
 			before[object.Text(container, "name")] = object.Text(container, "image")
 		}
 	}
+
 	for _, container := range object.Containers(change.Wanted) {
 		old, image := before[object.Text(container, "name")], object.Text(container, "image")
 		switch {

@@ -130,6 +130,7 @@ func ConnectWith(ctx context.Context, config *rest.Config, name string) (*Cluste
 	if err := c.makeClients(); err != nil {
 		return nil, c.explain(err)
 	}
+
 	attempt, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	if err := c.discover(attempt); err != nil {

@@ -74,6 +74,7 @@ func (c *Cluster) Facts(ctx context.Context) (Facts, error) {
 	if err := group.Wait(); err != nil {
 		return facts, err
 	}
+
 	_, facts.Autopilot = c.Kinds.AnyVersion(schema.GroupVersionKind{Group: "auto.gke.io", Kind: "AllowlistedWorkload"})
 	facts.Autopilot = facts.Autopilot || facts.anyNodeNamed("gk3-")
 	_, karpenter := c.Kinds.AnyVersion(schema.GroupVersionKind{Group: "karpenter.sh", Kind: "NodePool"})

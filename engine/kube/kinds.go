@@ -158,6 +158,7 @@ func (c *Cluster) DiscoverKinds(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+
 	c.Kinds.mu.Lock()
 	defer c.Kinds.mu.Unlock()
 	for _, list := range lists {

@@ -118,6 +118,7 @@ func (f *Follower) look() {
 			})
 		}
 	}
+
 	for _, pod := range family.Pods {
 		for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 			f.start(pod, status)
@@ -133,6 +134,7 @@ func (f *Follower) start(pod *corev1.Pod, status corev1.ContainerStatus) {
 	if f.started[run] || hasNoLogYet || pod.DeletionTimestamp != nil || noRoom {
 		return
 	}
+
 	f.started[run] = true
 	f.open++
 	spoke := make(chan struct{})

@@ -70,6 +70,7 @@ func (p Patch) edits() ([]edit, error) {
 		operations, err := first.MarshalJSON()
 		return []edit{{*p.Target, func() kio.Filter { return patchjson6902.Filter{Patch: string(operations)} }}}, err
 	}
+
 	documents, err := kio.FromBytes([]byte(p.Text))
 	if err != nil || len(documents) == 0 {
 		return nil, p.refuse(notAPatch, "correct its YAML")
@@ -124,6 +125,7 @@ func (p Patch) apply(objects []object.Object) ([]object.Object, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	for _, e := range edits {
 		matches, err := e.target.matcher()
 		if err != nil {
@@ -157,6 +159,7 @@ func run(filter kio.Filter, o object.Object) ([]object.Object, error) {
 	if err != nil || len(nodes) == 0 || nodes[0].IsNilOrEmpty() {
 		return nil, err
 	}
+
 	data, err := nodes[0].MarshalJSON()
 	if err != nil {
 		return nil, err
@@ -165,6 +168,7 @@ func run(filter kio.Filter, o object.Object) ([]object.Object, error) {
 	if err := utiljson.Unmarshal(data, &result.Object); err != nil {
 		return nil, err
 	}
+
 	// As in kustomize, a patch that serves a target does not rename it.
 	result.SetGroupVersionKind(o.GroupVersionKind())
 	result.SetName(o.GetName())

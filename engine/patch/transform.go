@@ -57,6 +57,7 @@ func (t Transform) place(o object.Object, template map[string]any) {
 	if o.GetKind() != "DaemonSet" {
 		fillIn(template, t.NodeSelector, "spec", "nodeSelector")
 	}
+
 	spec := object.Ensure(template, "spec")
 	for _, toleration := range t.Tolerations {
 		addOnce(spec, "tolerations", object.Plain(toleration))
@@ -64,6 +65,7 @@ func (t Transform) place(o object.Object, template map[string]any) {
 	for _, name := range t.PullSecrets {
 		addOnce(spec, "imagePullSecrets", map[string]any{"name": name})
 	}
+
 	for _, container := range object.Containers(o) {
 		// "auto" is not an image: it asks an admission webhook to fill one in.
 		if image, ok := container["image"].(string); ok && image != "auto" {

@@ -75,6 +75,7 @@ func Issue(r Request, issuer *Pair, now time.Time) (*Pair, error) {
 			template.NotAfter = parent.NotAfter
 		}
 	}
+
 	der, err := x509.CreateCertificate(rand.Reader, template, parent, key.Public(), signer)
 	if err != nil {
 		return nil, fmt.Errorf("making a certificate for %q: %w", r.CommonName, err)
@@ -111,6 +112,7 @@ func (r Request) template(now time.Time) *x509.Certificate {
 		t.MaxPathLenZero = r.Role == Intermediate
 		t.KeyUsage = x509.KeyUsageCertSign | x509.KeyUsageCRLSign
 	}
+
 	for _, host := range r.Hosts {
 		if ip := net.ParseIP(host); ip != nil {
 			t.IPAddresses = append(t.IPAddresses, ip)

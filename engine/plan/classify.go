@@ -152,6 +152,7 @@ func entryOf(step *Step, known record.Entry) record.Entry {
 	if step.Content.Chart != nil {
 		entry.Chart = step.Content.Chart.Name
 	}
+
 	var objects []object.Object
 	for i, c := range step.All() {
 		if c.MarksOnly || c.First {

@@ -55,6 +55,7 @@ func (r *run) decideAll(ctx context.Context, step *Step) error {
 			return nil
 		})
 	}
+
 	err := group.Wait()
 	slices.SortFunc(found, func(a, b problem.Problem) int { return strings.Compare(a.Object, b.Object) })
 	step.Problems = append(step.Problems, condense(found)...)
@@ -151,6 +152,7 @@ func (r *run) decideExisting(ctx context.Context, step *Step, c *Change, direct 
 			Next: "choose a version that still has it, or migrate the stored objects first",
 		}
 	}
+
 	err = r.withCPU(func() (err error) {
 		c.comparison, err = diff.Compare(c.Previous, c.Wanted, c.Live, step.NotDrift)
 		return err
@@ -158,6 +160,7 @@ func (r *run) decideExisting(ctx context.Context, step *Step, c *Change, direct 
 	if err != nil {
 		return invalid(c, err)
 	}
+
 	c.rerendered = c.comparison.Rerendered()
 	if !c.comparison.Changed() {
 		return nil

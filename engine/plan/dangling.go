@@ -56,6 +56,7 @@ func (r *run) removeCallers(ctx context.Context, step *Step) error {
 			step.refuse("", "cannot be removed while "+change.Ref.String()+" calls it", "first remove that, which belongs to "+holder)
 		}
 	}
+
 	// A CRD that stays must not go on converting through the Service: that would hang every namespace's deletion.
 	for _, c := range step.All() {
 		if c.Op == Keep && c.Ref.Kind == object.KindCRD && slices.ContainsFunc(object.Backends(c.Live), goes) {

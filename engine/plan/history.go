@@ -30,6 +30,7 @@ func (r *run) readHistory(ctx context.Context, step *Step) (err error) {
 	if step.History, err = r.Store.History(ctx, release.Namespace, release.Name); err != nil {
 		return err
 	}
+
 	// Revisions that failed after the last good one may have written objects too.
 	seen := map[string]bool{}
 	for _, head := range slices.Backward(step.History) {
@@ -109,6 +110,7 @@ func (r *run) checkRelease(step *Step, chartName string) {
 		step.refuse("", fmt.Sprintf("is installed as release %s, and a release cannot move to %s", from, to),
 			fmt.Sprintf("keep its namespace and releaseName, or run `meshup uninstall %s` first", step.Name))
 	}
+
 	installed := step.Deployed
 	if installed == nil {
 		return

@@ -112,6 +112,7 @@ func (r *run) emptiedNamespaces(ctx context.Context, removals []*Step) (*Step, e
 			}
 		}
 	}
+
 	if len(step.Direct) == 0 {
 		return nil, nil
 	}

@@ -33,6 +33,7 @@ func (p *Planner) Pins(ctx context.Context, c component.Component, leave func(pa
 	if err != nil {
 		return nil, err
 	}
+
 	own := slices.DeleteFunc(step.values.Own(), func(leaf values.Leaf) bool {
 		layer, _ := step.values.SetBy(leaf.Path)
 		return layer.Origin != values.FromMeshup || leave(leaf.Path)
@@ -42,6 +43,7 @@ func (p *Planner) Pins(ctx context.Context, c component.Component, leave func(pa
 	for _, leaf := range own {
 		values.Remove(users, leaf.Path)
 	}
+
 	release := *c.Release
 	release.SkipSchema = true
 	render := func(content map[string]any, ahead int) (objects []object.Object, err error) {
@@ -60,6 +62,7 @@ func (p *Planner) Pins(ctx context.Context, c component.Component, leave func(pa
 	if err != nil {
 		return nil, again.hideIn(err)
 	}
+
 	// A field that merely echoes the values, as in istiod's ConfigMap of them, shows itself by echoing one that means nothing.
 	probe := helm.PlainValues(users)
 	probe["meshupProbe"] = true
@@ -81,6 +84,7 @@ func (p *Planner) Pins(ctx context.Context, c component.Component, leave func(pa
 			return context.Cause(ctx)
 		})
 	}
+
 	pins := &Pins{}
 	if err := trials.Wait(); err != nil {
 		return nil, err
@@ -90,6 +94,7 @@ func (p *Planner) Pins(ctx context.Context, c component.Component, leave func(pa
 			pins.Values = append(pins.Values, values.Leaf{Path: leaf.Path, Value: chart.Default(leaf.Path)})
 		}
 	}
+
 	installed := byKey(step.previous)
 	for _, o := range withRandomOf(step.previous, first, second) {
 		if was := installed[object.RefOf(o).Key()]; was != nil && object.PodTemplate(o) != nil {

@@ -218,12 +218,14 @@ func (p *Plan) Summary(more ...string) string {
 			counts[step.Action]++
 		}
 	}
+
 	var parts []string
 	for _, action := range []Action{Install, Upgrade, change, Repair, Remove} {
 		if counts[action] > 0 {
 			parts = append(parts, fmt.Sprintf("%d to %s", counts[action], action))
 		}
 	}
+
 	parts = append(parts, more...)
 	if counts[Unchanged] > 0 {
 		parts = append(parts, fmt.Sprintf("%d unchanged", counts[Unchanged]))

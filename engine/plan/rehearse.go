@@ -27,6 +27,7 @@ func (r *run) rehearse(ctx context.Context, c *Change, direct bool) error {
 	if c.Ref.Kind == object.KindCRD && !c.Drift && !direct {
 		return nil
 	}
+
 	client, _ := r.Cluster.Resource(c.Ref)
 	free := r.live.takeSlot()
 	result, err := client.Patch(ctx, c.Ref.Name, patchType, patch, metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}, FieldManager: kube.FieldManager})

@@ -168,6 +168,7 @@ func (r *run) renderAnew(step *Step, release *component.Release, chart *helm.Cha
 			return nil, err
 		}
 	}
+
 	if release.Only != nil {
 		wanted := labels.SelectorFromSet(release.Only)
 		kept := slices.DeleteFunc(rendered.Objects, func(o object.Object) bool { return !wanted.Matches(labels.Set(o.GetLabels())) })
@@ -218,6 +219,7 @@ func (r *run) runTemplates(step *Step, release *component.Release, chart *helm.C
 	if r.Cluster != nil {
 		target.Cluster = r.Cluster.Config
 	}
+
 	rendered, err := chart.Render(step.Content.Values, target)
 	if refused, ok := errors.AsType[helm.SchemaError](err); ok {
 		return nil, step.values.Locate(refused, chart)

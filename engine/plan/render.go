@@ -29,6 +29,7 @@ func (r *run) render(ctx context.Context, step *Step) error {
 			return err
 		}
 	}
+
 	if chart != nil && chart.Size > largeChart && r.headStart != nil {
 		<-r.headStart.Done()
 	}
@@ -41,6 +42,7 @@ func (r *run) render(ctx context.Context, step *Step) error {
 		}
 		direct = append(direct, crds...)
 	}
+
 	for _, o := range slices.Concat(direct, step.Objects) {
 		r.Masker.Add(diff.SecretsIn(o)...)
 		o = object.WithOwnMetadata(o)

@@ -36,12 +36,14 @@ func (r *run) planRollback(ctx context.Context, step *Step) (err error) {
 		step.Action, step.Version, step.Release = Unchanged, step.From, nil
 		return nil
 	}
+
 	if step.Content, err = step.Deployed.Content(); err != nil {
 		return err
 	}
 	for _, o := range slices.Concat(step.Content.Objects, step.Content.Hooks) {
 		settleNamespace(o, r.Cluster.Kinds, step.Content.Namespace)
 	}
+
 	for _, subject := range step.Entry.Subjects {
 		if subject.Condition != nil && subject.Condition.Type != "" { // a field's wanted value was the failed revision's
 			step.Ready = append(step.Ready, component.Condition{Kind: subject.Kind, Type: subject.Condition.Type})

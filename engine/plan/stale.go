@@ -49,6 +49,7 @@ func (p *Planner) Stale(ctx context.Context, plan *Plan) (bool, error) {
 			})
 		}
 	}
+
 	err := group.Wait()
 	if errors.Is(err, errMoved) {
 		return true, nil

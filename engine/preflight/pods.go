@@ -95,6 +95,7 @@ func (c *checker) fit(w workload) (problem.Problem, bool) {
 	if len(nodes) == 0 {
 		return w.refuse("no node matches its nodeSelector, affinity and tolerations", "label or add nodes, or change nodeSelector and tolerations"), true
 	}
+
 	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
 		var largest resource.Quantity
@@ -108,6 +109,7 @@ func (c *checker) fit(w workload) (problem.Problem, bool) {
 				"lower its resources.requests under values, or add a larger node"), true
 		}
 	}
+
 	if spreadsByHost(w.pod) && int(replicas) > len(nodes) {
 		return w.refuse(fmt.Sprintf("needs %d nodes, one for each replica, and can run on %s", replicas, text.Count(len(nodes), "node")),
 			"add nodes, or turn off high availability"), true

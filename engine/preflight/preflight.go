@@ -95,6 +95,7 @@ func (c *checker) collect() {
 			c.written = append(c.written, written{hook, step, true})
 		}
 	}
+
 	for _, w := range c.written {
 		if template := object.PodTemplate(w.Object); template != nil {
 			// A template that does not convert has been reported by the plan.

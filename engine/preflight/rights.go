@@ -50,6 +50,7 @@ func (c *checker) needed() []Access {
 			need(subject.Ref, "list", "watch")
 		}
 	}
+
 	for _, w := range c.workloads {
 		need(object.Ref{APIVersion: "v1", Kind: watch.Pods.Kind, Namespace: w.GetNamespace()}, "list", "watch")
 	}
@@ -65,6 +66,7 @@ func (c *checker) rights(ctx context.Context, extra []Access) problem.List {
 	for _, step := range c.plan.Steps {
 		kinds.Learn(step.Rendered()...)
 	}
+
 	asks := map[authorizationv1.ResourceAttributes]bool{}
 	for _, access := range append(c.needed(), extra...) {
 		kind, known := kinds.AnyVersion(access.Ref.GVK())
@@ -96,6 +98,7 @@ func (c *checker) rights(ctx context.Context, extra []Access) problem.List {
 			return err
 		})
 	}
+
 	if err := group.Wait(); err != nil {
 		return problem.From(err)
 	}
@@ -117,6 +120,7 @@ func (c *checker) explainDenied(denied map[string]map[string][]string, extra []A
 			Next: "have them created, or name existing ones under `namespace`",
 		})
 	}
+
 	for _, namespace := range slices.Sorted(maps.Keys(denied)) {
 		p := problem.Problem{
 			Object: "your rights", Cause: "the plan needs more than you may do cluster-wide",

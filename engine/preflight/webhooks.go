@@ -24,6 +24,7 @@ func (c *checker) deadWebhooks(ctx context.Context) (problems problem.List) {
 			planned[change.Ref.Key()] = true
 		}
 	}
+
 	for _, kind := range []string{diff.MutatingWebhooks, diff.ValidatingWebhooks} {
 		configurations, _ := c.cluster.List(ctx, "admissionregistration.k8s.io/v1", kind, "", "")
 		for _, o := range configurations {

@@ -29,6 +29,7 @@ func (r *Runner) rehearse(ctx context.Context, w Workload) error {
 	if err != nil {
 		return err
 	}
+
 	var hindrance problem.Problem
 	answering := time.Now()
 	err = kube.RetryWhile(ctx, r.Timeout, func(error) bool { return time.Since(answering) < kube.AdmissionUptake }, func() error {

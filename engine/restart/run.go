@@ -87,6 +87,7 @@ func (r *Runner) Run(ctx context.Context, workloads []Workload) ([]Result, error
 			}
 		}
 	}
+
 	if ctx.Err() != nil {
 		return results, nil
 	}
@@ -113,6 +114,7 @@ func (r *Runner) runBatch(ctx context.Context, batch []Workload) []Result {
 			}
 		})
 	}
+
 	all.Wait()
 	if r.Check != nil {
 		r.check(ctx, results)
@@ -219,6 +221,7 @@ func (r *Runner) conclude(ctx context.Context, w Workload, verdict *traffic.Verd
 		problems := problem.From(err)
 		result.Outcome = r.outcome(w, event.Failed, problems[0].Cause, problems)
 	}
+
 	if verdict != nil {
 		result.Outcome.Traffic = new(*verdict)
 		result.Outcome.Traffic.Reason = text.Line(r.Masker.Safe(verdict.Reason))

@@ -97,6 +97,7 @@ func (s *Source) route(ctx context.Context, home, target *url.URL) ([]byte, erro
 		}
 		others = []string{anonymous(root).String()}
 	}
+
 	r, err := s.remote(ctx, home, others...)
 	if err != nil {
 		return nil, err
@@ -117,6 +118,7 @@ func (r *remote) get(ctx context.Context, target *url.URL) ([]byte, error) {
 	if r.access.Username+r.access.Password != "" && (r.access.PassCredentials || sameOrigin(r.home, target)) {
 		request.SetBasicAuth(r.access.Username, r.access.Password)
 	}
+
 	response, err := r.client.Do(request)
 	if err != nil {
 		return nil, err
@@ -141,6 +143,7 @@ func (s *Source) explain(target *url.URL, err error) error {
 	for wrapped, ok := errors.AsType[*url.Error](err); ok; wrapped, ok = errors.AsType[*url.Error](err) {
 		err = wrapped.Err // its own text repeats the whole URL
 	}
+
 	p := problem.Problem{
 		Object: s.where(target), Cause: err.Error(),
 		Next: "check the address, the network and HTTPS_PROXY; without a network, use --mirror",
@@ -148,6 +151,7 @@ func (s *Source) explain(target *url.URL, err error) error {
 	if s.mirror != "" {
 		p.Next = "check that the mirror can be read from here"
 	}
+
 	status, _ := errors.AsType[statusError](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {

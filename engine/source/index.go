@@ -44,6 +44,7 @@ func (s *Source) indexReleases(ctx context.Context, repo *url.URL, name string) 
 	if releases := idx.Entries[name]; len(releases) > 0 {
 		return releases, nil
 	}
+
 	names := slices.Sorted(maps.Keys(idx.Entries))
 	p := problem.Problem{
 		Object: "chart " + name, Cause: s.where(repo) + " has no chart of that name",

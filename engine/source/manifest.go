@@ -31,6 +31,7 @@ func (s *Source) Manifest(ctx context.Context, url string) ([]Download, error) {
 	if err := yaml.Unmarshal(data, &listing); err != nil || len(listing.Resources) == 0 {
 		return nil, problem.Problem{Object: url, Cause: "lists no resources", Next: "check the mirror, or the version that leads to this address"}
 	}
+
 	files := make([]Download, len(listing.Resources))
 	group, ctx := errgroup.WithContext(ctx)
 	for i, name := range listing.Resources {

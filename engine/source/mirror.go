@@ -76,6 +76,7 @@ func (s *Source) SaveMirror(ctx context.Context, dir string, charts []Ref, files
 			return failures[i]
 		})
 	}
+
 	err := group.Wait()
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -120,12 +121,14 @@ func (m mirror) saveChart(ref Ref, a archive) error {
 	if err != nil {
 		return err
 	}
+
 	name := url.QueryEscape(ref.Name + "-" + tagOfVersion(a.version) + ".tgz")
 	listing := filepath.Join(folder, indexFile)
 	existing, err := os.ReadFile(listing)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+
 	merged, err := helm.AddToIndex(existing, a.chart, helm.IndexEntry{Name: ref.Name, Version: a.version, URL: url.PathEscape(name), Digest: digest(a.data)})
 	if err != nil {
 		return problem.Problem{
@@ -134,6 +137,7 @@ func (m mirror) saveChart(ref Ref, a archive) error {
 			Next:  "remove the file, or choose another folder",
 		}
 	}
+
 	if err := writeFile(filepath.Join(folder, name), a.data, 0o644); err != nil {
 		return err
 	}

@@ -40,6 +40,7 @@ func (s *Source) inRegistry(ctx context.Context, repo *url.URL, name string, use
 			Next: "use lower-case letters, digits and dashes, with the version apart",
 		}
 	}
+
 	client := &auth.Client{Client: r.client, Cache: auth.NewCache(), Credential: helm.RegistryCredential}
 	client.SetUserAgent("meshup")
 	if r.access.Username != "" {
@@ -53,6 +54,7 @@ func (s *Source) inRegistry(ctx context.Context, repo *url.URL, name string, use
 	if response, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
 		return statusError(response.StatusCode)
 	}
+
 	switch {
 	case errors.Is(err, auth.ErrBasicCredentialNotFound):
 		return statusError(http.StatusUnauthorized)
@@ -102,6 +104,7 @@ func (s *Source) registryDownload(ctx context.Context, repo *url.URL, name, vers
 			return "", nil, s.explain(repo.JoinPath(name), err)
 		}
 	}
+
 	releases, err := s.registryReleases(ctx, repo, name)
 	if err != nil {
 		return "", nil, err

@@ -99,6 +99,7 @@ func (t transport) attempt(original *http.Request) (response *http.Response, err
 			return nil, err
 		}
 	}
+
 	var body []byte
 	if response, err = t.base.RoundTrip(request); err == nil {
 		body, err = io.ReadAll(io.LimitReader(watched{response.Body, func() { watchdog.Reset(t.patience) }}, maxDownload+1))
@@ -107,6 +108,7 @@ func (t transport) attempt(original *http.Request) (response *http.Response, err
 			err = errCutShort
 		}
 	}
+
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return nil, context.Cause(ctx)

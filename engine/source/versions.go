@@ -52,6 +52,7 @@ func nearestVersions(releases []release, wanted string) string {
 	if len(versions) == 0 {
 		return "check the chart's name and repository"
 	}
+
 	at := 0
 	if err == nil {
 		at, _ = slices.BinarySearchFunc(versions, want, func(v, want *semver.Version) int { return want.Compare(v) })

@@ -65,6 +65,7 @@ func (m *Masker) Add(secrets ...string) {
 			}
 		}
 	}
+
 	if len(m.forms) == known {
 		return
 	}

@@ -73,6 +73,7 @@ func (f Format) Read(page io.Reader) (Reading, error) {
 			return nil, err
 		}
 	}
+
 	if err := lines.Err(); err != nil {
 		return nil, err
 	}

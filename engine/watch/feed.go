@@ -126,6 +126,7 @@ func listWatch(cluster *kube.Cluster, resource schema.GroupVersionResource, s sc
 	if client, ok := typed[resource.GroupVersion().String()]; ok {
 		return cache.NewListWatchFromClient(client, resource.Resource, s.namespace, selector)
 	}
+
 	client := cluster.Dynamic.Resource(resource).Namespace(s.namespace)
 	return &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {

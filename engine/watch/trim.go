@@ -23,6 +23,7 @@ func trim(item any) any {
 			meta.SetAnnotations(annotations)
 		}
 	}
+
 	switch o := item.(type) {
 	case *corev1.Pod:
 		trimPod(&o.Spec)

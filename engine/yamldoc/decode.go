@@ -191,6 +191,7 @@ func (d *Doc) wrongType(n *yaml.Node, p Path, want reflect.Type) problem.Problem
 	case want.Kind() == reflect.Map || want.Kind() == reflect.Struct:
 		expected, next = "a mapping", "write key: value lines, indented under it"
 	}
+
 	kinds := map[string]string{"!!map": "a mapping", "!!seq": "a list", "!!bool": "true or false", "!!int": "a number", "!!float": "a decimal number"}
 	return problem.Problem{
 		At: d.At(p), Object: p.String(), Next: next,

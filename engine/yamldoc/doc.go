@@ -117,6 +117,7 @@ func entries(n *yaml.Node) []entry {
 	for _, e := range own {
 		taken[e.name] = true
 	}
+
 	var merged []entry
 	for _, source := range mergeSources(own[at].value) {
 		for _, e := range entries(source) {

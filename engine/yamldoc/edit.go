@@ -77,12 +77,14 @@ func (d *Doc) update(p Path, want *yaml.Node) (*Doc, error) {
 			return nil, err
 		}
 	}
+
 	wanted := entries(want)
 	for _, e := range wanted {
 		if d, err = d.set(p.Child(e.name), fragment{node: e.value}); err != nil {
 			return nil, err
 		}
 	}
+
 	for _, key := range d.Keys(p) {
 		if _, keep := find(wanted, key); keep {
 			continue
@@ -103,6 +105,7 @@ func (d *Doc) write(p Path, f fragment) (*Doc, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	parent, name := d.node(p[:len(p)-1]), p[len(p)-1]
 	// A | block would swallow comments indented below it, and a Doc's anchors may
 	// clash with this one's. Such a value is written in quotes, without anchors.
@@ -168,6 +171,7 @@ func (d *Doc) Delete(p Path) (*Doc, error) {
 	if !d.Has(p) {
 		return d, nil
 	}
+
 	parent := p[:len(p)-1]
 	d, err := d.open(parent, false)
 	if err != nil {
@@ -178,6 +182,7 @@ func (d *Doc) Delete(p Path) (*Doc, error) {
 			return next, nil
 		}
 	}
+
 	if slices.ContainsFunc(written(d.node(parent)), entry.merges) {
 		return nil, d.refusal(p, "the << merge beside it would still supply it", "write the merged keys out in full, then try again")
 	}

@@ -62,6 +62,7 @@ func decodeText(name string, data []byte) ([]byte, error) {
 			Next:  "check that this is the file you meant",
 		}
 	}
+
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return nil, fmt.Errorf("decoding %s: %w", name, err)

@@ -44,6 +44,7 @@ func (l *layers) merge(below, above *yaml.Node, keepNulls bool) *yaml.Node {
 			merged.Content = append(merged.Content, top.key, l.merge(e.value, top.value, keepNulls || slices.Contains(l.keepsNulls, e.name)))
 		}
 	}
+
 	for _, e := range over {
 		if _, shared := find(under, e.name); !shared {
 			merged.Content = append(merged.Content, e.key, e.value)
@@ -141,6 +142,7 @@ func (d *Doc) reconcile(own, wanted *Doc, p Path) (_ *Doc, err error) {
 	case now == nil || now.Kind != yaml.MappingNode || want.Kind != yaml.MappingNode:
 		return own.set(p, fragment{node: expand(want)})
 	}
+
 	for _, key := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(d.Keys(p), wanted.Keys(p))))) {
 		if own, err = d.reconcile(own, wanted, p.Child(key)); err != nil {
 			return nil, err

@@ -66,6 +66,7 @@ func parse(name, text string) (*Doc, error) {
 				"merge the two by removing the --- between them, or use two files")
 		}
 	}
+
 	budget := MaxAliasExpansion
 	if err := d.checkLimits(d.root, nil, 0, &budget); err != nil {
 		return nil, err
@@ -136,6 +137,7 @@ func (d *Doc) checkLimits(n, via *yaml.Node, depth int, budget *int) error {
 	if via == nil && n.Kind == yaml.AliasNode {
 		via = n
 	}
+
 	n = resolve(n)
 	if via != nil {
 		*budget -= nodeCost + len(n.Value)
@@ -143,6 +145,7 @@ func (d *Doc) checkLimits(n, via *yaml.Node, depth int, budget *int) error {
 			return d.problem(via, nil, fmt.Sprintf("aliases expand past the limit of %d MiB", MaxAliasExpansion>>20), "use fewer aliases of aliases")
 		}
 	}
+
 	for _, child := range n.Content {
 		if err := d.checkLimits(child, via, depth+1, budget); err != nil {
 			return err

@@ -90,6 +90,7 @@ func (d *Doc) replace(e entry, f fragment) (*Doc, error) {
 		}
 		remark = comment.FindString(d.text[end:])
 	}
+
 	end = d.skip(end, restOfLine)
 	if isBlock(e.value) {
 		end = d.blockEnd(e)
@@ -101,6 +102,7 @@ func (d *Doc) replace(e entry, f fragment) (*Doc, error) {
 		}
 		return d.apply(change{lead, end, remark + "\n" + indent(text, by)})
 	}
+
 	if isBlock(f.node) {
 		column += 2
 	}
@@ -122,6 +124,7 @@ func (d *Doc) add(parent *yaml.Node, name string, f fragment) (*Doc, error) {
 		f.node = expand(f.node)
 		f.node.Style = yaml.FlowStyle
 	}
+
 	text, err := f.within(name, last.key == nil).block()
 	if err != nil {
 		return nil, err
@@ -146,6 +149,7 @@ func (d *Doc) addInBrackets(parent *yaml.Node, holder fragment) (*Doc, error) {
 		at := d.body(parent) + 1
 		return d.apply(change{at, at, text})
 	}
+
 	last := list[len(list)-1]
 	start, end := d.entryStart(last), d.entryEnd(last)
 	afterComma := d.skip(end, comma)
@@ -168,6 +172,7 @@ func (d *Doc) remove(owner, e entry) (*Doc, error) {
 	if owner.value != nil && len(written(e.parent)) == 1 {
 		empty = map[yaml.Kind]string{yaml.MappingNode: "{}", yaml.SequenceNode: "[]"}[e.parent.Kind]
 	}
+
 	lines := change{from: start - d.column(start), to: end}
 	switch {
 	case !d.startsLine(start) && empty != "":
@@ -177,6 +182,7 @@ func (d *Doc) remove(owner, e entry) (*Doc, error) {
 	case empty == "":
 		return d.apply(lines)
 	}
+
 	at := d.lead(owner)
 	if e.parent.Anchor != "" {
 		at = d.skip(d.start(e.parent), properties)

@@ -63,6 +63,7 @@ func (d *Doc) checkScalars(n *yaml.Node, p Path, key string) problem.List {
 		}
 		problems = append(problems, d.checkScalars(e.value, p.Child(e.name), key)...)
 	}
+
 	if n.Kind != yaml.ScalarNode || n.Tag == "!!str" {
 		return problems
 	}

@@ -61,6 +61,7 @@ func rollableOwners(live *spec.Live) map[types.UID]*owner {
 		o.Skip = whyNotDeployment(d)
 		o.midRollout = d.Status.UpdatedReplicas < d.Status.Replicas
 	}
+
 	for _, s := range spec.Watched[*appsv1.StatefulSet](live, watch.StatefulSets, "") {
 		o := add("StatefulSet", &s.ObjectMeta, &s.Spec.Template)
 		o.Skip = whyNotStatefulSet(s)

@@ -44,6 +44,7 @@ func (c *Config) Beside(file *Config, keys []string) (*Config, error) {
 			delete(beside.Inlined, name)
 		}
 	}
+
 	if len(beside.Differences(file)) == 0 {
 		beside.Doc = file.Doc // so that its comments are stored too, and messages name the user's own lines
 	}

@@ -137,6 +137,7 @@ func Type() reflect.Type {
 			last = append(last, field)
 		}
 	}
+
 	top = append(top, reflect.StructField{
 		Name: "Addons",
 		Type: reflect.StructOf(nested),
@@ -164,6 +165,7 @@ func (c *Config) Decode() (*Settings, problem.List) {
 			fields = append(fields, field)
 		}
 	}
+
 	problems := c.Doc.Decode(nil, file.Addr().Interface())
 	settings := &Settings{Stack: file.FieldByName("Stack").Interface().(spec.Stack)}
 	var mesh string
@@ -196,6 +198,7 @@ func (c *Config) checkStack(stack spec.Stack) (problems problem.List) {
 	if err := valid.Registry(stack.ImageRegistry); err != nil {
 		problems = append(problems, c.refuse("imageRegistry", err.Error(), "write a host with an optional path, such as registry.example.com/mirror"))
 	}
+
 	for i, name := range stack.ImagePullSecrets {
 		if err := valid.Domain(name); err != nil {
 			problems = append(problems, c.refuse(fmt.Sprint("imagePullSecrets.", i), err.Error(), "give the name of a Secret"))

@@ -50,6 +50,7 @@ func (r *baseReader) read(doc *yamldoc.Doc, chain []string) error {
 			named = append(named, yamldoc.Path{extendsKey, index})
 		}
 	}
+
 	for _, at := range named {
 		name, isText := doc.Text(at)
 		if !isText && len(at) == 1 {
@@ -76,12 +77,14 @@ func (r *baseReader) readBase(path string, chain []string, refuse func(cause, ne
 	if len(r.bases)+len(chain) > mostBases {
 		return refuse("leads to more than 100 files", "name each shared file once")
 	}
+
 	base, err := yamldoc.Read(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return refuse(path+" does not exist", "correct the path; it is relative to this file")
 	} else if err != nil {
 		return err
 	}
+
 	if _, isText := base.Text(nil); isText || base.Has(yamldoc.Path{"0"}) {
 		return refuse(path+" is not a config", "name a file of keys, such as meshup.yaml has")
 	}

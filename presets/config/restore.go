@@ -30,6 +30,7 @@ func Restore(stored *record.Config, file string) (*Config, error) {
 	if restored.Doc, err = moveFolders(doc, contents); err != nil {
 		return nil, err
 	}
+
 	for i, name := range slices.Sorted(maps.Keys(contents)) {
 		local := name
 		if !safeToWrite(name) || filepath.Clean(name) == filepath.Base(file) {
@@ -109,6 +110,7 @@ func (c *Config) SaveAnew(replace bool) (movedAside []string, err error) {
 			inTheWay = append(inTheWay, path)
 		}
 	}
+
 	if len(inTheWay) > 0 && !replace {
 		return nil, problem.Problem{
 			Object: strings.Join(inTheWay, ", "),
@@ -116,6 +118,7 @@ func (c *Config) SaveAnew(replace bool) (movedAside []string, err error) {
 			Next:   "name another file with -f, or pass --yes to replace it and keep a copy",
 		}
 	}
+
 	for _, path := range inTheWay {
 		aside := unusedName(path + ".old")
 		if err := os.Rename(path, aside); err != nil {
@@ -123,6 +126,7 @@ func (c *Config) SaveAnew(replace bool) (movedAside []string, err error) {
 		}
 		movedAside = append(movedAside, aside)
 	}
+
 	for path, content := range contents {
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), yamldoc.WriteText(path, []byte(content))); err != nil {
 			return movedAside, err

@@ -18,6 +18,7 @@ func (s *Session) Certificates(ctx context.Context) ([]spec.Certificate, error) 
 	if err != nil {
 		return nil, change.Clean(ctx, err)
 	}
+
 	certificates, err := linkerd.ReadCertificates(ctx, world.Cluster)
 	if err == nil && len(certificates) > 0 {
 		return certificates, nil

@@ -46,6 +46,7 @@ func (s *Session) plan(ctx context.Context, intent Intent, observer Observer) (*
 	if intent.Reviewed != nil && conn.Context == "" {
 		conn = s.connectionLike(intent.Config)
 	}
+
 	cluster, err := kube.Connect(ctx, conn)
 	if err != nil {
 		return nil, err

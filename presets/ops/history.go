@@ -116,6 +116,7 @@ func runsSince(runs []record.Run, id int) ([]record.Run, error) {
 			at = i
 		}
 	}
+
 	switch {
 	case at < 0 && id == 0:
 		return nil, problem.Problem{Object: "undo", Cause: "no run in the history changed the config", Next: "`meshup history` lists the runs"}

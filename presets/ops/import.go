@@ -53,12 +53,14 @@ func (s *Session) draftImport(ctx context.Context, kubeContext string) (*Importe
 	if err != nil {
 		return nil, err
 	}
+
 	imported := &Imported{Config: config.Blank(s.File), Cluster: change.Describe(world), Stored: stored != nil}
 	if stored != nil {
 		if imported.Config, err = config.Restore(stored, s.File); err != nil {
 			return nil, err
 		}
 	}
+
 	// A context's name is this machine's, so a colleague's is replaced.
 	if path := yamldoc.P(interview.ContextKey); s.Connection.Server == "" && (stored == nil || imported.Config.Doc.Has(path)) {
 		doc, err := imported.Config.Doc.Set(path, world.Cluster.Context)
@@ -67,6 +69,7 @@ func (s *Session) draftImport(ctx context.Context, kubeContext string) (*Importe
 		}
 		imported.Config = imported.Config.With(doc)
 	}
+
 	planner := s.driver.Planner(world)
 	adoption, err := adopt.Adopt(ctx, world, planner, imported.Config)
 	switch {
@@ -77,6 +80,7 @@ func (s *Session) draftImport(ctx context.Context, kubeContext string) (*Importe
 			Object: "cluster " + imported.Cluster.Context, Cause: "has no Helm release of a chart that meshup knows", Next: "run `meshup` to install a mesh",
 		})
 	}
+
 	imported.Config = adoption.Config
 	imported.Releases = adoption.Releases
 	imported.Warnings = adoption.Warnings
@@ -103,6 +107,7 @@ func (s *Session) rehearseImport(ctx context.Context, cfg *config.Config) proble
 			}
 		}
 	}
+
 	warnings = slices.Concat(warnings, problem.From(err).Errors())
 	for i := range warnings {
 		warnings[i].Warning = true

@@ -108,6 +108,7 @@ func (d dashboard) open(ctx context.Context, world spec.World, name string, port
 			Next:   "turn " + d.owner + " on and apply, or see `meshup status`",
 		}
 	}
+
 	target := forward.Target{Namespace: pod.Namespace, Pod: pod.Name, Port: d.port}
 	tunnel, err := forward.Open(ctx, world.Cluster, target, port)
 	if err != nil {

@@ -31,6 +31,7 @@ func (s *Session) Render(ctx context.Context, cfg *config.Config, kubeVersion st
 			Next:   "write it as " + DefaultKubeVersion,
 		}
 	}
+
 	world := spec.World{Facts: kube.Facts{Version: "v" + version.String()}, Inventory: &record.Inventory{}}
 	built := cfg.Build(ctx, world)
 	if built.Problems.Err() != nil {
@@ -40,6 +41,7 @@ func (s *Session) Render(ctx context.Context, cfg *config.Config, kubeVersion st
 	if err != nil {
 		return nil, err
 	}
+
 	rendered.Problems = append(built.Problems, rendered.Problems...)
 	if problems := rendered.AllProblems(); problems.Err() != nil {
 		return nil, problems

@@ -26,6 +26,7 @@ func (s *Session) Interview(base *config.Config) (*interview.Interview, error) {
 	if s.Connection.Server != "" {
 		contexts = nil
 	}
+
 	if base == nil {
 		if base, err = s.LoadIfPresent(); err != nil {
 			return nil, err

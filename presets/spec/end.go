@@ -50,6 +50,7 @@ func (e End) Unmet(seen Observed) problem.List {
 			})
 		}
 	}
+
 	for _, name := range slices.Sorted(maps.Keys(seen.Follows)) {
 		follows := seen.Follows[name]
 		const next = "find what sets its labels, and have it let go or set them there; then run the same command again"
@@ -110,6 +111,7 @@ func (e End) unmetTrust(trust Trust) (unmet problem.List) {
 			})
 		}
 	}
+
 	if !e.RootsEverywhere {
 		return unmet
 	}
@@ -120,6 +122,7 @@ func (e End) unmetTrust(trust Trust) (unmet problem.List) {
 			Next:  "replace them or let them finish, then run the same command again; --allow-downtime restarts those that were spared",
 		})
 	}
+
 	if trust.Stopping > 0 {
 		unmet = append(unmet, problem.Problem{
 			Object: "the rotation", Cause: "waits for " + text.Count(trust.Stopping, "old pod") + " to stop", Next: "run the same command again",

@@ -29,6 +29,7 @@ func (e *Env) layers(block Block) []values.Layer {
 			layers = append(layers, values.Layer{Origin: name, Values: content, Doc: doc})
 		}
 	}
+
 	if len(block.Chart.Values) > 0 {
 		layers = append(layers, values.Layer{Origin: at.Child("values").String(), Values: block.Chart.Values, Doc: e.Doc, Path: at.Child("values")})
 	}

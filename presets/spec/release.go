@@ -60,6 +60,7 @@ func (e *Env) Place(ctx context.Context, r Release) Placed {
 			chartAt = block.Path
 		}
 	}
+
 	if repo, name, ok := splitOCI(chart); ok {
 		r.Repo, chart = repo, name
 	}
@@ -138,6 +139,7 @@ func (e *Env) Component(p Placed, own map[string]any, needs ...string) component
 			c.Transform.Patches = append(c.Transform.Patches, e.patches(block)...)
 		}
 	}
+
 	listing := catalogue.All()[p.Listing]
 	if supported, fits := listing.Support(p.Version, e.Facts.Version); !fits {
 		e.Warn(p.lastPath()+".version",

@@ -65,6 +65,7 @@ func (s *Survey) VersionOptions(listingKey, current string) []Option {
 		offered = slices.DeleteFunc(offered, func(v string) bool { return !slices.Contains(listed, v) })
 		offered = append(offered, newest[:min(len(newest), 8)]...)
 	}
+
 	if current != "" {
 		offered = append(offered, current)
 	}

@@ -84,6 +84,7 @@ func (c certificates) allocator(ctx context.Context, s *Settings) []object.Objec
 	if ca == nil {
 		return nil
 	}
+
 	hosts := pki.ServiceHosts(cmp.Or(c.chosen.Text(allocator+"service.name"), "agones-allocator"), c.namespace)
 	if address := cmp.Or(c.chosen.Text(allocator+"service.loadBalancerIP"), s.AllocatorAddress); address != "" {
 		hosts = append(hosts, address)

@@ -35,6 +35,7 @@ func (s *Settings) Offer(_ context.Context, env *spec.Env) {
 		}
 		env.Refuse(at, fmt.Sprintf("the port range runs backwards, from %d to %d", s.MinPort, s.MaxPort), "make minPort no higher than maxPort")
 	}
+
 	env.Check("registry", s.Registry, valid.Registry, "write a host and a path, such as registry.example.com/agones")
 	env.Check("allocatorAddress", s.AllocatorAddress, validAddress, "write the address that you reserved for it")
 	if s.AllocatorAddress != "" {
@@ -68,6 +69,7 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 	if webhook != nil {
 		kit.ReplaceSecret(&c, webhook)
 	}
+
 	for _, namespace := range s.GameServerNamespaces {
 		c.Namespaces = append(c.Namespaces, component.Namespace{Name: namespace, Users: true})
 	}
@@ -101,12 +103,14 @@ func (s *Settings) values(env *spec.Env, namespace string) spec.Values {
 	for _, part := range []string{"controller", "extensions", "allocator", "allocator.processor"} {
 		own.Set("agones."+part+".logLevel", s.LogLevel)
 	}
+
 	for _, image := range []string{"controller", "extensions", "allocator", "processor", "ping"} {
 		own.Set("agones.image."+image+".pullPolicy", s.PullPolicy)
 	}
 	for _, image := range []string{"controller", "extensions", "processor"} { // ping and the allocator take the controller's
 		own.Set("agones.image."+image+".pullSecret", s.PullSecret)
 	}
+
 	if env.Replicas(2) == 1 {
 		for _, part := range []string{"controller", "extensions", "ping", "allocator"} {
 			own.Set("agones."+part+".replicas", 1)

@@ -36,6 +36,7 @@ func guard(ctx context.Context, r spec.Removal) problem.List {
 	case r.DeleteData:
 		return kit.InUse(name, servers, gameServer, "delete the Fleets and GameServers first: once Agones is gone, nothing clears their finalizers")
 	}
+
 	idle := kit.InUse(name, servers, gameServer, "they keep running; to be rid of them, delete them while Agones can still clear their finalizers")
 	for i := range idle {
 		idle[i].Warning = true
@@ -54,6 +55,7 @@ func findings(live *spec.Live) (problems problem.List) {
 			Next: "clear the finalizer agones.dev/controller from the GameServers that are left, then run `meshup apply`",
 		})
 	}
+
 	api := spec.WatchedOne[object.Object](live, object.Ref{APIVersion: "apiregistration.k8s.io/v1", Kind: "APIService", Name: "v1.allocation.agones.dev"})
 	if api == nil {
 		return problems

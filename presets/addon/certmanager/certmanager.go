@@ -71,6 +71,7 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 		c.Probes, c.Notes = probes("default"), []string{"cert-manager: the cluster's own is used"}
 		return []component.Component{c}
 	}
+
 	// The probe does the work of the chart's hook Job, without an image to pull, and on upgrades too.
 	own := spec.Values{}.Set("startupapicheck.enabled", false)
 	if versions.AtLeast(placed.Version, "1.15") {
@@ -78,12 +79,14 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 	} else {
 		own.Set("installCRDs", true)
 	}
+
 	if env.Facts.Autopilot {
 		own.Set("global.leaderElection.namespace", placed.Namespace) // Autopilot lets nobody write to kube-system
 	}
 	if env.Stack.ImageRegistry != "" {
 		own.Set("acmesolver.image.repository", env.Stack.Image("quay.io/jetstack/cert-manager-acmesolver"))
 	}
+
 	if versions.AtLeast(placed.Version, "1.21") {
 		// These are how labels reach the ACME solver's pods.
 		own.Set("global.commonLabels", env.Stack.LabelsExcept("app", "helm.sh/chart",

@@ -46,6 +46,7 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 	for _, secret := range append(secrets, passwords(ctx, env, placed.Namespace, chosen)...) {
 		kit.ReplaceSecret(&c, secret)
 	}
+
 	for _, namespace := range s.namespaces() {
 		c.Namespaces = append(c.Namespaces, component.Namespace{Name: namespace, Users: true})
 	}

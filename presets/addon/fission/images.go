@@ -52,6 +52,7 @@ func (i Images) set(own spec.Values, stack spec.Stack, version string) {
 			own.Set("preUpgradeChecks.repository", upstream) // or it would follow the bundle
 		}
 	}
+
 	if i.Bundle+i.Fetcher+stack.ImageRegistry != "" {
 		registry, path, tag := split(stack.Image(cmp.Or(i.Fetcher, home+"/fission/fetcher")))
 		own.Set("fetcher.imageTag", tag)
@@ -61,6 +62,7 @@ func (i Images) set(own spec.Values, stack spec.Stack, version string) {
 			own.Set("fetcher.image", registry+"/"+path)
 		}
 	}
+
 	for queue, connector := range connectors {
 		if image := i.Connectors[queue]; image+stack.ImageRegistry != "" {
 			registry, path, tag := split(stack.Image(cmp.Or(image, upstream+"/fission/keda-"+connector.image+"-http-connector")))

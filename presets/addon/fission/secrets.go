@@ -31,6 +31,7 @@ func passwords(ctx context.Context, env *spec.Env, namespace string, chosen spec
 			"jwtSigningKey": setting("authentication.jwtSigningKey", kept.Data["jwtSigningKey"], drawn(kept.Data["jwtSigningKey"])),
 		}))
 	}
+
 	if chosen.Get("influxdb.enabled") == true {
 		kept := env.Secret(ctx, namespace, "influxdb", "Opaque")
 		secrets = append(secrets, kept.With(map[string][]byte{

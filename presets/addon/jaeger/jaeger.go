@@ -77,6 +77,7 @@ func (s *Settings) Offer(ctx context.Context, env *spec.Env) {
 	case !s.byOperator() && placed.Chart.Name == name && !versions.AtLeast(placed.Version, "4.0"):
 		env.Refuse("version", "charts before 4.0 install Jaeger 1 with other Services and a Cassandra", "choose 4.0 or later, or `chart: jaeger-operator`")
 	}
+
 	account, collector, query := s.names(env, placed)
 	env.Offers.Tracing = &spec.TracingOffer{
 		Host: collector + "." + placed.Namespace + ".svc.cluster.local", Port: 4317, Namespace: placed.Namespace, ServiceAccount: account,

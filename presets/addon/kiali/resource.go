@@ -28,6 +28,7 @@ func (s *Settings) ownSpec(env *spec.Env, version string) spec.Values {
 	if prometheus := env.Offers.Prometheus; prometheus != nil {
 		own.Set("external_services.prometheus.url", prometheus.URL)
 	}
+
 	internal, external := "internal_url", "external_url"
 	if !versions.AtLeast(version, "2.0") {
 		internal, external = "in_cluster_url", "url"
@@ -38,6 +39,7 @@ func (s *Settings) ownSpec(env *spec.Env, version string) spec.Values {
 		own.Set("external_services.tracing.use_grpc", true).Set("external_services.tracing."+internal,
 			tracing.QueryURL).Set("external_services.tracing."+external, tracing.Link)
 	}
+
 	s.setNamespaces(own, env.Offers.Mesh, version)
 	if !versions.AtLeast(version, "2.12") {
 		setControlPlane(own, env.Offers.Mesh)

@@ -93,6 +93,7 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 	} else {
 		needs = slices.Concat(needs, env.Offers.Mesh.Needs, gateway.Needs)
 	}
+
 	if gateway != nil && s.ServiceType != "" {
 		env.Warn("serviceType", "is Kourier's, and Knative goes through Istio's gateway", "set istio.gateway.serviceType instead")
 	}
@@ -100,6 +101,7 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 		env.Warn("", "under strict mTLS, Knative's activator cannot reach a Knative Service in a meshed namespace",
 			"run Knative Services outside the mesh, or give their namespaces a PERMISSIVE PeerAuthentication")
 	}
+
 	images := imagesOf(workloadsWith(gateway), tagsOf(placed.Version, object.Text(s.Spec, "version")))
 	resource := kit.Resource(resourceRef(s.ServingNamespace), s.ownSpec(env, placed.Version, gateway, images), s.Spec)
 	checkVersion(env, object.Text(resource.Object, "spec", "version"), installed)
@@ -142,6 +144,7 @@ func checkVersion(env *spec.Env, wanted string, installed object.Object) {
 	if installed == nil {
 		return
 	}
+
 	from, err := semver.NewVersion(object.Text(installed.Object, "status", "version"))
 	if err != nil || max(from.Minor(), to.Minor())-min(from.Minor(), to.Minor()) <= 1 {
 		return

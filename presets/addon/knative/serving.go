@@ -20,6 +20,7 @@ func (s *Settings) ownSpec(env *spec.Env, version string, gateway *spec.GatewayO
 	} else {
 		s.useGateway(own, gateway)
 	}
+
 	if env.Stack.ImageRegistry != "" {
 		moved := map[string]string{}
 		for name, image := range images {

@@ -36,12 +36,14 @@ func (s *Settings) Offer(ctx context.Context, env *spec.Env) {
 		env.Offers.Prometheus = &spec.PrometheusOffer{URL: s.URL}
 		return
 	}
+
 	switch {
 	case s.Storage.Size == "" && s.Storage.StorageClass != "":
 		env.Refuse("storage", "has a class but no size", "add size, such as 50Gi")
 	case s.Storage.Size != "" && s.Storage.StorageClass == "" && env.Facts.NoDefaultStorage:
 		env.Refuse("storage", "claims a volume, and the cluster has no default StorageClass", "name one with storageClass, or mark one as the default")
 	}
+
 	placed := s.place(ctx, env)
 	chosen := env.Chosen(placed)
 	offer := &spec.PrometheusOffer{URL: fmt.Sprintf("http://%s.%s.svc:9090", serviceName(chosen), placed.Namespace), Needs: []string{name}}
@@ -107,12 +109,14 @@ func (s *Settings) stack(ctx context.Context, env *spec.Env) component.Component
 			fmt.Sprintf("Grafana's password for %s: kubectl -n %s get secret %s -o jsonpath='{.data.%s}' | base64 -d",
 				adminUser(chosen), placed.Namespace, cmp.Or(secret, grafana), passwordKey(chosen)))
 	}
+
 	c := env.Component(placed, own)
 	kit.KeepHooksOutOfMesh(ctx, env, &c)
 	c.Objects, c.Notes = secrets, notes
 	if !env.Facts.Autopilot && chosen.Get("nodeExporter.enabled") != false {
 		c.Namespaces = []component.Namespace{env.Privileged(ctx, placed.Namespace)}
 	}
+
 	// The chart's hook Job may turn its webhooks from Ignore to Fail.
 	for _, kind := range []string{diff.MutatingWebhooks, diff.ValidatingWebhooks} {
 		c.NotDrift = append(c.NotDrift, diff.Field{Kind: kind, Path: []string{"webhooks", "*", "failurePolicy"}})
@@ -150,6 +154,7 @@ func (s *Settings) values(env *spec.Env) spec.Values {
 		own.Set(pods+".tolerations", env.Stack.PodTolerations())
 		own.Set(pods+".podMetadata.labels", env.Stack.Labels)
 	}
+
 	// Otherwise only those that carry this release's label are read.
 	for _, kind := range []string{"serviceMonitor", "podMonitor", "rule", "probe", "scrapeConfig"} {
 		own.Set("prometheus.prometheusSpec."+kind+"SelectorNilUsesHelmValues", false)
@@ -159,6 +164,7 @@ func (s *Settings) values(env *spec.Env) spec.Values {
 	if env.Facts.Autopilot {
 		unreachable = append(unreachable, "coreDns", "nodeExporter")
 	}
+
 	for _, target := range unreachable {
 		own.Set(target+".enabled", false)
 	}
@@ -167,6 +173,7 @@ func (s *Settings) values(env *spec.Env) spec.Values {
 		own.Set(claim+"accessModes", []string{"ReadWriteOnce"}).Set(claim+"resources.requests.storage", s.Storage.Size).Set(claim+"storageClassName",
 			s.Storage.StorageClass)
 	}
+
 	ini := spec.Values{}.Set("news.news_feed_enabled", false).Set("security.disable_gravatar", true).Set("plugins.public_key_retrieval_disabled", true)
 	for _, check := range []string{"reporting_enabled", "check_for_updates", "check_for_plugin_updates"} {
 		ini.Set("analytics."+check, false)

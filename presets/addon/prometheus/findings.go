@@ -23,6 +23,7 @@ func findings(live *spec.Live) problem.List {
 	if crd == nil {
 		return nil
 	}
+
 	version := object.Annotation(crd, "operator.prometheus.io/version")
 	for _, d := range spec.Watched[*appsv1.Deployment](live, watch.Deployments, entry.Namespace) {
 		if operator := image.TagIn(d, "prometheus-operator"); operator != "" && operator != "latest" && !versions.AtLeast(version, operator) {

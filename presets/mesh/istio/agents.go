@@ -45,6 +45,7 @@ func (s *Settings) cni(ctx context.Context, env *spec.Env, stable Revision) comp
 	case folders != spec.CNIFolders{}:
 		own.Set("cni.cniBinDir", folders.Bin).Set("cni.cniConfDir", folders.Config).Set("cni.chained", true)
 	}
+
 	own.Set("cni.affinity.nodeAffinity", env.OffVirtualNodes(ctx, placed, "cni.affinity", "affinity"))
 	c := env.Component(placed, own)
 	c.Namespaces = []component.Namespace{env.Privileged(ctx, placed.Namespace)}

@@ -26,6 +26,7 @@ func (mesh) Procedure(snapshot spec.Snapshot) (spec.Procedure, error) {
 	if err != nil {
 		return spec.Procedure{}, err
 	}
+
 	switch snapshot.Command {
 	case spec.CanaryStart:
 		return c.start(snapshot.Args[0])

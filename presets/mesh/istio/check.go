@@ -28,6 +28,7 @@ func (s *Settings) fillIn(ctx context.Context, env *spec.Env) {
 	if env.Stack.Platform == "openshift" && s.CNI == nil {
 		s.CNI = &spec.Chart{}
 	}
+
 	if len(s.Revisions) == 0 {
 		implied := Revision{index: -1}
 		if s.Istiod == nil || s.Istiod.Version == "" {
@@ -38,6 +39,7 @@ func (s *Settings) fillIn(ctx context.Context, env *spec.Env) {
 		}
 		s.Revisions = []Revision{implied}
 	}
+
 	for i, r := range s.Revisions {
 		if r.Version == "" && r.Name != "" && (s.Istiod == nil || s.Istiod.Version == "") {
 			if installed := env.Installed(ctx, s.Namespace, cmp.Or(r.ReleaseName, istiodName(r.Name))); installed != nil {
@@ -56,6 +58,7 @@ func (s *Settings) check(env *spec.Env) {
 	if s.Istiod != nil && s.Istiod.Namespace != "" && s.Istiod.Namespace != s.Namespace {
 		env.Refuse("istiod.namespace", "differs from the control plane's namespace, "+s.Namespace, "set istio.namespace instead")
 	}
+
 	for path, block := range map[string]*spec.Chart{"base": s.Base, "istiod": s.Istiod} {
 		if block != nil && !block.On() {
 			env.Refuse(path+".enabled", "Istio cannot run without it", "remove this key")

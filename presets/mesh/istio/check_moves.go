@@ -86,6 +86,7 @@ func (s *Settings) refuseUnshift(ctx context.Context, env *spec.Env) {
 			undone = append(undone, namespace)
 		}
 	}
+
 	if len(undone) > 0 {
 		env.Fail(problem.Problem{
 			At: env.Doc.At(env.Path("shifted")), Object: "istio.shifted", Flag: problem.AllowDowngrade,

@@ -43,6 +43,7 @@ func (s *Settings) Offer(ctx context.Context, env *spec.Env) {
 	for _, name := range slices.Concat(s.Inject, s.Shifted, s.gatewayNamespaces()) {
 		env.Prefetch(ctx, object.Namespace(name))
 	}
+
 	env.Prefetch(ctx, object.Secret(s.Namespace, caSecret))
 	s.checkSkew(env)
 	s.checkJumps(ctx, env)
@@ -77,6 +78,7 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 		base.Needs = []string{istiodName(stable.Name)}
 		components = []component.Component{early, base}
 	}
+
 	if s.Mode == ambient {
 		if api, ours := gatewayapi.Component(ctx, env, gatewayAPIFor(base.Version)); ours {
 			components = append(components, api)
@@ -87,6 +89,7 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 		components = append(components, authority)
 		beforeIstiod = append(beforeIstiod, authority.Name)
 	}
+
 	istiods := map[string]component.Component{}
 	for _, r := range s.Active() {
 		istiods[r.Name] = s.istiod(ctx, env, r, beforeIstiod)
@@ -102,6 +105,7 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 		components = append(components, s.ztunnel(ctx, env, stable))
 		nodeAgents = append(nodeAgents, ztunnelName)
 	}
+
 	components = append(components, s.tags(ctx, env, istiods, nodeAgents)...)
 	components = append(components, s.gatewayComponents(ctx, env, base.Version)...)
 	components = append(components, s.peerAuthentication(ctx, env, istiods[stable.Name])...)
@@ -136,6 +140,7 @@ func (s *Settings) base(ctx context.Context, env *spec.Env, stable Revision) com
 	for _, r := range s.Active() {
 		served = append(served, r.Version)
 	}
+
 	if installed := env.Installed(ctx, placed.Namespace, placed.ReleaseName); installed != nil {
 		served = append(served, installed.Version())
 	}
@@ -182,6 +187,7 @@ func (s *Settings) istiod(ctx context.Context, env *spec.Env, r Revision, needs 
 	if r.Name != defaultName {
 		own.Set("revision", r.Name)
 	}
+
 	if s.hasCNI() && versions.AtLeast(r.Version, "1.22") {
 		own.Set("pilot.cni.enabled", true)
 	} else if s.hasCNI() {
@@ -190,6 +196,7 @@ func (s *Settings) istiod(ctx context.Context, env *spec.Env, r Revision, needs 
 	if namespace := s.agentNamespace(env, s.Ztunnel); s.Mode == ambient && (namespace != s.Namespace || env.Stack.Platform == "openshift") {
 		own.Set("pilot.trustedZtunnelNamespace", namespace)
 	}
+
 	placed := env.Place(ctx, s.release(istiodName(r.Name), "istiod", r.Version, blocks...))
 	tracing := withTracing(own, env.Chosen(placed), env.Offers.Tracing)
 	c := env.Component(placed, own, needs...)

@@ -61,6 +61,7 @@ func (p *proxies) danglingLabels() (problems problem.List) {
 			})
 		}
 	}
+
 	for _, d := range watch.ByName(spec.Watched[*appsv1.Deployment](p.live, watch.Deployments, "")) {
 		template := &d.Spec.Template
 		if name := template.Labels[revLabel]; name != "" && p.resolve(name) == "" && template.Labels[injectLabel] != "false" {

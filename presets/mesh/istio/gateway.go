@@ -167,6 +167,7 @@ func (s *Settings) sharedGateway(env *spec.Env, g gateway, offer *spec.GatewayOf
 	if stable, _ := s.WithRole(Stable); versions.AtLeast(crdVersion, "1.22") && versions.AtLeast(stable.Version, "1.22") {
 		ref.APIVersion = "networking.istio.io/v1"
 	}
+
 	hosts, credential := shared.Hosts, cmp.Or(shared.CredentialName, g.component)
 	if len(hosts) == 0 {
 		hosts = []string{"*"}

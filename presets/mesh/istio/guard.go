@@ -47,6 +47,7 @@ func guard(ctx context.Context, removal spec.Removal) (problems problem.List) {
 			})
 		}
 	}
+
 	for _, entry := range removal.Going {
 		problems = append(problems, g.gatewayInUse(ctx, entry)...)
 	}

@@ -42,6 +42,7 @@ func (s *Settings) refuseOldImages(env *spec.Env, c component.Component) {
 	if old == "" || old == c.Version {
 		return
 	}
+
 	for _, key := range slices.Concat(tagKeys, imageKeys) {
 		value, at, set := kit.UserValue(c, key)
 		image := fmt.Sprint(value)

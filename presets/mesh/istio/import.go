@@ -55,6 +55,7 @@ func importReleases(ctx context.Context, i *spec.Import) {
 		m.Namespace = stable.Namespace()
 		i.Set("namespace", m.Namespace)
 	}
+
 	m.takeRevisions()
 	m.takeAgents(stable)
 	m.takeGateways()
@@ -169,6 +170,7 @@ func (m *importer) assignRoles() {
 			stable = i
 		}
 	}
+
 	m.roles = map[string]string{Stable: byVersion[stable]}
 	if stable > 0 {
 		m.roles[OldStable] = byVersion[stable-1]
@@ -204,6 +206,7 @@ func (m *importer) takeRevisions() {
 			m.Set("tags."+tag.key, *tag.name)
 		}
 	}
+
 	for index, name := range slices.Sorted(maps.Keys(m.istiods)) {
 		f, r := m.istiods[name], Revision{Role: roleOf[name]}
 		if name != NameFor(f.Version()) {

@@ -68,6 +68,7 @@ func (s *Settings) namespaces(ctx context.Context, env *spec.Env) []component.Co
 			c.Relabels = append(c.Relabels, relabel(ref, "", s.Tags.Canary))
 		}
 	}
+
 	for _, key := range slices.Sorted(maps.Keys(originals)) {
 		c.Relabels = append(c.Relabels, s.restore(ctx, env, originals[key])...)
 	}
@@ -110,6 +111,7 @@ func (s *Settings) followers(ctx context.Context, env *spec.Env, index int, name
 		}
 		return nil
 	}
+
 	injection := object.Label(live, injectionLabel)
 	switch {
 	case injection == "enabled", injection == "" && object.Label(live, revLabel) != "":
@@ -120,6 +122,7 @@ func (s *Settings) followers(ctx context.Context, env *spec.Env, index int, name
 		object.SetLabel(live, revLabel, s.Tags.Stable)
 		return []object.Object{live}
 	}
+
 	env.Refuse("shifted."+strconv.Itoa(index),
 		"namespace "+name+" is not in the mesh, so there is nothing to shift",
 		"add it to istio.inject first, or leave it out")
@@ -137,6 +140,7 @@ func (s *Settings) restore(ctx context.Context, env *spec.Env, o original) []com
 	if now != s.Tags.Canary && (o.Repinned == "" || now != o.Repinned) {
 		return nil
 	}
+
 	wanted := o.Revision
 	stable, _ := s.WithRole(Stable)
 	if old, promoted := s.WithRole(OldStable); promoted && old.Name == o.Revision && o.Injection == "" {
@@ -144,6 +148,7 @@ func (s *Settings) restore(ctx context.Context, env *spec.Env, o original) []com
 	} else if o.Repinned == stable.Name {
 		return nil // the old revision is retired, and the pin stays where it was moved
 	}
+
 	if o.Ref.Kind == "Gateway" && followsDefault(wanted) && s.mayShareDefault(env) {
 		wanted = s.Tags.Stable
 	}

@@ -194,6 +194,7 @@ func describe(s *spec.Survey) []string {
 	for _, r := range settings.Active() {
 		lines = append(lines, fmt.Sprintf("  %s, %s", r.Version, r.Role))
 	}
+
 	var extras []string
 	if settings.hasCNI() {
 		extras = append(extras, "CNI")

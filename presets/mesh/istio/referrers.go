@@ -50,6 +50,7 @@ func findReferrers(ctx context.Context, cluster kube.Reader, name string) ([]obj
 			return err
 		})
 	}
+
 	err := group.Wait()
 	if name == defaultName && err == nil {
 		var enabled []object.Object

@@ -48,6 +48,7 @@ func (s *Settings) checkSkew(env *spec.Env) {
 			tooFar(r, stable.Version, s.widestHop(), "in one upgrade")
 		}
 	}
+
 	if tag, ok := env.Inventory.Entry(tagName(s.Tags.Stable)); ok {
 		tooFar(stable, tag.Version, s.widestHop(), "in one upgrade")
 	}

@@ -28,6 +28,7 @@ func (s *Settings) tags(ctx context.Context, env *spec.Env, istiods map[string]c
 	if s.tagsDefault(ctx, env) {
 		add(defaultName, stable).Release.Rename = s.inheritedInjector(ctx, env)
 	}
+
 	for _, r := range s.Active() {
 		for _, tag := range r.Tags {
 			add(tag, r).Release.Rewindable = true
@@ -36,6 +37,7 @@ func (s *Settings) tags(ctx context.Context, env *spec.Env, istiods map[string]c
 	for _, role := range []string{Stable, Canary, OldStable} {
 		env.Remember("role/"+role, s.Tags.Of(role))
 	}
+
 	for _, role := range []string{Canary, OldStable} {
 		tag := s.Tags.Of(role)
 		r, ok := s.WithRole(role)

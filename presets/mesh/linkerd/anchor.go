@@ -28,6 +28,7 @@ func (t *trust) useOwnAnchor(ctx context.Context) {
 	default:
 		t.publish([]*x509.Certificate{lead.Cert}, lead.Cert)
 	}
+
 	if signer == nil {
 		t.cannotSign()
 		return
@@ -38,6 +39,7 @@ func (t *trust) useOwnAnchor(ctx context.Context) {
 		t.env.Warn("identity", "the issuer has expired, and a proxy whose certificate ran out with it may not get a new one unaided",
 			"restart any pod that goes on failing, or run `meshup certs rotate anchor`, which restarts them all")
 	}
+
 	if t.mode == byCertManager {
 		t.requestIssuer(ctx, request, signer, replace)
 	} else {
@@ -136,6 +138,7 @@ func (t *trust) anchors() (signer, lead *pki.Pair) {
 		t.env.Refuse("identity", t.anchorStore.ref.String()+" holds no trust anchor that can still sign an issuer", "delete it to have a new one made")
 		return nil, nil
 	}
+
 	if current != nil {
 		t.write(t.anchorStore, tlsData(current))
 	}

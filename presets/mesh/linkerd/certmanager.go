@@ -41,6 +41,7 @@ func (rc *releaseCerts) request(ctx context.Context, secret stored, authority st
 	if r.Role == pki.Intermediate {
 		fields.Set("isCA", true).Set("usages", []string{"cert sign", "crl sign", "server auth", "client auth"})
 	}
+
 	if current := secret.tls(); replace && current != nil {
 		fields.Set("subject.serialNumber", pki.Fingerprint(current.Cert))
 	} else if live := rc.env.Get(ctx, ref); live != nil {

@@ -34,12 +34,14 @@ func (s *Settings) check(env *spec.Env) {
 			env.Refuse("clusterNetworks."+strconv.Itoa(i), strconv.Quote(network)+" is not a range", "write one such as 10.0.0.0/8")
 		}
 	}
+
 	for i, name := range s.Inject {
 		holdsCNI := name == cniName || s.CNI != nil && name != "" && name == s.CNI.Namespace
 		if slices.Contains(neverInjected, name) || name == s.plane.Namespace || holdsCNI {
 			env.Refuse("inject."+strconv.Itoa(i), "Linkerd never injects pods in "+name, "remove it from the list")
 		}
 	}
+
 	s.Inject = env.UserNamespaces("inject", s.Inject, env.CheckLabel)
 	if s.HA && tooFewNodes(len(env.Facts.Nodes), env.Facts.Autoscaled) {
 		env.Refuse("ha", fmt.Sprintf("needs %d nodes, one for each replica, and the cluster has %s", haNodes, text.Count(len(env.Facts.Nodes), "node")),
@@ -69,6 +71,7 @@ func (i Identity) check(env *spec.Env) {
 			env.Refuse("identity."+setting.key, "is less than an hour", "write a lifetime such as 8760h")
 		}
 	}
+
 	if i.IssuerValidity > i.anchorLifetime() {
 		cause := fmt.Sprintf("the issuer would outlive its trust anchor: %s against %s", hours(i.IssuerValidity), hours(i.anchorLifetime()))
 		env.Refuse("identity.issuerValidity", cause, "shorten it, or lengthen anchorValidity")

@@ -82,6 +82,7 @@ func (p *proxies) Certificates() []spec.Certificate {
 			certificates = append(certificates, certificateIn(secret, r.NotAfter, r.Request != ""))
 		}
 	}
+
 	if recalled["managedBy"] == "" {
 		certificates = append(certificates, p.othersIssuer()...)
 	}
@@ -116,6 +117,7 @@ func ReadCertificates(ctx context.Context, cluster kube.Reader) ([]spec.Certific
 	for _, w := range webhooks[controlPlaneName] {
 		refs = append(refs, object.Secret(namespace, w.secret()))
 	}
+
 	extensions, err := cluster.List(ctx, "apps/v1", "Deployment", "", extensionLabel)
 	if err != nil {
 		return nil, err
@@ -127,6 +129,7 @@ func ReadCertificates(ctx context.Context, cluster kube.Reader) ([]spec.Certific
 			}
 		}
 	}
+
 	get := func(ctx context.Context, ref object.Ref) object.Object {
 		live, failure := cluster.Get(ctx, ref)
 		err = cmp.Or(err, failure)
@@ -136,6 +139,7 @@ func ReadCertificates(ctx context.Context, cluster kube.Reader) ([]spec.Certific
 	if published := get(ctx, object.ConfigMap(namespace, rootsMap)); published != nil {
 		certificates = anchorCertificates(parseRoots(object.Text(published.Object, "data", rootsKey)))
 	}
+
 	for _, ref := range refs {
 		secret := readStored(ctx, get, ref)
 		if chain := parseRoots(string(secret.data("tls.crt")) + string(secret.data(chartCert))); len(chain) > 0 {

@@ -33,12 +33,14 @@ func (s *Settings) extensions(ctx context.Context, env *spec.Env, mode string) (
 		e.notes = []string{fmt.Sprintf("Linkerd's dashboard: kubectl -n %s port-forward service/web 8084", e.namespace)}
 		components = append(components, e.components(s.HA)...)
 	}
+
 	if multicluster := s.Extensions.Multicluster; multicluster != nil && multicluster.On() {
 		e := s.extension(ctx, env, multiclusterName, &multicluster.Chart, mode)
 		e.own.Set("identityTrustDomain", trustDomain).Set("gateway.serviceType", multicluster.ServiceType)
 		e.notes = []string{"Linkerd multicluster: link clusters that share this trust anchor with `linkerd multicluster link-gen`"}
 		components = append(components, e.components(s.HA)...)
 	}
+
 	if s.Extensions.Jaeger.Present() {
 		e := s.extension(ctx, env, jaegerName, s.Extensions.Jaeger, mode)
 		e.own.Set("clusterDomain", domain).Set("webhook.collectorSvcAddr", "collector."+e.namespace+":4317")

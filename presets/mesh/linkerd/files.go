@@ -27,6 +27,7 @@ func (t *trust) useFiles() {
 	if !t.checkIssuer(issuer, lead) {
 		return
 	}
+
 	inUse := rootOf(t.issuer, t.roots)
 	moves := inUse != nil && !inUse.Equal(lead) || len(t.roots) > 0 && !slices.ContainsFunc(t.roots, lead.Equal)
 	switch {
@@ -38,6 +39,7 @@ func (t *trust) useFiles() {
 	case t.phase(spec.RotateIssuer) != "" && t.issuer != nil && t.issuer.Cert.Equal(issuer.Cert):
 		t.refuseSameIssuer()
 	}
+
 	t.publish(roots, lead)
 	if t.rotation == phaseTrust {
 		t.keepIssuerAsItIs()

@@ -204,6 +204,7 @@ func (t *trust) publish(wanted []*x509.Certificate, lead *x509.Certificate) {
 	case phaseRenew:
 		wanted = slices.Insert(others, 0, lead)
 	}
+
 	if t.rotation == phaseSwitch {
 		// A mounted Secret takes a minute or two to follow. A new pod is sure to sign with the new issuer.
 		t.own.Set("identity.podAnnotations", map[string]string{"meshup.io/trust-anchor": pki.Fingerprint(lead)})

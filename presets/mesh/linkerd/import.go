@@ -19,6 +19,7 @@ func importReleases(ctx context.Context, i *spec.Import) {
 	if len(running) == 0 {
 		return
 	}
+
 	name, namespace := helm.Owner(running[0])
 	releases := i.Releases(controlPlaneName)
 	at := slices.IndexFunc(releases, func(f *spec.Foreign) bool { return f.Name() == name && f.Namespace() == namespace })
@@ -26,6 +27,7 @@ func importReleases(ctx context.Context, i *spec.Import) {
 		refuseUnadoptable(ctx, i.Env, running[0])
 		return
 	}
+
 	plane := releases[at]
 	i.Take("", plane, spec.Release{Namespace: catalogue.All()[controlPlaneName].Namespace, ReleaseName: controlPlaneName})
 	for _, key := range identityValues {

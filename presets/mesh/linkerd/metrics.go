@@ -24,6 +24,7 @@ func monitors(namespace string) []object.Object {
 	for _, kind := range []string{"deployment", "statefulset", "daemonset", "replicaset", "replicationcontroller", "cronjob"} {
 		proxyRules = append(proxyRules, rule("replace", podLabel+"linkerd_io_proxy_"+kind, "targetLabel", kind))
 	}
+
 	proxyRules = append(proxyRules, map[string]any{"action": "labelmap", "regex": podLabel + "linkerd_io_(control_plane_.+|workload_ns|extension)"})
 	return []object.Object{
 		monitor("linkerd-controller", map[string]any{"matchNames": []string{namespace}}, meshed,

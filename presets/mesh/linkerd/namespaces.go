@@ -60,6 +60,7 @@ func (s *Settings) namespaces(ctx context.Context, env *spec.Env) []component.Co
 		}
 		c.Namespaces = append(c.Namespaces, namespace)
 	}
+
 	if len(c.Namespaces)+len(known.Namespaces) == 0 {
 		return nil
 	}

@@ -30,12 +30,14 @@ func (s *Settings) clusterNetworks(ctx context.Context, env *spec.Env, chosen sp
 		}
 		return ""
 	}
+
 	if len(s.ClusterNetworks) > 0 {
 		if missing := uncovered(used, s.ClusterNetworks); len(missing) > 0 {
 			env.Refuse("clusterNetworks", "leaves out "+strings.Join(missing, ", ")+", where the cluster has pods or Services", "add it, or remove this key")
 		}
 		return strings.Join(s.ClusterNetworks, ",")
 	}
+
 	// A range stays once it is added, or nodes that come and go would restart the control plane.
 	added := valid.Items(env.Recall()["networks"])
 	added = append(added, uncovered(used, slices.Concat(privateNetworks, added))...)

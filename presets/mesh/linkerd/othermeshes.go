@@ -47,6 +47,7 @@ func withoutHelm(identity object.Object) spec.HandOver {
 			"then run this again for the steps that hand it to Helm", tag, milestones[0])
 		return p
 	}
+
 	install := func(chart string) string {
 		return fmt.Sprintf("helm install %[1]s %[1]s --repo %s --version %s -n %s --take-ownership", chart, catalogue.All()[chart].Repo, version, namespace)
 	}
@@ -55,6 +56,7 @@ func withoutHelm(identity object.Object) spec.HandOver {
 	if !versions.AtLeast(version, firstWithoutGatewayAPI) { // or Helm would put the chart's old copies over the cluster's
 		crds += " --set enableHttpRoutes=false,enableTlsRoutes=false,enableTcpRoutes=false"
 	}
+
 	if strings.HasPrefix(object.Annotation(identity, "linkerd.io/created-by"), "linkerd/cli") {
 		// A pipe keeps the issuer's key off the disk.
 		plane = fmt.Sprintf("kubectl -n %s get secret linkerd-config-overrides -o jsonpath='{.data.linkerd-config-overrides}' | base64 -d | %s -f -",

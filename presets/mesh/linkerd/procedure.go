@@ -13,6 +13,7 @@ func (mesh) Procedure(snapshot spec.Snapshot) (spec.Procedure, error) {
 			Next: "run `meshup apply` first, after `meshup import` if Helm installed it",
 		}
 	}
+
 	switch snapshot.Command {
 	case spec.RotateWebhooks:
 		return rotateWebhooks(snapshot), nil

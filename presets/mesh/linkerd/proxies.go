@@ -63,6 +63,7 @@ func observe(live *spec.Live) *proxies {
 			p.version = d.Spec.Template.Annotations[versionAnnotation]
 		}
 	}
+
 	if len(p.plane) == 0 {
 		return nil
 	}
@@ -71,6 +72,7 @@ func observe(live *spec.Live) *proxies {
 		p.roots = parseRoots(published.Data[rootsKey])
 		p.rootsWritten = writtenByOthers(published)
 	}
+
 	for _, o := range live.Planned {
 		if object.RefOf(o) == ref {
 			p.roots = parseRoots(object.Text(o.Object, "data", rootsKey))

@@ -52,6 +52,7 @@ func upgrade(snapshot spec.Snapshot) (spec.Procedure, error) {
 			Restarts: spec.Selection{Applications: true, Namespaces: wave},
 		})
 	}
+
 	phases = append(phases, spec.Phase{
 		PhaseID:  spec.PhaseID{Command: spec.Upgrade, Name: "rest"},
 		Title:    "Restart the other workloads, gateways last",
@@ -60,6 +61,7 @@ func upgrade(snapshot spec.Snapshot) (spec.Procedure, error) {
 	for i := range phases {
 		phases[i].Undo = spec.CanaryRollback
 	}
+
 	procedure := spec.Procedure{Title: "Upgrade Linkerd to " + to, Args: []string{to}, From: from, To: to, Phases: phases}
 	if snapshot.Resumed() == nil && from != to { // one that is taken up again has been checked
 		procedure.Move = &spec.Move{From: from, To: to}

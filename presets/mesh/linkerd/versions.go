@@ -66,6 +66,7 @@ func (s *Settings) checkSkew(ctx context.Context, env *spec.Env) {
 			"go "+strings.Join(way, " → ")+", with `meshup restart` after each")
 		return
 	}
+
 	behind, err := env.Reader().Sift(ctx, "v1", "Pod", meshedLabel, func(pod object.Object) bool {
 		return object.Runs(pod) && milestonesReached(to)-milestonesReached(chartVersion(object.Annotation(pod, versionAnnotation))) > 1
 	})

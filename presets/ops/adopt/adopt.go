@@ -61,6 +61,7 @@ func Adopt(ctx context.Context, world spec.World, planner *plan.Planner, base *c
 			d.problems = append(d.problems, env.Problems...)
 		}
 	}
+
 	adoption := &Adoption{}
 	taken := slices.DeleteFunc(foreign, func(f *spec.Foreign) bool { return f.Block == nil })
 	for _, f := range taken {
@@ -69,6 +70,7 @@ func Adopt(ctx context.Context, world spec.World, planner *plan.Planner, base *c
 			Name: f.Name(), Namespace: f.Namespace(), Chart: f.Chart(), Version: f.Version(), Block: f.Block.String(), Secrets: d.writeValues(f),
 		})
 	}
+
 	if len(taken) > 0 && d.problems.Err() == nil {
 		built := d.config.Build(ctx, world)
 		d.fail(built.Problems.Err())
@@ -168,6 +170,7 @@ func (d *draft) findPins(ctx context.Context, planner *plan.Planner, components 
 			}
 		}
 	}
+
 	all.Wait()
 	for i, err := range errs {
 		for _, p := range problem.From(err) {

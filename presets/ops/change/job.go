@@ -40,6 +40,7 @@ func draft(ctx context.Context, intent Intent, file *config.Config, now state, h
 			return j, err
 		}
 	}
+
 	switch intent.Command {
 	case spec.Apply:
 		j.base, j.procedure = intent.Config, applying(intent, now.Inventory)

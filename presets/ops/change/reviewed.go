@@ -169,6 +169,7 @@ func (r *Reviewed) differences(c *Change) problem.List {
 	if now.Stored != r.Stored {
 		moved = append(moved, "another config has been applied to the cluster")
 	}
+
 	for _, name := range keysOf(r.Components, now.Components) {
 		for _, difference := range r.Components[name].differences(now.Components[name]) {
 			moved = append(moved, name+": "+difference)
@@ -177,6 +178,7 @@ func (r *Reviewed) differences(c *Change) problem.List {
 	if len(moved) == 0 {
 		return nil
 	}
+
 	return problem.List{{
 		Object: "the saved plan", Cause: "is no longer what would happen, so nothing is applied", Evidence: problem.Some(moved),
 		Next: "plan again with `meshup plan --out FILE`, and have that reviewed",
@@ -196,6 +198,7 @@ func (then reviewedComponent) differences(now reviewedComponent) (moved []string
 	case then.Chart != now.Chart:
 		return []string{"its chart has other files than it had"}
 	}
+
 	for _, key := range keysOf(then.Secrets, now.Secrets) {
 		if then.Secrets[key] != now.Secrets[key] {
 			moved = append(moved, fmt.Sprintf("the secret value %s would come from %s, not %s", key, now.Secrets[key], then.Secrets[key]))
@@ -212,6 +215,7 @@ func (then reviewedComponent) differences(now reviewedComponent) (moved []string
 			moved = append(moved, name+" would be written differently")
 		}
 	}
+
 	if len(moved) == 0 && then.Action != now.Action {
 		moved = append(moved, fmt.Sprintf("the plan had %s, and it would now be %s", then.Action, now.Action))
 	}

@@ -53,6 +53,7 @@ func (c *Change) WithValues(name string, edited []byte) (Intent, error) {
 			}
 		}
 	}
+
 	for _, leaf := range after {
 		if slices.ContainsFunc(before, func(was values.Leaf) bool { return reflect.DeepEqual(was, leaf) }) {
 			continue

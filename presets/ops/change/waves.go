@@ -43,6 +43,7 @@ func (j job) waves(ctx context.Context, now state, live spec.Live, observed spec
 			})
 		}
 	}
+
 	if len(waves) == 0 {
 		waves = [][]string{{first}}
 	}

@@ -69,6 +69,7 @@ func (u *User) KeepCreatingPods(namespaces ...string) (stop func() int) {
 			}
 		})
 	}
+
 	stop = func() int {
 		cancel()
 		all.Wait()

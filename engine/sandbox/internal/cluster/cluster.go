@@ -67,6 +67,7 @@ func New(config *rest.Config) (*Cluster, error) {
 	if c.Dynamic, err = dynamic.NewForConfig(config); err != nil {
 		return nil, err
 	}
+
 	extensions, err := apiextensions.NewForConfig(config)
 	if err != nil {
 		return nil, err

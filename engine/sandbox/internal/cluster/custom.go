@@ -86,6 +86,7 @@ func (c *Custom) follow(ctx context.Context, client dynamic.Interface, crd *apie
 		}
 		ctx, next.stop = context.WithCancel(ctx)
 	}
+
 	c.current.Store(next)
 	if old != nil {
 		old.stop()

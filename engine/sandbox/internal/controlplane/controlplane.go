@@ -125,6 +125,7 @@ func (c *ControlPlane) Start(ctx context.Context) error {
 	if err := errors.Join(c.run(controllerManager, controllerManagerFlags()), c.run(scheduler, clientFlags())); err != nil {
 		return err
 	}
+
 	return c.await(ctx, "the controller manager", func(ctx context.Context) error {
 		_, err := c.client.CoreV1().ServiceAccounts("default").Get(ctx, "default", metav1.GetOptions{})
 		return err

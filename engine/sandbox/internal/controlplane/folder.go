@@ -24,6 +24,7 @@ func newFolder() (dir string, remove func(), err error) {
 	if dir, err = os.MkdirTemp(parent, folderPattern); err != nil {
 		return "", nil, err
 	}
+
 	// The lock gets its name only once it is held, or another sandbox could take the folder for abandoned.
 	lock := flock.New(filepath.Join(dir, lockName+".new"))
 	remove = func() {

@@ -38,6 +38,7 @@ func findPrograms() (map[string]string, error) {
 		}
 		paths[name] = path
 	}
+
 	if len(missing) > 0 {
 		return nil, problem.Problem{
 			Object: "sandbox",

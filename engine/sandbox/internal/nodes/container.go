@@ -75,6 +75,7 @@ func (s *step) run(ctx context.Context, c *container, spec *corev1.Container, fi
 	if finishes {
 		crashes = append(crashes, fault.FailJob)
 	}
+
 	crash := s.cluster.Faults.OnContainer(s.pod, spec.Name, crashes...)
 	if c.state.Running == nil {
 		if wait := time.Until(c.restartAt); crash != nil && wait > 0 {
@@ -87,6 +88,7 @@ func (s *step) run(ctx context.Context, c *container, spec *corev1.Container, fi
 			s.event(ctx, spec.Name, corev1.EventTypeWarning, "Unhealthy", "Startup probe failed: connect: connection refused")
 		}
 	}
+
 	if crash != nil {
 		s.crash(ctx, c, spec, crash)
 		return

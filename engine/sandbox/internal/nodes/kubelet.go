@@ -98,6 +98,7 @@ func (k *Kubelet) sync(ctx context.Context, name cache.ObjectName) error {
 	if k.isDown(pod.Spec.NodeName) {
 		return k.markUnready(ctx, pod)
 	}
+
 	client := k.cluster.Client.CoreV1().Pods(pod.Namespace)
 	if pod.DeletionTimestamp != nil {
 		if grace := pod.DeletionGracePeriodSeconds; grace != nil && *grace == 0 {
@@ -145,6 +146,7 @@ func (k *Kubelet) admit(name cache.ObjectName, pod *corev1.Pod) *podState {
 	if pod.Spec.HostNetwork {
 		state.ip = state.hostIP
 	}
+
 	for _, spec := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		state.containers[spec.Name] = &container{state: waiting(reasonCreating, "")}
 	}

@@ -51,12 +51,14 @@ func (k *Kubelet) serveLog(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
+
 	w.Header().Set("Content-Type", "text/plain")
 	since, timestamps := sinceOf(query), query.Get("timestamps") == "true"
 	lines, next, more := log.read(0)
 	if tail, err := strconv.Atoi(query.Get("tailLines")); err == nil {
 		lines = lines[max(0, len(lines)-tail):]
 	}
+
 	budget, err := strconv.Atoi(query.Get("limitBytes"))
 	if err != nil {
 		budget = math.MaxInt

@@ -108,6 +108,7 @@ func (s *step) phase() corev1.PodPhase {
 			failed = true
 		}
 	}
+
 	switch {
 	case running:
 		return corev1.PodRunning

@@ -75,6 +75,7 @@ func (s *step) lookUp(ctx context.Context, ref reference) (hasKey bool, err erro
 		_, hasKey = secret.Data[ref.key]
 		return hasKey, nil
 	}
+
 	configMap, ok := s.cluster.ConfigMaps.Get(namespace, ref.name)
 	if !ok {
 		if configMap, err = core.ConfigMaps(namespace).Get(ctx, ref.name, metav1.GetOptions{}); err != nil {
@@ -124,6 +125,7 @@ func envReferences(spec *corev1.Container) []reference {
 			references = append(references, reference{kind: kindConfigMap, name: v.Name, optional: v.Optional})
 		}
 	}
+
 	for _, env := range spec.Env {
 		if env.ValueFrom == nil {
 			continue

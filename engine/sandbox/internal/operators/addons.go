@@ -89,6 +89,7 @@ func knativeStatus(object *unstructured.Unstructured, operator *corev1.Pod) any 
 	if strings.Count(wanted, ".") == 1 {
 		wanted += ".0"
 	}
+
 	reason, refusal := "", ""
 	from, fromErr := version.ParseGeneric(installed)
 	to, toErr := version.ParseGeneric(wanted)
@@ -98,6 +99,7 @@ func knativeStatus(object *unstructured.Unstructured, operator *corev1.Pod) any 
 	} else {
 		installed = wanted
 	}
+
 	return map[string]any{
 		"version": installed, "observedGeneration": object.GetGeneration(),
 		"conditions": []metav1.Condition{

@@ -133,6 +133,7 @@ func (b *bundles) callers() []caller {
 		}
 		callers = append(callers, c)
 	}
+
 	for _, config := range b.Validators.List() {
 		c := caller{Object: config, resource: validatorResource}
 		for i, webhook := range config.Webhooks {
@@ -140,6 +141,7 @@ func (b *bundles) callers() []caller {
 		}
 		callers = append(callers, c)
 	}
+
 	for _, crd := range b.CRDs.List() {
 		if webhook := crd.Spec.Conversion.Webhook; webhook != nil && webhook.ClientConfig.Service != nil {
 			config := webhook.ClientConfig
@@ -147,6 +149,7 @@ func (b *bundles) callers() []caller {
 			callers = append(callers, caller{crd, crdResource, []slot{{"/spec/conversion/webhook/clientConfig/caBundle", config.CABundle, service}}})
 		}
 	}
+
 	for _, api := range b.apiServices.List() {
 		service := types.NamespacedName{Namespace: text(api, "spec", "service", "namespace"), Name: text(api, "spec", "service", "name")}
 		if insecure, _, _ := unstructured.NestedBool(api.Object, "spec", "insecureSkipTLSVerify"); service.Name != "" && !insecure {

@@ -92,6 +92,7 @@ func (c *certificate) issue(secret *corev1.Secret, old *pki.Pair, signer authori
 	if err != nil {
 		return nil, err
 	}
+
 	if c.Spec.PrivateKey.Encoding == "PKCS8" {
 		der, err := x509.MarshalPKCS8PrivateKey(key)
 		if err != nil {
@@ -99,6 +100,7 @@ func (c *certificate) issue(secret *corev1.Secret, old *pki.Pair, signer authori
 		}
 		pair.KeyPEM = pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})
 	}
+
 	if signer.pair == nil {
 		signer.root = pair.CertPEM
 	}
@@ -107,6 +109,7 @@ func (c *certificate) issue(secret *corev1.Secret, old *pki.Pair, signer authori
 	for name, value := range c.Spec.SecretTemplate.Labels {
 		metav1.SetMetaDataLabel(&secret.ObjectMeta, name, value)
 	}
+
 	for name, value := range c.Spec.SecretTemplate.Annotations {
 		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, name, value)
 	}
@@ -145,6 +148,7 @@ func (c *certificate) template() *x509.Certificate {
 	for _, address := range c.Spec.IPAddresses {
 		template.IPAddresses = append(template.IPAddresses, net.ParseIP(address))
 	}
+
 	if c.Spec.IsCA {
 		template.KeyUsage |= x509.KeyUsageCertSign | x509.KeyUsageCRLSign
 	}

@@ -112,6 +112,7 @@ func (m *certManager) authorityOf(issuer *unstructured.Unstructured, ownNamespac
 	if name == "" {
 		return authority{}, errors.New("the sandbox simulates only selfSigned and CA issuers")
 	}
+
 	secret, ok := m.Secrets.Get(cmp.Or(issuer.GetNamespace(), ownNamespace), name)
 	if !ok {
 		return authority{}, fmt.Errorf("secret %q not found", name)
@@ -154,6 +155,7 @@ func (m *certManager) reconcileCertificate(ctx context.Context, object *unstruct
 	if cluster.IgnoreNotFound(err) != nil {
 		return err
 	}
+
 	status := c.Status
 	status.Conditions = slices.Clone(status.Conditions)
 	pair, _ := pki.Parse(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey]) // nil if missing or broken
@@ -176,6 +178,7 @@ func (m *certManager) reconcileCertificate(ctx context.Context, object *unstruct
 			return err
 		}
 	}
+
 	leaf := pair.TLS.Leaf
 	m.wakeAfter(max(time.Second, time.Until(c.renewal(pair))))
 	revision, _ := strconv.Atoi(secret.Annotations[revisionAnnotation])

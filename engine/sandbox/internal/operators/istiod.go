@@ -63,6 +63,7 @@ func (i istiod) patchWebhooks(ctx context.Context) error {
 			errs = append(errs, err)
 		}
 	}
+
 	for _, config := range i.Validators.List() {
 		root, ready := roots[config.Labels[istioRev]]
 		if !ready {
@@ -113,6 +114,7 @@ func (i istiod) publishRoot(ctx context.Context) error {
 	if ca.plugged != nil {
 		wanted.Annotations = map[string]string{SignedBy: ca.plugged.TLS.Leaf.Subject.CommonName}
 	}
+
 	for _, namespace := range i.Namespaces.List() {
 		client := i.Client.CoreV1().ConfigMaps(namespace.Name)
 		live, exists := i.ConfigMaps.Get(namespace.Name, istioRootCert)

@@ -66,12 +66,14 @@ func Start(config *rest.Config, cert tls.Certificate, latency time.Duration) (*P
 	if err != nil {
 		return nil, err
 	}
+
 	upgrading := rest.AnonymousClientConfig(config)
 	upgrading.NextProtos = []string{"http/1.1"}
 	upgrades, err := rest.TransportFor(upgrading)
 	if err != nil {
 		return nil, err
 	}
+
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err

@@ -34,12 +34,14 @@ func (b *backend) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		<-r.Context().Done()
 		return
 	}
+
 	var answer any
 	if r.Method == http.MethodGet {
 		answer = discovery(r.URL.Path)
 	} else {
 		answer, err = b.review(r.Context(), r.URL.Path, body)
 	}
+
 	switch {
 	case err != nil:
 		http.Error(w, err.Error(), http.StatusInternalServerError)

@@ -113,6 +113,7 @@ func (s *Server) route(address string) (http.Handler, *pki.Pair, error) {
 		cert, err := s.ownCertificate(host)
 		return s.kubelet, cert, err
 	}
+
 	services := s.servicesAt(host)
 	if len(services) == 0 {
 		return nil, nil, errRefused
@@ -121,6 +122,7 @@ func (s *Server) route(address string) (http.Handler, *pki.Pair, error) {
 	if pod == nil || s.cluster.Faults.OnService(service, fault.LateWebhook) {
 		return nil, nil, errRefused
 	}
+
 	cert := s.cluster.ServingSecret(service, pod)
 	if signer, given := s.cluster.Signers.Load(pod.UID); given {
 		cert, err = signer.(*pki.Pair).Serving(cluster.Host(service))

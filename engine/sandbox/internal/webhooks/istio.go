@@ -59,6 +59,7 @@ func injectIstio(c *cluster.Cluster, istiod, pod *corev1.Pod) (bool, error) {
 		pod.Spec.InitContainers = slices.DeleteFunc(pod.Spec.InitContainers, isProxy)
 		pod.Spec.Containers = slices.DeleteFunc(pod.Spec.Containers, isProxy)
 	}
+
 	own := slices.IndexFunc(pod.Spec.Containers, isProxy)
 	if own >= 0 {
 		if gateway := &pod.Spec.Containers[own]; gateway.Image == "auto" {
@@ -76,6 +77,7 @@ func injectIstio(c *cluster.Cluster, istiod, pod *corev1.Pod) (bool, error) {
 		}, native)
 		metav1.SetMetaDataLabel(&pod.ObjectMeta, "security.istio.io/tlsMode", "istio")
 	}
+
 	encoded, err := json.Marshal(status)
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, istioStatus, string(encoded))
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, istioRev, status.Revision)

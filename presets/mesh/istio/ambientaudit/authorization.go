@@ -29,6 +29,7 @@ func clausesOf(rule map[string]any) (clauses []clause) {
 	for _, to := range object.Maps(rule, "to") {
 		entries = append(entries, object.Map(to, "operation"))
 	}
+
 	for _, entry := range entries {
 		var c clause
 		for _, field := range slices.Sorted(maps.Keys(entry)) {
