@@ -80,7 +80,8 @@ func (s *Source) SaveMirror(ctx context.Context, dir string, charts []Ref, files
 	err := group.Wait()
 	if ctx.Err() != nil {
 		return ctx.Err()
-	} else if err != nil {
+	}
+	if err != nil {
 		var problems problem.List
 		for _, failure := range failures {
 			problems = append(problems, problem.From(failure)...)

@@ -115,7 +115,8 @@ func TestEachCauseIsNamedByApplyAndByTheMonitor(t *testing.T) {
 		},
 		"aggregated": {
 			service("aggregated", "") +
-				"---\n{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.aggregated.test}, spec: {group: aggregated.test, version: v1, " +
+				"---\n{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.aggregated.test}, " +
+				"spec: {group: aggregated.test, version: v1, " +
 				"groupPriorityMinimum: 1, versionPriority: 1, insecureSkipTLSVerify: true, service: {namespace: aggregated, name: aggregated}}}",
 			patient, nil, []string{"APIService v1.aggregated.test: has no backend: no ready pod is behind Service aggregated/aggregated"},
 		},

@@ -62,7 +62,8 @@ webhooks:
     rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
 `)
 	u.Chart("app", "1.0.0", files{"app.yaml": opstest.App("", "app", "app:1", "")})
-	claim := "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}"
+	claim := "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, " +
+		"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}"
 	u.Chart("volume", "1.0.0", files{"pvc.yaml": claim})
 	patched := func(name, spec string) string {
 		return "  - {name: " + name + ", chart: ./app, patches: [{target: {kind: Deployment}, " +

@@ -54,7 +54,7 @@ func TestFullIstioExample(t *testing.T) {
 	}
 
 	u.Create(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: services.serving.knative.dev},
-		spec: {group: serving.knative.dev, scope: Namespaced,
+  spec: {group: serving.knative.dev, scope: Namespaced,
   names: {kind: Service, plural: services}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}
 ---
 {apiVersion: serving.knative.dev/v1, kind: Service, metadata: {name: hello, namespace: default}}`)

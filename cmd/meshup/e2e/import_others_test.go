@@ -141,8 +141,8 @@ sed 's|^  labels:$|&\n    helm.toolkit.fluxcd.io/name: istiod\n    helm.toolkit.
 	u.Do(ops.CanaryStart("1.30.3", ops.Flags{}))
 	shift := ops.CanaryShift([]string{"shop"}, ops.Flags{})
 	const letGo = "kubectl annotate namespace shop kustomize.toolkit.fluxcd.io/reconcile=disabled"
-	refusal := "Namespace shop: has istio-injection from Flux's Kustomization flux-system/apps, which would put that back\n  | " + letGo
-	assert.Contains(t, u.Refusal(shift), refusal)
+	putBack := "Namespace shop: has istio-injection from Flux's Kustomization flux-system/apps, which would put that back\n  | " + letGo
+	assert.Contains(t, u.Refusal(shift), putBack)
 	shell(t, u, letGo)
 	u.Do(shift)
 }

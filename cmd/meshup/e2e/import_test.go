@@ -167,7 +167,8 @@ alertmanager: {config: {receivers: [{name: "null", slack_configs: [{api_url: %q}
 	byHelm(t, u, "agones", "1.60.0", "agones-system", "games", "gameservers: {minPort: 7100}")
 	byHelm(t, u, "knative", "v1.23.0", "knative-operator", "knative-operator", "")
 	u.Create(opstest.Namespace("serving", "") +
-		"---\n{apiVersion: operator.knative.dev/v1beta1, kind: KnativeServing, metadata: {name: knative-serving, namespace: serving}, spec: {ingress: {kourier: {enabled: true}}}}")
+		"---\n{apiVersion: operator.knative.dev/v1beta1, kind: KnativeServing, metadata: {name: knative-serving, namespace: serving}, " +
+		"spec: {ingress: {kourier: {enabled: true}}}}")
 	byHelm(t, u, "fission", "1.27.0", "functions", "fission", "")
 	u.Create(opstest.Namespace("shop", "istio.io/rev: prod") + opstest.Namespace("pay", "istio.io/rev: payments") +
 		opstest.Namespace("lab", "istio.io/rev: next"))
@@ -238,7 +239,8 @@ func TestFullImportGivesAGatewayTheRoleOfItsTag(t *testing.T) {
 		assert.Equal(t, role, istio.Read(imported.Config.Doc).Gateway.Role, tag)
 		u.Helm("uninstall", "istio-ingressgateway", "-n", "istio-ingress")
 	}
-	blueAndGreen := u.Config("istio: {revisions: [{name: blue, releaseName: blue, version: 1.29.6, role: stable}, {name: green, releaseName: green, version: 1.30.3, role: canary}]}")
+	blueAndGreen := u.Config("istio: {revisions: [{name: blue, releaseName: blue, version: 1.29.6, role: stable}, " +
+		"{name: green, releaseName: green, version: 1.30.3, role: canary}]}")
 	assert.Contains(t, u.Plan(blueAndGreen).
 		Plan.Step("istio-tag-default").Changes[0].Title(), "(adopted from release istio-system/blue)")
 }

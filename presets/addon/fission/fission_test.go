@@ -36,7 +36,8 @@ addons:
 			addontest.Env("executor", "FETCHER_IMAGE"): "example.com:5000/fetcher:f", addontest.Env("executor", "RUNTIME_IMAGE_PULL_POLICY"): "Always",
 			"Deployment/router .spec.template.spec.containers[0].image": "example.com/bundle:b", "Service/router .spec.type": "NodePort",
 
-			"PersistentVolumeClaim/fission-storage-pvc .spec": `{"accessModes":["ReadWriteMany"],"resources":{"requests":{"storage":"20Gi"}},"storageClassName":"nfs"}`,
+			"PersistentVolumeClaim/fission-storage-pvc .spec": `{"accessModes":["ReadWriteMany"],"resources":{"requests":{"storage":"20Gi"}},` +
+				`"storageClassName":"nfs"}`,
 
 			webhook + ".webhooks[0].clientConfig.service.namespace": "faas",
 		}

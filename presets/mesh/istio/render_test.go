@@ -154,10 +154,13 @@ func TestBadInputIsRefusedWithItsLine(t *testing.T) {
 		"istio:\n  gatewya: {}":                                `did you mean "gateway"?`,
 		"istio:\n  tags: {stable: default}":                    "meshup.yaml:3: istio.tags.stable",
 
-		"istio:\n  gateway: {role: canary}":                                                        "meshup.yaml:3: istio.gateway.role: no revision has the role canary",
-		"istio:\n  inject: [shop, kube-system]":                                                    "istio.inject[1]: kube-system is a namespace of Kubernetes",
-		"istio:\n  istiod:\n    values:\n      revisionTags: [x]":                                  "meshup.yaml:5: value revisionTags: is meshup's to set",
-		"istio:\n  mode: ambient\n  revisions: [{version: 1.20.2}]":                                "meshup.yaml:4: istio.revisions[0].version: ambient mode needs Istio 1.24",
+		"istio:\n  gateway: {role: canary}": "meshup.yaml:3: istio.gateway.role: no revision has the role canary",
+
+		"istio:\n  inject: [shop, kube-system]":                   "istio.inject[1]: kube-system is a namespace of Kubernetes",
+		"istio:\n  istiod:\n    values:\n      revisionTags: [x]": "meshup.yaml:5: value revisionTags: is meshup's to set",
+
+		"istio:\n  mode: ambient\n  revisions: [{version: 1.20.2}]": "meshup.yaml:4: istio.revisions[0].version: ambient mode needs Istio 1.24",
+
 		"istio:\n  revisions: [{version: 1.20.2, role: stable}, {version: 1.28.10, role: canary}]": "go 1.20.2 → 1.22 → 1.24 → 1.26 → 1.28.10",
 		"platform: openshift\nistio: {cni: {enabled: false}}":                                      "istio.cni.enabled: OpenShift does not allow",
 	} {

@@ -62,13 +62,13 @@ func (i installation) linked() installation {
 func (i installation) settle(t *testing.T, command spec.Command, phase string) *releaseCerts {
 	t.Helper()
 	s, env := offer(t, "ha: false", kube.Facts{})
-	k := s.releaseCerts(t.Context(), env, s.plane)
+	k := s.readCerts(t.Context(), env, s.plane)
 	k.installed, env.Cluster, env.Phase = i.values, fakecluster.With(i.objects...), spec.PhaseID{Command: command, Name: phase}
 	k.keepIdentity(t.Context())
 	return k
 }
 
-func written(rc *releaseCerts, name string) *pki.Pair {
+func written(k *releaseCerts, name string) *pki.Pair {
 	for _, secret := range k.secrets {
 		if secret.GetName() == name {
 			return stored{live: secret}.tls()
@@ -77,7 +77,7 @@ func written(rc *releaseCerts, name string) *pki.Pair {
 	return nil
 }
 
-func published(rc *releaseCerts) []*x509.Certificate {
+func published(k *releaseCerts) []*x509.Certificate {
 	return parseRoots(object.Text(k.own, anchorsValue))
 }
 
