@@ -2,9 +2,11 @@ package ops
 
 import (
 	"context"
+	"errors"
 	"os"
 	"slices"
 
+	"meshup/engine/impact"
 	"meshup/engine/kube"
 	"meshup/engine/problem"
 	"meshup/presets"
@@ -81,6 +83,18 @@ func (s *Session) Look(ctx context.Context, kubeContext string) (*Look, error) {
 		}
 	}
 	return look, nil
+}
+
+// Free is what the nodes of a kubeconfig context can still hold. kubeContext is as for Look.
+func (s *Session) Free(ctx context.Context, kubeContext string) (impact.Cost, error) {
+	world, err := s.connectTo(ctx, kubeContext)
+	if err != nil {
+		return impact.Cost{}, change.Clean(ctx, err)
+	}
+	if len(world.Facts.Nodes) == 0 {
+		return impact.Cost{}, errors.New("no node could be listed")
+	}
+	return impact.Free(ctx, world.Cluster, world.Facts.Nodes)
 }
 
 // Init writes a starter config, and refuses to replace a file.

@@ -58,7 +58,7 @@ type Settings struct {
 
 // Offer implements spec.Preset.
 func (s *Settings) Offer(ctx context.Context, env *spec.Env) {
-	if !(&spec.Survey{Doc: env.Doc}).On(spec.Istio) {
+	if !spec.IsOn(env.Doc, spec.Istio) {
 		env.Refuse("", "Kiali works only with Istio, and this file has no istio block", "add istio, or remove kiali")
 	}
 	placed := env.PlaceAddon(ctx, operatorName, name, &s.Chart)
@@ -106,8 +106,9 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 	operator.Release.ReplacedValues = []string{"cr"}
 	server := env.Objects(name, "spec", mesh.Namespace, []object.Object{resource}, append([]string{operatorName}, mesh.Needs...)...)
 	server.Timeout, server.Ready = s.Timeout, []component.Condition{{Kind: "Kiali", Type: "Successful"}}
-	server.Images = []string{cmp.Or(object.Text(deployment, "image_name"), serverImage) + ":" + cmp.Or(object.Text(deployment, "image_version"),
-		"v"+placed.Version)}
+	image := cmp.Or(object.Text(deployment, "image_name"), serverImage)
+	tag := cmp.Or(object.Text(deployment, "image_version"), "v"+placed.Version)
+	server.Images = []string{image + ":" + tag}
 	server.Notes = []string{fmt.Sprintf("Kiali: kubectl -n %s port-forward service/kiali 20001", mesh.Namespace)}
 	if object.Text(resource.Object, "spec", "auth", "strategy") == "token" {
 		server.Notes = append(server.Notes, fmt.Sprintf("Kiali's login token: kubectl -n %s create token kiali-service-account", mesh.Namespace))

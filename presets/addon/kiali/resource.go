@@ -36,8 +36,9 @@ func (s *Settings) ownSpec(env *spec.Env, version string) spec.Values {
 	own.Set("external_services.grafana", grafana(env.Offers.Prometheus, internal, external))
 	own.Set("external_services.tracing.enabled", env.Offers.Tracing != nil)
 	if tracing := env.Offers.Tracing; tracing != nil {
-		own.Set("external_services.tracing.use_grpc", true).Set("external_services.tracing."+internal,
-			tracing.QueryURL).Set("external_services.tracing."+external, tracing.Link)
+		own.Set("external_services.tracing.use_grpc", true)
+		own.Set("external_services.tracing."+internal, tracing.QueryURL)
+		own.Set("external_services.tracing."+external, tracing.Link)
 	}
 
 	s.setNamespaces(own, env.Offers.Mesh, version)

@@ -170,8 +170,9 @@ func (s *Settings) values(env *spec.Env) spec.Values {
 	}
 	if s.Storage.Size != "" {
 		const claim = "prometheus.prometheusSpec.storageSpec.volumeClaimTemplate.spec."
-		own.Set(claim+"accessModes", []string{"ReadWriteOnce"}).Set(claim+"resources.requests.storage", s.Storage.Size).Set(claim+"storageClassName",
-			s.Storage.StorageClass)
+		own.Set(claim+"accessModes", []string{"ReadWriteOnce"})
+		own.Set(claim+"resources.requests.storage", s.Storage.Size)
+		own.Set(claim+"storageClassName", s.Storage.StorageClass)
 	}
 
 	ini := spec.Values{}.Set("news.news_feed_enabled", false).Set("security.disable_gravatar", true).Set("plugins.public_key_retrieval_disabled", true)

@@ -91,13 +91,9 @@ func (e exposure) turnsStrict(namespace string) bool {
 
 func (e exposure) webhooks() (found []string) {
 	for _, caller := range e.callers {
-		services := []map[string]any{object.Map(caller.Object, "spec", "service")}
-		for _, hook := range object.Maps(caller.Object, "webhooks") {
-			services = append(services, object.Map(hook, "clientConfig", "service"))
-		}
-		for _, service := range services {
-			if namespace := object.Text(service, "namespace"); e.turnsStrict(namespace) {
-				found = append(found, object.RefOf(caller).String()+" calls "+namespace+"/"+object.Text(service, "name"))
+		for _, service := range object.Backends(caller) {
+			if e.turnsStrict(service.Namespace) {
+				found = append(found, object.RefOf(caller).String()+" calls "+service.Namespace+"/"+service.Name)
 			}
 		}
 	}

@@ -2,11 +2,7 @@ package ops
 
 import (
 	"context"
-	"errors"
-	"path/filepath"
-	"regexp"
 
-	"meshup/engine/impact"
 	"meshup/engine/problem"
 	"meshup/engine/record"
 	"meshup/presets/config"
@@ -56,47 +52,4 @@ func (s *Session) Rollout(ctx context.Context) (spec.Rollout, error) {
 	}
 	rollout, problems := cfg.Rollout()
 	return rollout, problems.Err()
-}
-
-// Free is what the nodes of a kubeconfig context can still hold. kubeContext is as for Look.
-func (s *Session) Free(ctx context.Context, kubeContext string) (impact.Cost, error) {
-	world, err := s.connectTo(ctx, kubeContext)
-	if err != nil {
-		return impact.Cost{}, change.Clean(ctx, err)
-	}
-	if len(world.Facts.Nodes) == 0 {
-		return impact.Cost{}, errors.New("no node could be listed")
-	}
-	return impact.Free(ctx, world.Cluster, world.Facts.Nodes)
-}
-
-// OtherContexts lists the kubeconfig's contexts that On can take. It reads only local files.
-func (s *Session) OtherContexts() (others []string) {
-	if s.Connection.Server != "" || s.Connection.Token != "" { // these flags are for one cluster
-		return nil
-	}
-	all, _, _ := s.Connection.Contexts() // connecting reports a bad kubeconfig
-	current := s.ContextName()
-	for _, name := range all {
-		if name != current {
-			others = append(others, name)
-		}
-	}
-	return others
-}
-
-var notInFileNames = regexp.MustCompile(`[^\w.-]+`)
-
-// On returns a session for another context. A config file that is pinned to a different one does not come along:
-// the new session's file is meshup-CONTEXT.yaml, beside it.
-func (s *Session) On(kubeContext string) *Session {
-	options := s.Options
-	options.Connection.Context = kubeContext
-	other := New(options)
-	file, _ := config.Load(s.File) // connecting reports a bad file
-	if _, err := other.connection(file); err != nil {
-		other.File = filepath.Join(filepath.Dir(s.File), "meshup-"+notInFileNames.ReplaceAllString(kubeContext, "-")+".yaml")
-		other.FileRequired = false
-	}
-	return other
 }
