@@ -54,7 +54,7 @@ func markdownOf(change *ops.Change) string {
 	}
 
 	if c.leftOut > 0 {
-		fmt.Fprintf(c, "\n%s did not fit in this comment. `meshup plan --diff` shows everything.\n", text.Count(c.leftOut, "part"))
+		fmt.Fprintf(&c.Builder, "\n%s did not fit in this comment. `meshup plan --diff` shows everything.\n", text.Count(c.leftOut, "part"))
 	}
 	return strings.TrimRight(c.String(), "\n")
 }
