@@ -36,7 +36,7 @@ func Check(ctx context.Context, cluster *kube.Cluster, facts kube.Facts, p *plan
 		find func() problem.List
 	}{
 		{Result{Title: "Your rights"}, func() problem.List { return c.rights(ctx, extra) }},
-		{Result{Title: "Webhooks in the way"}, func() problem.List { return c.deadWebhooks(ctx) }},
+		{Result{Title: "Webhooks answer"}, func() problem.List { return c.deadWebhooks(ctx) }},
 		{Result{Title: "Pod Security"}, c.podSecurity},
 		{Result{Title: "Nodes for the pods", Skipped: c.whyNoCapacity()}, c.capacity},
 		{Result{Title: "Storage"}, c.storage},

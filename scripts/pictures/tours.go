@@ -18,7 +18,7 @@ func install(c *camera) {
 	c.await("No mesh or add-on", "load balancer")
 	c.inspect("wizard-start")
 	c.keys("5 shop,payments enter down enter down space down down space")
-	c.await("[x] Kiali", "kiali-operator")
+	c.await("[x] Kiali", "prometheus  ")
 	c.publish("wizard")
 	c.keys("7")
 	c.inspect("wizard-settings")
@@ -33,7 +33,7 @@ func install(c *camera) {
 	c.inspect("preview-diff")
 
 	c.keys("a")
-	c.await("Applying", "discovery")
+	c.await("Applying", "✓ istiod", " info ")
 	c.publish("rollout")
 	c.await("Done: apply")
 	c.inspect("rollout-done")

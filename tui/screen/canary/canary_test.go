@@ -44,10 +44,12 @@ func onTrial() *monitor.Picture {
 }
 
 func judged(row string, state event.State, outcome traffic.Outcome, errorsAfter float64) event.Event {
-	return event.Event{Time: time.Now(), Type: event.Progress, Component: row, State: state, Traffic: &traffic.Verdict{Outcome: outcome, Figures: []traffic.Figures{{
-		Side: traffic.Received, Before: traffic.Measure{PerSecond: 96, ErrorPercent: 0.1, Percentile90: 25},
-		After: traffic.Measure{PerSecond: 95, ErrorPercent: errorsAfter, Percentile90: 25},
-	}}}}
+	return event.Event{Time: time.Now(), Type: event.Progress, Component: row, State: state, Traffic: &traffic.Verdict{
+		Outcome: outcome, Figures: []traffic.Figures{{
+			Side: traffic.Received, Before: traffic.Measure{PerSecond: 96, ErrorPercent: 0.1, Percentile90: 25},
+			After: traffic.Measure{PerSecond: 95, ErrorPercent: errorsAfter, Percentile90: 25},
+		}},
+	}}
 }
 
 func TestFrames(t *testing.T) {
@@ -82,7 +84,8 @@ func TestTheStageFollowsTheCluster(t *testing.T) {
 	cutShort := onTrial()
 	cutShort.Step = &record.Step{Command: "canary promote"}
 
-	for want, pictures := range map[stage][]*monitor.Picture{check: {screentest.Picture()}, shift: {onTrial()}, promote: {allShifted, cutShort}, retire: {promoted}} {
+	stages := map[stage][]*monitor.Picture{check: {screentest.Picture()}, shift: {onTrial()}, promote: {allShifted, cutShort}, retire: {promoted}}
+	for want, pictures := range stages {
 		for _, picture := range pictures {
 			s, _ := showing(t, picture)
 			from, to := s.journey()
@@ -114,4 +117,18 @@ func TestThePaceTheGateAndWhatIsLeftOutGoIntoTheFlags(t *testing.T) {
 
 	assert.Equal(t, ops.Flags{BatchSize: 5, Gate: spec.ByReadiness, LeaveOut: []string{"payments/deploy/ledger"}}, s.flags)
 	assert.Equal(t, []string{"payments"}, s.toShift())
+}
+
+func TestLinkerdIsUpgradedInOneGo(t *testing.T) {
+	p := screentest.Picture()
+	p.Mesh, p.MeshTitle, p.Newer = spec.Linkerd, "Linkerd", nil
+	p.Roles.Stable = monitor.Revision{Revision: "edge-26.6.3", Version: "2026.6.3"}
+	p.ControlPlanes[0].Name, p.ControlPlanes[0].Version = "edge-26.6.3", "2026.6.3"
+	p.Namespaces[1].Proxies = proxy.Counts{{Kind: proxy.Sidecar, Version: "edge-26.6.3"}: 3, {Kind: proxy.Sidecar, Version: "edge-25.10.7"}: 4}
+	p.Step = &record.Step{Command: "upgrade 2026.6.3", From: "2025.10.7", To: "2026.6.3"}
+
+	s, _ := showing(t, p)
+	drawn := screentest.Draw(s, 120, 36)
+	assert.Regexp(t, `(?s)Linkerd 2025.10.7 → 2026.6.3.*press A to finish.*shop +3/7`, drawn)
+	assert.NotRegexp(t, `promote|install it`, drawn)
 }

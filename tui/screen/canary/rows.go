@@ -67,8 +67,6 @@ func (st standing) look() table.Look {
 
 func (s *Screen) standingOf(w restart.Workload) standing {
 	row, seen := s.verdicts[w.Row()]
-	_, to := s.journey()
-	wentBack := s.inSteps() && !w.Stale && w.To.Version != to
 	switch {
 	case row.Failure != nil && row.Verdict != nil && row.Verdict.Outcome == traffic.Failed:
 		return standing{failed, "✗", side.ReplaceAllString(row.Verdict.Reason, ""), row}
@@ -95,7 +93,7 @@ func (s *Screen) standingOf(w restart.Workload) standing {
 		return standing{says: "waiting for its turn"}
 	case w.Stale:
 		return standing{weight: behind, symbol: "!", says: "still on its old proxy"}
-	case seen && wentBack:
+	case seen && !s.isNew(w.To):
 		return standing{says: rolledBack}
 	case row.Verdict != nil && row.Verdict.Outcome == traffic.Passed:
 		return standing{passed, "✓", "passed", row}
@@ -173,11 +171,10 @@ func (s *Screen) namespaceCells(namespace census.Namespace) []string {
 	} else if s.isShifted(namespace) {
 		box = " " + theme.Mark("→") + " "
 	}
-	_, to := s.journey()
 	moved, all := 0, 0
 	for running, pods := range namespace.Proxies {
 		all += pods
-		if running.Version == to || to == "" {
+		if s.isNew(running) {
 			moved += pods
 		}
 	}

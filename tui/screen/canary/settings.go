@@ -59,7 +59,8 @@ func (s *Screen) limits() string {
 		return "A batch passes once its pods are ready. Its traffic is not looked at."
 	}
 	limits := s.configured.Gate.Limits()
-	return fmt.Sprintf("A workload fails if its errors rise by more than %g%% of its requests, or its latency by more than %g%%.", limits.ErrorPoints, limits.LatencyPercent)
+	return fmt.Sprintf("A workload fails if its errors rise by more than %g%% of its requests, or its latency by more than %g%%.",
+		limits.ErrorPoints, limits.LatencyPercent)
 }
 
 func (s *Screen) switchGate() {

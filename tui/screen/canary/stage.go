@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"meshup/engine/problem"
+	"meshup/engine/proxy"
 	"meshup/engine/text"
 	"meshup/presets/census"
 	"meshup/presets/ops"
@@ -94,6 +95,8 @@ func (s *Screen) journey() (from, to string) {
 	switch {
 	case p.Roles.OldStable.Revision != "":
 		return p.Roles.OldStable.Version, from
+	case s.stands("upgrade ") && !s.inSteps(): // its one control plane may be at the new version already
+		return p.Step.From, p.Step.To
 	case s.stands("upgrade "):
 		return from, strings.TrimPrefix(p.Step.Command, "upgrade ")
 	case p.Roles.Canary.Revision != "":
@@ -105,6 +108,15 @@ func (s *Screen) journey() (from, to string) {
 		return from, text.Line(offers[0].Value)
 	}
 	return from, ""
+}
+
+// isNew reports whether a proxy is of the version that the upgrade goes to or, with no upgrade in sight, of any.
+func (s *Screen) isNew(running proxy.Proxy) bool {
+	// Linkerd's proxies go by the name of their release, which only the control plane matches with a version.
+	isItsRelease := func(plane monitor.ControlPlane) bool {
+		return plane.Version == s.target && plane.Name == running.Version
+	}
+	return s.target == "" || running.Version == s.target || slices.ContainsFunc(s.env.Live.Picture.ControlPlanes, isItsRelease)
 }
 
 // guidance is the title and the text of the panel that says what is happening, or what to do next.

@@ -104,8 +104,9 @@ func (s *Screen) fillPanels() {
 	s.advice.Refresh(advice)
 
 	s.namespaces.Columns[1].Title = "PROXIES"
-	if _, to := s.journey(); to != "" {
-		s.namespaces.Columns[1].Title = "ON " + to
+	_, s.target = s.journey()
+	if s.target != "" {
+		s.namespaces.Columns[1].Title = "ON " + s.target
 	}
 	s.namespacesPanel.Note = ""
 	if !s.wide {

@@ -37,7 +37,8 @@ func New(env nav.Env) *Screen {
 	s := &Screen{env: env}
 	s.runs = table.Table[ops.PastRun]{
 		Columns: []table.Column{
-			{Title: "RUN", Right: true}, {Title: "AGE"}, {Title: "WHO", Max: 20}, {Title: "COMMAND", Max: 28}, {Title: "CONFIG", Spare: 1}, {Title: "OUTCOME", Fill: true, Min: 12},
+			{Title: "RUN", Right: true}, {Title: "AGE"}, {Title: "WHO", Max: 20}, {Title: "COMMAND", Max: 28},
+			{Title: "CONFIG", Spare: 1}, {Title: "OUTCOME", Fill: true, Min: 12},
 		},
 		Cells: cells,
 		Name:  func(run ops.PastRun) string { return fmt.Sprint(run.ID) },

@@ -40,7 +40,8 @@ spec: {replicas: 2, template: {spec: {containers: [{name: proxy, image: "proxy:1
 ---
 {apiVersion: v1, kind: Service, metadata: {name: gateway, namespace: istio-ingress}, spec: {type: LoadBalancer, ports: [{port: 443}]}}
 `)
-	cfg, err := config.Load(opstest.Write(t, dir, "meshup.yaml", opstest.Header+"releases: [{name: gateway, namespace: istio-ingress, manifests: [gateway.yaml]}]"))
+	const releases = "releases: [{name: gateway, namespace: istio-ingress, manifests: [gateway.yaml]}]"
+	cfg, err := config.Load(opstest.Write(t, dir, "meshup.yaml", opstest.Header+releases))
 	require.NoError(t, err)
 	p, err := ops.New(ops.Options{}).Render(t.Context(), cfg, "")
 	require.NoError(t, err)
@@ -54,7 +55,9 @@ func planned(t *testing.T, intent ops.Intent, problems problem.List) (*Screen, *
 	env, moves := screentest.Env(t)
 	s := New(env, nav.OpenPreview{Intent: intent, Planned: &ops.Change{
 		Intent: intent, Cluster: screentest.Cluster, Plan: p, Phases: []*change.Phase{{Plan: p}},
-		Checks: []ops.Check{{Title: "Your rights"}, {Title: "Pod Security", Errors: len(problems)}, {Title: "Nodes for the pods", Skipped: "no node could be listed"}},
+		Checks: []ops.Check{
+			{Title: "Your rights"}, {Title: "Pod Security", Errors: len(problems)}, {Title: "Nodes for the pods", Skipped: "no node could be listed"},
+		},
 	}})
 	s.free = &impact.Cost{MilliCPU: 22000, MemoryBytes: 90 << 30}
 	s.Update(nav.Shown{})
@@ -62,7 +65,9 @@ func planned(t *testing.T, intent ops.Intent, problems problem.List) (*Screen, *
 	return s, moves
 }
 
-var refusal = problem.List{{Object: "Deployment istio-ingress/gateway", Cause: "Pod Security forbids its pods", Next: "choose another namespace", Check: "pod-security"}}
+var refusal = problem.List{{
+	Object: "Deployment istio-ingress/gateway", Cause: "Pod Security forbids its pods", Next: "choose another namespace", Check: "pod-security",
+}}
 
 func TestFrames(t *testing.T) {
 	screentest.Golden(t, func(t *testing.T, frames screentest.Frames) {

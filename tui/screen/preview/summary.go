@@ -70,7 +70,8 @@ func (s *Screen) glance() (lines textview.Text) {
 		lines.Field("Opens up", "nothing to the outside")
 	}
 	lines.Field("Images", live.Sentence(counted(s.impact.NewImages, "new image"), counted(s.impact.ChangedImages, "changed image")))
-	lines.Field("Cluster-wide", live.Sentence(counted(s.impact.CRDs, "CRD"), counted(s.impact.Webhooks, "webhook"), counted(s.impact.ClusterRoles, "cluster role")))
+	clusterWide := live.Sentence(counted(s.impact.CRDs, "CRD"), counted(s.impact.Webhooks, "webhook"), counted(s.impact.ClusterRoles, "cluster role"))
+	lines.Field("Cluster-wide", clusterWide)
 	lines.Field("Requests", s.requests())
 	return lines
 }

@@ -52,7 +52,8 @@ func TestFrames(t *testing.T) {
 		frames.Take(t, "running", s)
 
 		failure := progress("istiod", event.Failed)
-		failure.Message, failure.Problems = "cannot pull its image", problem.List{{Object: "Pod istio-system/istiod", Cause: "cannot pull its image", Next: "check the tag"}}
+		failure.Message = "cannot pull its image"
+		failure.Problems = problem.List{{Object: "Pod istio-system/istiod", Cause: "cannot pull its image", Next: "check the tag"}}
 		s.emit(failure)
 		s.end(ops.Result{
 			Command: spec.Apply, Cluster: screentest.Cluster, Took: 5 * time.Second, LogFile: "logs/run.log",

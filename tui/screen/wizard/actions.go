@@ -70,7 +70,8 @@ func (s *Screen) lineActions() []keys.Action {
 	case l.kind == setting && isYesOrNo(l.question):
 		return []keys.Action{keys.Do(keys.Enter, "Change this setting", func() { s.answer(l, l.toggled()) }).As("change"), toggle.Quietly()}
 	case l.kind == setting:
-		return []keys.Action{keys.Do(keys.Enter, "Change this setting", s.env.Going(nav.Ask{Dialog: &settingDialog{asked: l.question, interview: s.interview}})).As("change")}
+		ask := nav.Ask{Dialog: &settingDialog{asked: l.question, interview: s.interview}}
+		return []keys.Action{keys.Do(keys.Enter, "Change this setting", s.env.Going(ask)).As("change")}
 	case l.kind == typed:
 		return []keys.Action{next, {Binding: keys.Letters, Title: "Type the answer", Steers: true, Run: s.beginTyping}}
 	case l.kind == radio:

@@ -61,7 +61,10 @@ func askAll(ctx context.Context, session *ops.Session, questions *interview.Inte
 			return err
 		}
 		if in.ended {
-			return problem.Problem{Object: "the wizard", Cause: "its input ended before the last question, so nothing was saved", Next: "answer every question, or run `meshup init --preset NAME`"}
+			return problem.Problem{
+				Object: "the wizard", Cause: "its input ended before the last question, so nothing was saved",
+				Next: "answer every question, or run `meshup init --preset NAME`",
+			}
 		}
 		answer := f.answer()
 		if chosen, single := f.GetValue().(string); single { // accessible fields do not move their cursor

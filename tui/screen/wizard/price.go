@@ -109,9 +109,9 @@ func (p *price) itemised() (lines textview.Text) {
 		switch {
 		case i.Pods == 0:
 		case i.MilliCPU+i.MemoryBytes == 0:
-			lines.Field(i.name, text.Count(int(i.Pods), "pod")+", no requests")
+			lines.Field(i.name, "none set")
 		default:
-			lines.Field(i.name, text.Count(int(i.Pods), "pod")+", "+i.Requests())
+			lines.Field(i.name, i.Requests())
 		}
 	}
 	if len(lines) > 0 {

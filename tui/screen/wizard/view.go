@@ -36,6 +36,7 @@ func (s *Screen) makePanels() {
 	s.troublePanel = panel.Panel{Title: "No connection", Content: &s.trouble, Alarmed: true}
 	s.aboutPanel = panel.Panel{Content: &s.about, Least: 7}
 	s.costPanel = panel.Panel{Title: "What its pods request", Content: &s.cost}
+	s.answersPanel = panel.Panel{Title: "All your answers", Content: &s.answers}
 	s.stackPanel = panel.Panel{Title: "Your stack", Content: &s.stack}
 	s.filePanel = panel.Panel{Content: &s.file}
 	s.board.Focus = &s.linesPanel
@@ -82,7 +83,9 @@ func (s *Screen) arrange(width int) panel.Box {
 	if width < wideFrom {
 		return panel.Beside(left, leftWidth, panel.Column(&s.linesPanel, panel.Beside(panel.Column(explanation, &s.costPanel), rest*6/11, &s.filePanel)))
 	}
-	return panel.Beside(left, leftWidth, panel.Beside(panel.Column(&s.linesPanel, explanation), rest*3/5, panel.Column(&s.costPanel, &s.filePanel)))
+	s.answers.Refresh(s.allAnswers())
+	middle := panel.Column(&s.linesPanel, explanation, panel.If(s.step != spec.StepSettings, &s.answersPanel))
+	return panel.Beside(left, leftWidth, panel.Beside(middle, rest*3/5, panel.Column(&s.costPanel, &s.filePanel)))
 }
 
 func (s *Screen) status() string {
@@ -146,6 +149,20 @@ func explain(l line) (lines textview.Text) {
 	if l.kind == setting {
 		key, _, _ := strings.Cut(l.question.Key, "/")
 		lines.Say(textview.Dim, "In the file: %s", key)
+	}
+	return lines
+}
+
+// allAnswers lists every step's, and of the settings those that the user has changed.
+func (s *Screen) allAnswers() (lines textview.Text) {
+	for _, step := range s.stepNames() {
+		var answers textview.Text
+		for _, q := range s.questionsOf(step) {
+			if step != spec.StepSettings || q.Changed {
+				answers.Field(titleOf(q), spoken(q))
+			}
+		}
+		lines.Section(string(step), answers)
 	}
 	return lines
 }

@@ -44,12 +44,12 @@ type Screen struct {
 	versions map[string][]string
 	price    price
 
-	steps                             table.Table[spec.Step]
-	lines                             table.Table[line]
-	trouble, about, stack, cost, file textview.View
+	steps                                      table.Table[spec.Step]
+	lines                                      table.Table[line]
+	trouble, about, stack, cost, answers, file textview.View
 
-	stepsPanel, linesPanel, troublePanel, aboutPanel, stackPanel, costPanel, filePanel panel.Panel
-	board                                                                              panel.Board
+	stepsPanel, linesPanel, troublePanel, aboutPanel, stackPanel, costPanel, answersPanel, filePanel panel.Panel
+	board                                                                                            panel.Board
 }
 
 // survey is a look at one context. Both its results are nil until it has answered.

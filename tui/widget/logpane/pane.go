@@ -41,10 +41,13 @@ func (p *Pane) Actions() []keys.Action {
 	)
 }
 
-// Height implements panel.Content. A log that has begun wants all the room that it can get, so that it does not grow line by line.
+// Height implements panel.Content. A log that is still coming wants all the room that it can get, so that it does not grow line by line.
 func (p *Pane) Height(int) int {
 	if p.buffer == nil || p.buffer.Total() == 0 {
 		return 1
+	}
+	if p.Ended {
+		return p.buffer.Total()
 	}
 	return MaxLines
 }

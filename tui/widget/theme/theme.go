@@ -99,7 +99,8 @@ func Dotted(parts ...string) string {
 
 var bar = sync.OnceValue(func() progress.Model {
 	model := progress.New(
-		progress.WithSolidFill(string(cyan)), progress.WithFillCharacters('━', '┄'), progress.WithoutPercentage(), progress.WithColorProfile(lipgloss.ColorProfile()),
+		progress.WithSolidFill(string(cyan)), progress.WithFillCharacters('━', '┄'), progress.WithoutPercentage(),
+		progress.WithColorProfile(lipgloss.ColorProfile()),
 	)
 	model.EmptyColor = string(grey)
 	return model
