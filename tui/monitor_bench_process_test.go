@@ -69,7 +69,7 @@ func (p *probe) press(key tea.KeyMsg) time.Duration {
 }
 
 func (p *probe) await(pattern string) (match []string, err error) {
-	for deadline := time.Now().Add(time.Minute); match == nil; time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); match == nil; time.Sleep(25 * time.Millisecond) {
 		screen := p.frame().text
 		if match = regexp.MustCompile(pattern).FindStringSubmatch(screen); time.Now().After(deadline) {
 			return nil, fmt.Errorf("no %q in\n%s", pattern, screen)

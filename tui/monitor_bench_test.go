@@ -67,7 +67,8 @@ func scale(b *testing.B, user *opstest.User, replicas int) {
 	}
 	each(func(ref object.Ref) { user.Patch(ref, fmt.Sprintf(`{"spec": {"replicas": %d}}`, replicas)) })
 	each(func(ref object.Ref) {
-		for deadline := time.Now().Add(10 * time.Minute); object.Map(user.Get(ref).Object, "status")["availableReplicas"] != int64(replicas); time.Sleep(time.Second) {
+		isReady := func() bool { return object.Map(user.Get(ref).Object, "status")["availableReplicas"] == int64(replicas) }
+		for deadline := time.Now().Add(10 * time.Minute); !isReady(); time.Sleep(time.Second) {
 			require.True(b, time.Now().Before(deadline), "%s is not ready", ref)
 		}
 	})

@@ -27,8 +27,7 @@ func trim(item any) any {
 	switch o := item.(type) {
 	case *corev1.Pod:
 		trimPod(&o.Spec)
-		trimStatuses(o.Status.InitContainerStatuses)
-		trimStatuses(o.Status.ContainerStatuses)
+		trimPodStatus(&o.Status)
 	case *appsv1.Deployment:
 		trimPod(&o.Spec.Template.Spec)
 	case *appsv1.StatefulSet:
@@ -89,6 +88,21 @@ func trimContainers(containers []corev1.Container) []corev1.Container {
 	return trimmed
 }
 
+// trimPodStatus keeps, of the conditions that hold, only Ready.
+func trimPodStatus(status *corev1.PodStatus) {
+	var conditions []corev1.PodCondition
+	for _, condition := range status.Conditions {
+		if condition.Type == corev1.PodReady || condition.Status != corev1.ConditionTrue {
+			conditions = append(conditions, condition)
+		}
+	}
+	status.Conditions = conditions
+	status.HostIPs = nil
+	status.PodIPs = nil
+	trimStatuses(status.InitContainerStatuses)
+	trimStatuses(status.ContainerStatuses)
+}
+
 func trimStatuses(statuses []corev1.ContainerStatus) {
 	for i := range statuses {
 		s := &statuses[i]
@@ -108,6 +122,9 @@ func share(pod, other *corev1.Pod) {
 	}
 	if maps.Equal(pod.Annotations, other.Annotations) {
 		pod.Annotations = other.Annotations
+	}
+	if reflect.DeepEqual(pod.OwnerReferences, other.OwnerReferences) {
+		pod.OwnerReferences = other.OwnerReferences
 	}
 	if reflect.DeepEqual(pod.Spec.Containers, other.Spec.Containers) {
 		pod.Spec.Containers = other.Spec.Containers
