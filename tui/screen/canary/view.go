@@ -37,7 +37,7 @@ func (s *Screen) makePanels() {
 	}
 	s.advicePanel = panel.Panel{Content: &s.advice, Least: 4}
 	s.namespacesPanel = panel.Panel{Title: "Namespaces", Content: &s.namespaces}
-	s.detailPanel = panel.Panel{Content: &s.workloads, Least: 7}
+	s.detailPanel = panel.Panel{Content: &s.workloads}
 	s.settingsPanel = panel.Panel{Title: "Pace and gate", Content: &s.settings}
 	s.versionsPanel = panel.Panel{Title: "The gate and the versions", Content: &s.versions, Passive: true}
 	s.logsPanel = panel.Panel{Content: &s.logs, Modest: true, Least: 5}
@@ -65,6 +65,10 @@ func (s *Screen) View(width, height int) frame.Page {
 	s.wide, s.tall = width >= wideFrom, height >= tallFrom
 	s.fillPanels()
 	s.fillDetail()
+	s.detailPanel.Least = 7 // so that the panels stay put as the cursor goes from one namespace to the next
+	if s.advicePanel.Alarmed {
+		s.detailPanel.Least = 0 // the cause needs the room
+	}
 
 	below := panel.Column(&s.detailPanel, panel.If(s.tall, &s.logsPanel))
 	side := panel.If(s.wide, panel.Column(&s.settingsPanel, &s.versionsPanel))
