@@ -70,7 +70,7 @@ func upgrade(c *camera) {
 	c.keys("y")
 	c.await("judging")
 	c.inspect("canary-judging")
-	c.await("Caught")
+	c.await("Caught", "Logs of shop/deploy/checkout", " info ")
 	c.publish("canary")
 	c.await("Everything is back")
 	c.inspect("canary-back")

@@ -66,7 +66,7 @@ func (st standing) look() table.Look {
 }
 
 func (s *Screen) standingOf(w restart.Workload) standing {
-	row, seen := s.verdicts[w.Row()]
+	row := s.verdicts[w.Row()]
 	switch {
 	case row.Failure != nil && row.Verdict != nil && row.Verdict.Outcome == traffic.Failed:
 		return standing{failed, "✗", side.ReplaceAllString(row.Verdict.Reason, ""), row}
@@ -93,7 +93,7 @@ func (s *Screen) standingOf(w restart.Workload) standing {
 		return standing{says: "waiting for its turn"}
 	case w.Stale:
 		return standing{weight: behind, symbol: "!", says: "still on its old proxy"}
-	case seen && !s.isNew(w.To):
+	case !row.Began.IsZero() && !s.isNew(w.To):
 		return standing{says: rolledBack}
 	case row.Verdict != nil && row.Verdict.Outcome == traffic.Passed:
 		return standing{passed, "✓", "passed", row}

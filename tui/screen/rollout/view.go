@@ -3,6 +3,7 @@ package rollout
 import (
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -86,9 +87,13 @@ func cells(r run.Row) []string {
 	return []string{symbol + " " + text.Line(r.Component), ready, bar, rate, errors, latency, status(r), took}
 }
 
+// longName is an object's, in a message such as "DaemonSet NAME: 1 of 3 ready". Resources has it whole.
+var longName = regexp.MustCompile(`^(\w+ )\S{9,}(\S{14}:)`)
+
 func status(r run.Row) string {
 	// What the row's name and its figures already say is left out, so that the state is not what gets cut.
 	message := strings.NewReplacer(" "+path.Base(r.Component)+":", ":", object.KindCRD, "CRD").Replace(text.Line(r.Message))
+	message = longName.ReplaceAllString(message, "$1…$2")
 	switch {
 	case r.Failure != nil && r.State.Succeeded():
 		return theme.Bad.Render("failed, and was rolled back")

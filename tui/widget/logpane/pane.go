@@ -41,15 +41,12 @@ func (p *Pane) Actions() []keys.Action {
 	)
 }
 
-// Height implements panel.Content. A log that is still coming wants all the room that it can get, so that it does not grow line by line.
+// Height implements panel.Content.
 func (p *Pane) Height(int) int {
-	if p.buffer == nil || p.buffer.Total() == 0 {
+	if p.buffer == nil {
 		return 1
 	}
-	if p.Ended {
-		return p.buffer.Total()
-	}
-	return MaxLines
+	return min(p.buffer.Total(), MaxLines)
 }
 
 // Show turns to a buffer, and follows it unless it is the one already shown.
