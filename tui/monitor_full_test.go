@@ -3,9 +3,9 @@
 package tui
 
 import (
+	"net/http"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"meshup/engine/sandbox"
@@ -24,8 +24,11 @@ func TestFullMonitorSurvivesAnAPIServerRestart(t *testing.T) {
 	term.press("l")
 	term.see("starting app")
 
+	// A restart can be over before a watch has noticed, so the outage lasts until the screen has shown it.
+	user.Sandbox.Intercept(func(sandbox.Request) int { return http.StatusServiceUnavailable })
 	require.NoError(t, user.Sandbox.RestartAPIServer(t.Context()))
-	assert.Regexp(t, `■ stale(\n.*){1,5}✓ web .*1 of 1 ready(\n.*){1,5}starting app(?s:.*)No answer since`, term.everShown())
+	term.see("■ stale", "✓ web", "1 of 1 ready", "starting app", "No answer since")
+	user.Sandbox.Intercept(nil)
 	term.see("● live")
 	require.NoError(t, user.Sandbox.Log("web", pod, "app", "after the restart"))
 	user.Patch(opstest.Deployment("web", "web"), `{"spec": {"replicas": 2}}`)
