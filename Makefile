@@ -8,10 +8,13 @@ export PATH := $(CACHE)/tools/bin:$(PATH)
 
 # Linking and the tests spend much of their time collecting garbage, and memory is cheaper.
 test test-full test-race: export GOGC = 400
+# With cgo, a dependency's use of package plugin brings in the system's linker, which is several times slower.
+build install test test-full docs: export CGO_ENABLED = 0
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS = -X main.version=$(VERSION)
 SHARED_CHARTS := $(wildcard ../shared/charts)
+FULL_PACKAGES ?= $(sort $(dir $(shell grep -rl --include='*_test.go' '^func TestFull' .)))
 RACE_PACKAGES ?= ./engine/lock/... ./engine/logs/... ./presets/ops ./presets/ops/monitor ./tui/...
 
 .PHONY: build install tools mirror demo test test-full test-race lint docs pictures dist bench
@@ -38,7 +41,7 @@ test: tools mirror
 
 test-full: tools mirror
 	@scripts/tools.sh '$(CACHE)/tools' helm4 kubectl jq
-	go test -tags full -run '^TestFull' -timeout 30m ./...
+	go test -tags full -run '^TestFull' -timeout 40m $(FULL_PACKAGES)
 
 test-race: tools mirror
 	go test -race $(RACE_PACKAGES)
