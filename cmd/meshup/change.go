@@ -22,7 +22,8 @@ func (a *app) change(ctx context.Context, intent ops.Intent) error {
 	case !a.yes && !a.terminal:
 		return problem.Problem{Object: "meshup " + string(intent.Command), Cause: "there is no terminal to confirm on", Next: "pass --yes"}
 	}
-	result, err := a.session().Do(ctx, intent, a.confirm, a.printer())
+	confirm := func(change *ops.Change) (bool, error) { return a.confirm(ctx, change) }
+	result, err := a.session().Do(ctx, intent, confirm, a.printer())
 	if errors.Is(err, ops.ErrDeclined) {
 		a.warn("Nothing was changed.")
 		return exitCode(exitFailure)
@@ -43,7 +44,7 @@ func exitFor(result *ops.Result) error {
 	return nil
 }
 
-func (a *app) confirm(change *ops.Change) (bool, error) {
+func (a *app) confirm(ctx context.Context, change *ops.Change) (bool, error) {
 	if a.json() {
 		a.encode(planDocumentOf(change, false))
 	} else {
@@ -51,16 +52,29 @@ func (a *app) confirm(change *ops.Change) (bool, error) {
 	}
 	if !a.yes && change.Writes() {
 		a.warn("Go ahead on %s? [y/N]", change.Cluster.Context)
-		answer, _ := bufio.NewReader(a.in).ReadString('\n') // the end of input is a no
-		answer = strings.ToLower(strings.TrimSpace(answer))
-		if answer != "y" && answer != "yes" {
-			return false, nil
+		if agreed, err := a.saysYes(ctx); !agreed {
+			return false, err
 		}
 	}
 	if !a.json() && change.Writes() {
 		a.say("Applying")
 	}
 	return true, nil
+}
+
+// saysYes reads one line. An interrupt does not wait for it.
+func (a *app) saysYes(ctx context.Context) (bool, error) {
+	answers := make(chan string, 1)
+	go func() {
+		answer, _ := bufio.NewReader(a.in).ReadString('\n') // the end of input is a no
+		answers <- strings.ToLower(strings.TrimSpace(answer))
+	}()
+	select {
+	case answer := <-answers:
+		return answer == "y" || answer == "yes", nil
+	case <-ctx.Done():
+		return false, context.Cause(ctx)
+	}
 }
 
 // quietSpell is how often a component that is only taking its time gets a line.

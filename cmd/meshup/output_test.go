@@ -2,6 +2,8 @@ package main
 
 import (
 	"bytes"
+	"context"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -56,4 +58,13 @@ func TestAMirrorHasWhatPromotingTheCanaryNeeds(t *testing.T) {
 	for _, archive := range []string{"gateway-1.29.6.tgz", "gateway-1.30.3.tgz", "cni-1.30.3.tgz"} {
 		assert.FileExists(t, filepath.Join("charts/blob.istio.io/istio-release/charts", archive))
 	}
+}
+
+func TestAnInterruptEndsAQuestion(t *testing.T) {
+	silent, _ := io.Pipe()
+	ctx, interrupt := context.WithCancel(t.Context())
+	interrupt()
+	agreed, err := (&app{streams: streams{in: silent}}).saysYes(ctx)
+	require.ErrorIs(t, err, context.Canceled)
+	require.False(t, agreed)
 }

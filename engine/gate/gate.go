@@ -71,7 +71,8 @@ func (g *Gate) Before(ctx context.Context, pods Pods, due <-chan struct{}) traff
 	}
 
 	baseline := builder.Baseline(len(pods()) > mostPods)
-	baseline.RejectedConfig = g.rejection(ctx, pods()) != ""
+	rejected, _ := g.rejection(ctx, pods()) // After says so if the control plane cannot be asked
+	baseline.RejectedConfig = rejected != ""
 	return baseline
 }
 
@@ -82,8 +83,13 @@ func (g *Gate) After(ctx context.Context, pods Pods, baseline traffic.Baseline, 
 		return verdict
 	}
 	// A proxy that rejects its configuration keeps the last good one, so its traffic can look fine.
-	if rejected := g.rejection(ctx, pods()); rejected != "" {
+	rejected, err := g.rejection(ctx, pods())
+	switch {
+	case rejected != "":
 		verdict.Outcome, verdict.Reason = traffic.Failed, "its proxy rejected its configuration: "+rejected
+	case err != nil && verdict.Outcome == traffic.Passed:
+		verdict.Outcome = traffic.NotJudged
+		verdict.Reason = "its traffic is no worse, but the control plane did not say whether its proxy accepted its configuration: " + err.Error()
 	}
 	return verdict
 }
@@ -129,18 +135,19 @@ func (g *Gate) Busy(ctx context.Context, pods Pods) (bool, error) {
 	return builder.Busy(), err
 }
 
-// rejection asks the control plane. One that does not answer says nothing against the pods.
-func (g *Gate) rejection(ctx context.Context, pods []*corev1.Pod) (rejected string) {
+// rejection asks each pod of the control plane, since any may be the one that serves these proxies.
+func (g *Gate) rejection(ctx context.Context, pods []*corev1.Pod) (rejected string, unanswered error) {
 	for _, page := range g.meter.ConfigStatus(pods) {
-		_ = g.pages.read(ctx, page, func(body io.Reader) (err error) {
+		err := g.pages.read(ctx, page, func(body io.Reader) (err error) {
 			rejected, err = g.meter.Rejection(body, pods)
 			return err
 		})
 		if rejected != "" {
-			return rejected
+			return rejected, nil
 		}
+		unanswered = cmp.Or(unanswered, err)
 	}
-	return ""
+	return "", unanswered
 }
 
 func (g *Gate) pause(ctx context.Context) bool {

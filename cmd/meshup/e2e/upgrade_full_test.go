@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -173,6 +174,19 @@ func TestFullTheGateCatchesWhatReadinessMisses(t *testing.T) {
 		assert.Contains(t, result.Headline(), "1 not judged by traffic")
 		mend()
 	}
+
+	t.Log("an istiod that cannot be asked about the proxy's configuration is no pass")
+	u.Sandbox.Intercept(func(r sandbox.Request) int {
+		if strings.Contains(r.Path, "/pods/istiod-") && strings.HasSuffix(r.Path, "/portforward") {
+			return http.StatusForbidden
+		}
+		return 0
+	})
+	unasked := verdictOf(t, u.Do(ops.CanaryShift([]string{"staging"}, ops.Flags{})), "staging/deploy/web")
+	assert.Equal(t, traffic.NotJudged, unasked.Outcome)
+	assert.Contains(t, unasked.Reason, "the control plane did not say")
+	u.Sandbox.Intercept(nil)
+	u.Do(ops.CanaryRollback(ops.Flags{}))
 
 	t.Log("the user's own check gets the batch, with no shell")
 	script := opstest.Write(t, u.Dir, "smoke.sh", "#!/bin/sh\necho \"$1 $MESHUP_WORKLOADS\"\nexit 3\n")

@@ -74,8 +74,6 @@ func rotation(snapshot spec.Snapshot, certificate, done string, phases []spec.Ph
 		phases[i].Writes = spec.Scope{Mesh: true}
 		phases[i].NeedsPreviousPhase = i > 0 // each is built from the keys that the one before has stored
 	}
-	if old != "" {
-		phases[len(phases)-1].End.Replaced = map[string]string{certificate: old}
-	}
+	phases[len(phases)-1].End.Replaced = map[string]string{certificate: old} // if there was none, there has to be one by then
 	return spec.Procedure{Title: phases[0].Title, From: old, Phases: phases, Notes: []string{done}}
 }
