@@ -18,6 +18,7 @@ import (
 	"meshup/engine/kube"
 	"meshup/engine/object"
 	"meshup/engine/problem"
+	"meshup/engine/watch"
 )
 
 // rollout is one that is under way. stamp is the annotation that meshup began it with, or "" if something else began it.
@@ -145,10 +146,10 @@ func templateOf(workload runtime.Object) corev1.PodTemplateSpec {
 	return corev1.PodTemplateSpec{}
 }
 
-func (r *Runner) awaitRolled(ctx context.Context, w Workload, begun rollout) error {
+func (r *Runner) awaitRolled(ctx context.Context, w Workload, begun health.Subject) error {
 	said := ""
 	waiter := health.Waiter{Hub: r.Hub, Cluster: r.Cluster, Rolling: true}
-	err := waiter.Wait(ctx, []health.Subject{begun.Subject}, func(statuses []health.Status) {
+	err := waiter.Wait(ctx, []health.Subject{begun}, func(statuses []health.Status) {
 		status := statuses[0]
 		if !status.Unknown && !status.Ready && status.Summary() != said {
 			said = status.Summary()
@@ -164,8 +165,7 @@ func (r *Runner) awaitRolled(ctx context.Context, w Workload, begun rollout) err
 	if err != nil || len(stale) == 0 {
 		return err
 	}
-	live, _ := r.Hub.Get(w.Ref)
-	if begun.stamp != "" && templateOf(live).Annotations[AtAnnotation] != begun.stamp {
+	if w.Undone(r.Hub) {
 		return leftAlone(OwnerUndoesRestarts)
 	}
 	return problem.Problem{
@@ -173,6 +173,12 @@ func (r *Runner) awaitRolled(ctx context.Context, w Workload, begun rollout) err
 		Cause:  "came up with " + w.instead(r.Running(stale[0])),
 		Next:   injectorNext,
 	}
+}
+
+// Undone reports whether something has taken meshup's restart out of the workload's template again.
+func (w Workload) Undone(hub *watch.Hub) bool {
+	live, _ := hub.Get(w.Ref)
+	return w.stamp != "" && live != nil && templateOf(live).Annotations[AtAnnotation] != w.stamp
 }
 
 // OwnerUndoesRestarts is why a workload is left alone whose operator reverts every edit of its template.

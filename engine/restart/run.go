@@ -104,7 +104,7 @@ func (r *Runner) runBatch(ctx context.Context, batch []Workload) []Result {
 	for i, w := range batch {
 		all.Go(func() {
 			began := time.Now()
-			verdict, err := r.restart(ctx, w)
+			verdict, err := r.restart(ctx, &w)
 			results[i] = r.conclude(ctx, w, verdict, err)
 			results[i].Outcome.Took = time.Since(began)
 			if r.Check != nil && results[i].Outcome.State == event.Done {
@@ -166,20 +166,22 @@ func (r *Runner) callOff(ctx context.Context, waiting, failed []Workload) (resul
 const quickRestart = 3 * time.Second
 
 // restart is the story of one workload: roll it, wait for it, and watch it stay well. The verdict is nil without a gate.
-func (r *Runner) restart(run context.Context, w Workload) (verdict *traffic.Verdict, err error) {
-	follower := r.follow(run, w)
+func (r *Runner) restart(run context.Context, w *Workload) (verdict *traffic.Verdict, err error) {
+	follower := r.follow(run, *w)
 	defer follower.Stop()
 	ctx, cancel := context.WithTimeoutCause(run, r.Timeout, health.ErrTimeout)
 	defer cancel()
 
-	rollout, err := r.roll(ctx, w)
+	rollout, err := r.roll(ctx, *w)
 	if err != nil {
 		return nil, err
 	}
+	w.stamp = rollout.stamp
+
 	showLogs := time.AfterFunc(quickRestart, func() { follower.Add(w.Ref) })
-	err = r.awaitRolled(ctx, w, rollout)
+	err = r.awaitRolled(ctx, *w, rollout.Subject)
 	if err == nil {
-		verdict, err = r.prove(run, w)
+		verdict, err = r.prove(run, *w)
 	}
 	if showLogs.Stop() && err != nil {
 		follower.Add(w.Ref)

@@ -37,6 +37,9 @@ type Workload struct {
 	Before *traffic.Baseline `json:"-"`
 	// Budgets names the disruption budgets that its restart draws on.
 	Budgets []string `json:"-"`
+
+	// stamp is the annotation with which meshup has restarted it, or "".
+	stamp string
 }
 
 // Traits say what a workload is to the mesh.

@@ -2,8 +2,10 @@ package change
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"meshup/engine/event"
 	"meshup/engine/problem"
 	"meshup/engine/restart"
 	"meshup/engine/text"
@@ -21,6 +23,7 @@ func (r *run) awaitEnd(ctx context.Context, phase *Phase, tried []restart.Worklo
 		if err != nil {
 			return false, 0, err
 		}
+		r.leaveUndoneAlone(observed.Workloads)
 		unmet = r.job.Flags.Overrule(phase.End.Unmet(observed), false).Errors()
 		unmet = append(unmet, r.stillStale(phase, observed.Workloads, tried)...)
 
@@ -31,6 +34,19 @@ func (r *run) awaitEnd(ctx context.Context, phase *Phase, tried []restart.Worklo
 		return len(unmet) == 0 || time.Since(began) > patience, time.Second, nil
 	})
 	return unmet, err
+}
+
+// leaveUndoneAlone takes back the verdict on a workload whose owner was slow to undo its restart.
+func (r *run) leaveUndoneAlone(workloads []restart.Workload) {
+	for _, restarted := range r.restarted {
+		at := slices.IndexFunc(workloads, func(w restart.Workload) bool { return w.Ref == restarted.Ref })
+		if at < 0 || !workloads[at].Stale || !restarted.Undone(r.hub) {
+			continue
+		}
+		restarted.Skip = restart.OwnerUndoesRestarts
+		r.result.Outcomes = slices.DeleteFunc(r.result.Outcomes, func(o event.Outcome) bool { return o.Name == restarted.Row() })
+		r.result.addRestart(restart.Result{Workload: restarted})
+	}
 }
 
 // stillStale finds the workloads that should be on their new proxy by now, and for which the result has no excuse.

@@ -16,6 +16,7 @@ import (
 	"meshup/engine/lock"
 	"meshup/engine/problem"
 	"meshup/engine/record"
+	"meshup/engine/restart"
 	"meshup/engine/runlog"
 	"meshup/engine/text"
 	"meshup/engine/watch"
@@ -102,6 +103,8 @@ type run struct {
 	emit   event.Sink
 	began  time.Time
 	result *Result
+	// restarted are the workloads that have passed.
+	restarted []restart.Workload
 	// unlocked is true for a run that was planned to write nothing, and must not.
 	unlocked bool
 	// stored is the last config that the run wrote, and erased is true if it deleted the records.

@@ -172,6 +172,9 @@ func (r *run) roll(ctx context.Context, live spec.Live, phase *Phase, chosen []r
 	healthy = true
 	for _, result := range results {
 		r.result.addRestart(result)
+		if result.Outcome.State == event.Done {
+			r.restarted = append(r.restarted, result.Workload)
+		}
 		healthy = healthy && result.Outcome.State.Succeeded()
 	}
 	return healthy, err
