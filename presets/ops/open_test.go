@@ -30,7 +30,9 @@ spec:
     metadata: {labels: {app.kubernetes.io/name: kiali}}
     spec: {containers: [{name: kiali, image: "kiali:1", ports: [{containerPort: 20001}]}]}
 `)
-	u.AwaitRest()
+	opstest.Eventually(t, "the dashboard's pod", func() bool {
+		return object.Map(u.Get(opstest.Deployment("dashboards", "kiali")).Object, "status")["availableReplicas"] != nil
+	})
 	ctx, stop := context.WithCancel(t.Context())
 	states, ended := make(chan ops.Forwarding, 8), make(chan error, 1)
 	go func() {
