@@ -88,6 +88,9 @@ func (r *baseReader) readBase(path string, chain []string, refuse func(cause, ne
 	if _, isText := base.Text(nil); isText || base.Has(yamldoc.Path{"0"}) {
 		return refuse(path+" is not a config", "name a file of keys, such as meshup.yaml has")
 	}
+	if len(base.Keys(nil)) == 0 {
+		return refuse(path+" is empty", "restore that file, or take it out of `extends`")
+	}
 	if err := r.read(base, append(slices.Clone(chain), path)); err != nil {
 		return err
 	}

@@ -103,6 +103,7 @@ func TestABaseThatCannotBeUsedIsNamedByItsLine(t *testing.T) {
 		"b.yaml:1: extends: goes round in a cycle: meshup.yaml → a.yaml → b.yaml → a.yaml": {"a.yaml": "extends: b.yaml", "b.yaml": "extends: ./a.yaml"},
 		"meshup.yaml:1: extends: a.yaml does not exist":                                    {},
 		"a.yaml is not a config":                      {"a.yaml": "- one\n"},
+		"a.yaml is empty":                             {"a.yaml": "# nothing yet\n"},
 		"a.yaml:1: extends: must name a file":         {"a.yaml": "extends: {file: b.yaml}"},
 		"a.yaml:2: istio.mdoe: unknown key":           {"a.yaml": "apiVersion: meshup/v1\nistio: {mdoe: ambient}"},
 		"a.yaml:2: istio.istiod.values.tag: this unq": {"a.yaml": "apiVersion: meshup/v1\nistio: {istiod: {values: {tag: 1.30}}}"},

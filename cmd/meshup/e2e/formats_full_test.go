@@ -79,8 +79,13 @@ func TestFullReleasedRecordsOpenAtRestAndInMidCanary(t *testing.T) {
 	u.Do(u.Config(releasedIstio))
 	istioShops(u)
 	restoreReleased(t, u, "at-rest")
-	u.RequireSettled()
 	assert.True(t, u.Status().Healthy)
+	u.Sandbox.ResetRequests()
+	u.Do(u.Again())
+	for _, write := range u.Writes() {
+		assert.Contains(t, write, "/namespaces/meshup-system/", "only the records are brought up to date")
+	}
+	u.RequireSettled()
 
 	u.Do(ops.CanaryStart("1.30.3", ops.Flags{}))
 	u.Do(ops.CanaryShift([]string{"staging"}, ops.Flags{}))
