@@ -252,7 +252,7 @@ func TestFullImportGetsBackAMeshThatLeftTheFile(t *testing.T) {
 	u.Do(u.Config("istio: {gateway: {}, istiod: {secretValues: {env.PHRASE: {file: secret}}}}"))
 	u.Do(u.Config("domain: example.com"))
 	require.NoError(t, os.Remove(u.Options.File))
-	assert.Contains(t, u.Refusal(ops.CanaryRetire()), "the config no longer has Istio")
+	assert.Contains(t, u.Refusal(ops.CanaryRetire()), "has no mesh in the config that was last applied")
 	assert.NotContains(t, takeOver(t, u), "two words")
 	assert.Contains(t, u.Refusal(ops.CanaryRetire()), "no old-stable or canary revision")
 }

@@ -105,7 +105,7 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 	images := imagesOf(workloadsWith(gateway), tagsOf(placed.Version, object.Text(s.Spec, "version")))
 	resource := kit.Resource(resourceRef(s.ServingNamespace), s.ownSpec(env, placed.Version, gateway, images), s.Spec)
 	checkVersion(env, object.Text(resource.Object, "spec", "version"), installed)
-	checkKourier(env, resource, placed.Version)
+	checkKourier(env, resource, installed, placed.Version)
 	spareJobs(ctx, env, resource, installed)
 
 	operator := env.Component(placed, nil)

@@ -52,11 +52,21 @@ func (s *Settings) useGateway(own spec.Values, gateway *spec.GatewayOffer) {
 
 // checkKourier refuses a Kourier that would never get its config: before 1.24 the operator
 // leaves the address net-kourier-controller.knative-serving in the gateway's bootstrap.
-func checkKourier(env *spec.Env, resource object.Object, operatorVersion string) {
+// One that is installed so only gets a warning, since its owner may have worked around that.
+func checkKourier(env *spec.Env, resource, installed object.Object, operatorVersion string) {
+	if !kourierIsLost(resource) || versions.AtLeast(operatorVersion, "1.24") {
+		return
+	}
+	report := env.Refuse
+	if installed != nil && kourierIsLost(installed) {
+		report = env.Warn
+	}
+	report("servingNamespace", "with this operator, Kourier's gateway looks for its controller only in "+servingName,
+		"remove servingNamespace, or name a bootstrap of your own under spec.ingress.kourier.bootstrap-configmap")
+}
+
+func kourierIsLost(resource object.Object) bool {
 	settings := object.Map(resource.Object, "spec", "ingress", kourier)
 	usesOperatorsBootstrap := settings["enabled"] == true && settings["bootstrap-configmap"] == nil
-	if usesOperatorsBootstrap && resource.GetNamespace() != servingName && !versions.AtLeast(operatorVersion, "1.24") {
-		env.Refuse("servingNamespace", "with this operator, Kourier's gateway looks for its controller only in "+servingName,
-			"remove servingNamespace, or name a bootstrap of your own under spec.ingress.kourier.bootstrap-configmap")
-	}
+	return usesOperatorsBootstrap && resource.GetNamespace() != servingName
 }

@@ -72,6 +72,7 @@ func appliedMesh(now state) (*config.Config, spec.Definition, error) {
 		}
 	}
 	unmanaged.Cause = "has no mesh in the config that was last applied"
+	unmanaged.Next = "put the mesh in the file and apply; `meshup import` writes the block of one that is running"
 	return nil, spec.Definition{}, unmanaged
 }
 
