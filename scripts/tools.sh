@@ -5,7 +5,7 @@
 set -eu
 
 kubernetes=1.34.3
-etcd=3.5.21
+etcd=3.6.17
 helm=3.19.0
 helm4=4.2.0
 golangci=2.12.2
@@ -28,6 +28,7 @@ trap 'rm -rf "$work"' EXIT
 
 from_conda() {
 	case $1 in
+	etcd) return 1 ;; # it has only 3.4, on which an API server neither streams lists nor answers them from its cache
 	kube-*) package=kubernetes-server=$kubernetes ;;
 	kubectl) package=kubernetes-client=$kubernetes ;;
 	helm) package=kubernetes-helm=$helm ;;
@@ -67,10 +68,10 @@ from_release() {
 		mv "$work/file" "$dir/bin/$1"
 		;;
 	etcd)
-		url=https://github.com/etcd-io/etcd/releases/download/v$etcd
-		download "$url/etcd-v$etcd-linux-$arch.tar.gz" "$url/SHA256SUMS"
-		tar -xzf "$work/file" -C "$work"
-		mv "$work/etcd-v$etcd-linux-$arch/etcd" "$dir/bin/"
+		# `go install` refuses a module with replace directives, so it is built as a dependency.
+		go mod init -C "$work" tools
+		go get -C "$work" "go.etcd.io/etcd/server/v3@v$etcd"
+		go build -C "$work" -o "$dir/bin/etcd" go.etcd.io/etcd/server/v3
 		;;
 	helm | helm4)
 		version=$helm
