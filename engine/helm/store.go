@@ -38,7 +38,8 @@ type Head struct {
 // Store reads and writes revisions in Helm's own Secrets.
 type Store struct {
 	cluster *kube.Cluster
-	decoded sync.Map // Head to *Release
+	// loads maps each Head to its lazy read.
+	loads sync.Map
 }
 
 // NewStore returns the store of a cluster.
@@ -127,11 +128,22 @@ func (s *Store) All(ctx context.Context) ([]*Release, error) {
 	return releases, group.Wait()
 }
 
-// Load reads a revision whole.
+// Expect starts to read a release's newest revision, which is likely to be asked for. Whoever asks gets the error.
+func (s *Store) Expect(ctx context.Context, namespace, name string) {
+	go func() { _, _ = s.Latest(ctx, namespace, name) }()
+}
+
+// Load reads a revision whole, once for all who ask.
 func (s *Store) Load(ctx context.Context, head Head) (*Release, error) {
-	if cached, ok := s.decoded.Load(head); ok {
-		return cached.(*Release), nil
+	load, _ := s.loads.LoadOrStore(head, sync.OnceValues(func() (*Release, error) { return s.read(ctx, head) }))
+	loaded, err := load.(func() (*Release, error))()
+	if err != nil {
+		s.loads.Delete(head)
 	}
+	return loaded, err
+}
+
+func (s *Store) read(ctx context.Context, head Head) (*Release, error) {
 	loaded := &Release{storedIn: head.Namespace}
 	err := kube.Retry(ctx, func() (err error) {
 		loaded.stored, err = s.driver(ctx, head.Namespace, nil).Get(secretName(head.Name, head.Revision))
@@ -143,7 +155,6 @@ func (s *Store) Load(ctx context.Context, head Head) (*Release, error) {
 	if err != nil {
 		return nil, kube.Explain("read", object.Secret(head.Namespace, secretName(head.Name, head.Revision)).String(), err)
 	}
-	s.decoded.Store(head, loaded)
 	return loaded, nil
 }
 

@@ -144,6 +144,7 @@ func (p *Planner) newRun(ctx context.Context, request Request) *run {
 
 // planComponent is the story of one component: what is installed, what is wanted, and the difference.
 func (r *run) planComponent(ctx context.Context, step *Step) error {
+	go r.expectChart(ctx, step.Release)
 	err := r.readHistory(ctx, step)
 	if err == nil && step.Latest != nil {
 		r.live.expectInstalled(step.previous, step.Release.Name, step.Release.Namespace)

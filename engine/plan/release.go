@@ -78,6 +78,22 @@ func (r *run) fetchChart(ctx context.Context, step *Step, ref source.Ref) (chart
 	return chart, err
 }
 
+// expectChart starts on a release's chart and the CRDs in it while its history is still on the way. Whoever needs them gets the errors.
+func (r *run) expectChart(ctx context.Context, release *component.Release) {
+	if r.Cluster == nil || release == nil || release.Chart == (source.Ref{}) {
+		return
+	}
+	chart, _, err := r.Source.ChartWithDoubts(ctx, release.Chart)
+	if err != nil {
+		return
+	}
+	r.awaitHeadStart(chart)
+	crds, _ := chart.CRDs(nil)
+	for _, crd := range crds {
+		r.live.expect(object.RefOf(crd))
+	}
+}
+
 // installedValues are where a secret value that is not at hand is taken from.
 func (r *run) installedValues(ctx context.Context, step *Step, release *component.Release) (map[string]any, error) {
 	if step.Latest != nil {

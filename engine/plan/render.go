@@ -30,9 +30,7 @@ func (r *run) render(ctx context.Context, step *Step) error {
 		}
 	}
 
-	if chart != nil && chart.Size > largeChart && r.headStart != nil {
-		<-r.headStart.Done()
-	}
+	r.awaitHeadStart(chart)
 	kinds := r.kindsFor(step)
 	kinds.Learn(direct...)
 	if release != nil {
@@ -51,6 +49,12 @@ func (r *run) render(ctx context.Context, step *Step) error {
 	}
 	step.Direct = append(withRelabels(r.namespaceChanges(step), step.Relabels), step.Direct...)
 	return r.checkKinds(step, kinds)
+}
+
+func (r *run) awaitHeadStart(chart *helm.Chart) {
+	if chart != nil && chart.Size > largeChart && r.headStart != nil {
+		<-r.headStart.Done()
+	}
 }
 
 func (r *run) manifests(ctx context.Context, step *Step) ([]object.Object, error) {
