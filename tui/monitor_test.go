@@ -101,7 +101,7 @@ func TestTheCanaryScreenRefusesInPlace(t *testing.T) {
 	term := open(t, user.Session(), Start{Screen: Canary})
 	term.see("Istio 1.29.6 → 1.30.3", "● shift", "[ ] theirs", "0/1")
 	term.press("space", "s")
-	term.see("[x] theirs", "Refused", "next: run `meshup")
+	term.see("[x] theirs", "Refused", "next: put the mesh in the file")
 	term.resize()
 	term.press("esc", "l")
 	term.see("[x] theirs", "What now", "[Logs]")

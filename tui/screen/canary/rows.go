@@ -92,7 +92,7 @@ func (s *Screen) standingOf(w restart.Workload) standing {
 	case w.Stale && s.env.Run.Active():
 		return standing{says: "waiting for its turn"}
 	case w.Stale:
-		return standing{weight: behind, symbol: "!", says: "still on its old proxy"}
+		return standing{weight: behind, symbol: "!", says: "has yet to restart"}
 	case !row.Began.IsZero() && !s.isNew(w.To):
 		return standing{says: rolledBack}
 	case row.Verdict != nil && row.Verdict.Outcome == traffic.Passed:
