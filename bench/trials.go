@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"embed"
 	"fmt"
@@ -12,7 +13,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/kubernetes"
 
 	"meshup/engine/kube"
 	"meshup/engine/object"
@@ -72,41 +76,63 @@ func cpuSeconds(state *os.ProcessState) float64 {
 	return (state.UserTime() + state.SystemTime()).Seconds()
 }
 
-// timeTwice installs, and then runs the same command with nothing to change.
-func (b *bench) timeTwice(ctx context.Context, box *sandbox.Sandbox, first, second, secondWrites string, command ...string) (*os.ProcessState, error) {
-	state, err := b.time(ctx, box, first, command...)
+// serverCPU is the seconds that the API server has used so far.
+func serverCPU(ctx context.Context, box *sandbox.Sandbox) (float64, error) {
+	client, err := kubernetes.NewForConfig(box.RESTConfig())
 	if err != nil {
-		return nil, err
+		return 0, err
+	}
+	page, err := client.RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)
+	if err != nil {
+		return 0, err
+	}
+	parser := expfmt.NewTextParser(model.LegacyValidation)
+	families, err := parser.TextToMetricFamilies(bytes.NewReader(page))
+	if err != nil {
+		return 0, err
+	}
+	return families["process_cpu_seconds_total"].GetMetric()[0].GetCounter().GetValue(), nil
+}
+
+// timeWithCosts is time, and also records what the command cost its own machine and the API server.
+func (b *bench) timeWithCosts(ctx context.Context, box *sandbox.Sandbox, measure string, command ...string) error {
+	before, err := serverCPU(ctx, box)
+	if err != nil {
+		return err
+	}
+	state, err := b.time(ctx, box, measure, command...)
+	if err != nil {
+		return err
+	}
+	writes := slices.DeleteFunc(box.Requests(), func(request sandbox.Request) bool { return !request.Write })
+	after, err := serverCPU(ctx, box)
+
+	name := strings.TrimSuffix(measure, " (s)")
+	b.add(name+": CPU (s)", cpuSeconds(state))
+	b.add(name+": the API server's CPU (s)", after-before)
+	b.add(name+": peak memory (MB)", peakMegabytes(state))
+	b.add(name+": writes", float64(len(writes)))
+	return err
+}
+
+// timeTwice installs, and then runs the same command with nothing to change.
+func (b *bench) timeTwice(ctx context.Context, box *sandbox.Sandbox, first, second string, command ...string) error {
+	if err := b.timeWithCosts(ctx, box, first, command...); err != nil {
+		return err
 	}
 	time.Sleep(rest)
-	if _, err := b.time(ctx, box, second, command...); err != nil {
-		return nil, err
-	}
-	count := 0.0
-	for _, request := range box.Requests() {
-		if request.Write {
-			count++
-		}
-	}
-	b.add(secondWrites, count)
-	return state, nil
+	return b.timeWithCosts(ctx, box, second, command...)
 }
 
 func (b *bench) timeHelmfile(ctx context.Context, box *sandbox.Sandbox) error {
-	_, err := b.timeTwice(ctx, box, helmfileInstall, helmfileAgain, "nothing to change, helmfile (writes)", "helmfile", "sync", "--skip-deps")
-	return err
+	return b.timeTwice(ctx, box, helmfileInstall, helmfileAgain, "helmfile", "sync", "--skip-deps")
 }
 
 func (b *bench) timeMeshup(ctx context.Context, box *sandbox.Sandbox) error {
 	if err := b.timePreview(ctx, box); err != nil {
 		return err
 	}
-	state, err := b.timeTwice(ctx, box, install, again, "nothing to change, meshup (writes)", b.meshup, "apply", "--yes", "-f", "stack.yaml")
-	if err == nil {
-		b.add("install, meshup's peak memory (MB)", peakMegabytes(state))
-		b.add("install, meshup's CPU (s)", cpuSeconds(state))
-	}
-	return err
+	return b.timeTwice(ctx, box, install, again, b.meshup, "apply", "--yes", "-f", "stack.yaml")
 }
 
 // timePreview listens as the preview screen does. The first component is the first with manifests to show.
