@@ -30,6 +30,9 @@ func (s *Settings) extensions(ctx context.Context, env *spec.Env, mode string) (
 		e := s.extension(ctx, env, vizName, &viz.Chart, mode)
 		e.own.Set("clusterDomain", domain).Set("identityTrustDomain", trustDomain)
 		e.usePrometheus(viz)
+		if s.HA {
+			e.own.Set("tapInjector.replicas", 2) // the chart's HA values stop a pod before they start the next, and leave this at one
+		}
 		e.notes = []string{fmt.Sprintf("Linkerd's dashboard: kubectl -n %s port-forward service/web 8084", e.namespace)}
 		components = append(components, e.components(s.HA)...)
 	}

@@ -170,6 +170,21 @@ func TestFullRotationsSurviveKills(t *testing.T) {
 	}
 }
 
+func TestFullARotationThatWouldStallNeverBegins(t *testing.T) {
+	u := newUser(t)
+	u.Do(u.Config("linkerd: {ha: true, inject: [shop], extensions: {viz: {}}}"))
+	runShop(t, u)
+	shop := object.RefOf(u.List("apps/v1", "Deployment", "shop", "")[0])
+	u.Patch(shop, `{"spec": {"strategy": {"type": "Recreate", "rollingUpdate": null}}}`)
+
+	refusal := u.Refusal(ops.RotateAnchor(ops.Flags{}))
+	assert.Contains(t, refusal, shop.Name+": a restart leaves it with no ready pod")
+	assert.NotContains(t, refusal, "linkerd-viz", "meshup's own workloads can keep serving")
+
+	u.Patch(shop, `{"spec": {"strategy": {"type": "RollingUpdate"}}}`)
+	rotateAnchor(t, u, "linkerd")
+}
+
 func TestFullOwnFilesMoveOnlyByRotation(t *testing.T) {
 	u := newUser(t)
 	bring := func(anchor *pki.Pair) ops.Intent {

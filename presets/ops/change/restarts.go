@@ -88,8 +88,29 @@ func (j job) foresee(ctx context.Context, hub *watch.Hub, phases []*Phase) (prob
 		}
 		phase.Batches, phase.Exceptions = j.rollout.Batches(chosen), exceptions
 		earlier = append(earlier, chosen...)
+		if phase.End.RootsEverywhere && phase.from.Inventory.Step == nil {
+			problems = append(problems, exceptions.wouldStall()...)
+		}
 	}
 	return problems, nil
+}
+
+// wouldStall refuses to begin a rotation that these workloads would stop halfway, when no apply could give them more pods.
+func (e Exceptions) wouldStall() problem.List {
+	var spared []string
+	for _, w := range e.LeftAlone {
+		if w.Downtime != "" {
+			spared = append(spared, w.Row()+": "+w.Downtime)
+		}
+	}
+	if len(spared) == 0 {
+		return nil
+	}
+	return problem.List{{
+		Object: text.Count(len(spared), "workload"), Evidence: problem.Some(spared),
+		Cause: "cannot keep serving through a restart, and the rotation has to restart every one",
+		Next:  "give each more pods or a rolling strategy first, or pass --allow-downtime",
+	}}
 }
 
 // obstacles warns, as a canary starts, of the workloads that its later steps will not be able to move.
