@@ -111,7 +111,7 @@ func (j *job) withWarnings(ctx context.Context, ref object.Ref) context.Context 
 	return kube.OnWarning(ctx, func(message string) {
 		j.progress.note(problem.Problem{
 			Warning: true, Object: ref.String(), Cause: "the API server warns: " + message,
-			Next: "if that is not meant, correct the value or patch that produces it",
+			Next: "if a value or patch of yours produces it, correct that; otherwise it is the chart's own, and needs nothing from you",
 		})
 	})
 }

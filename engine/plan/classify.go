@@ -54,7 +54,7 @@ func (o observedRelease) state() (State, string) {
 	case !o.deployed && o.unfinished:
 		return HalfInstalled, "its release has no good revision yet"
 	case !o.deployed:
-		return Absent, "its release has no good revision"
+		return Absent, "its release is not installed"
 	case o.versionDiffers:
 		return OutOfSync, "another version is installed"
 	case o.valuesDiffer:

@@ -17,7 +17,7 @@ func TestEachStateCallsForOneAction(t *testing.T) {
 		revise bool
 		reason string
 	}{
-		"a new release":         {observed{release: &release{}, directWrites: true}, Absent, Install, true, "no good revision"},
+		"a new release":         {observed{release: &release{}, directWrites: true}, Absent, Install, true, "not installed"},
 		"a failed install":      {observed{recorded: true, release: &release{unfinished: true}}, HalfInstalled, Install, true, "no good revision"},
 		"another hook":          {observed{release: &release{deployed: true, hooksDiffer: true}}, OutOfSync, Upgrade, true, "hooks"},
 		"new objects":           {observed{directCreates: true, directWrites: true}, Absent, Install, false, "do not exist"},

@@ -60,11 +60,11 @@ func manifestHoldsSecret(content string) bool {
 	})
 }
 
-// FilesWithSecrets names those of a stored config's files that have a secret written into them.
-func FilesWithSecrets(stored *record.Config) (names []string) {
+// FilesWithSecrets names those of a stored config's files that have a secret written into them. path is the config's own.
+func FilesWithSecrets(stored *record.Config, path string) (names []string) {
 	shown := shownFiles(stored)
 	if shown[mainFile] != stored.Text {
-		names = append(names, mainFile)
+		names = append(names, path)
 	}
 	for _, name := range slices.Sorted(maps.Keys(stored.Files)) {
 		if shown[name] != stored.Files[name] {

@@ -105,7 +105,7 @@ func (d dashboard) open(ctx context.Context, world spec.World, name string, port
 		return nil, nil, problem.Problem{
 			Object: name,
 			Cause:  "has no ready pod on " + world.Cluster.Context,
-			Next:   "turn " + d.owner + " on and apply, or see `meshup status`",
+			Next:   "if " + d.owner + " is on, `meshup status` says why; otherwise turn it on and apply",
 		}
 	}
 

@@ -36,7 +36,7 @@ type savedPlan struct {
 
 // SavePlan writes an apply that has no problem to a file, from which OpenPlan can do exactly that.
 func (s *Session) SavePlan(ctx context.Context, planned *Change, path string) error {
-	if holding := config.FilesWithSecrets(planned.Config()); len(holding) > 0 {
+	if holding := config.FilesWithSecrets(planned.Config(), s.File); len(holding) > 0 {
 		return problem.Problem{
 			Object: strings.Join(holding, ", "), Cause: "has a secret written into it, and a saved plan must hold none",
 			Next: "give the secret under `secretValues`, which a plan only names",

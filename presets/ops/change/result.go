@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -38,6 +39,9 @@ type Result struct {
 	Offer *Intent `json:"-"`
 	// WayBack is how going back went, if the run did so unasked. It does not make a success of what it undid.
 	WayBack *Result `json:"-"`
+
+	// typed is what the user ran, where that is not Command: an undo is carried out as an apply.
+	typed string
 }
 
 // add keeps one row a name: a later phase may come back to a component. A failure stays.
@@ -92,7 +96,7 @@ func (r *Result) Headline() string {
 	if unjudged := r.notJudged(); unjudged > 0 {
 		counts = append(counts, fmt.Sprintf("%d not judged by traffic", unjudged))
 	}
-	return fmt.Sprintf("%s: %s on %s in %s: %s", verdict, r.Command, r.Cluster.Context, r.Took.Round(100*time.Millisecond), strings.Join(counts, ", "))
+	return fmt.Sprintf("%s: %s on %s in %s: %s", verdict, cmp.Or(r.typed, string(r.Command)), r.Cluster.Context, r.Took.Round(100*time.Millisecond), strings.Join(counts, ", "))
 }
 
 func (r *Result) notJudged() (workloads int) {

@@ -114,6 +114,9 @@ type run struct {
 
 func (d *Driver) newRun(c *Change, emit event.Sink) *run {
 	result := &Result{Command: c.Intent.Command, Cluster: c.Cluster}
+	if c.Intent.Undoes != nil {
+		result.typed = c.Intent.String()
+	}
 	return &run{Driver: d, job: c.job, first: c.Phases[0], emit: emit, began: time.Now(), result: result}
 }
 

@@ -20,6 +20,8 @@ var asOperator = metav1.ApplyOptions{FieldManager: "operator", Force: true}
 func deployPrometheus(ctx context.Context, c *cluster.Cluster, owner *unstructured.Unstructured) error {
 	name := "prometheus-" + owner.GetName()
 	selector, template := podsOf(name, cmp.Or(text(owner, "spec", "image"), "prometheus:latest"))
+	template.WithLabels(map[string]string{"app.kubernetes.io/name": "prometheus"})
+	template.Spec.Containers[0].WithPorts(coreapply.ContainerPort().WithContainerPort(9090))
 	spec := appsapply.StatefulSetSpec().WithSelector(selector).WithTemplate(template).WithPodManagementPolicy(appsv1.ParallelPodManagement)
 	set := appsapply.StatefulSet(name, owner.GetNamespace()).WithOwnerReferences(controlledBy(owner)).WithSpec(spec)
 	_, err := c.Client.AppsV1().StatefulSets(owner.GetNamespace()).Apply(ctx, set, asOperator)
