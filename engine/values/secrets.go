@@ -77,7 +77,7 @@ func secretParts(value string) []string {
 var (
 	settingInText    = regexp.MustCompile(`(?m)^[\s-]*"?([\w.-]+)"?[ \t]*[:=][ \t]*(\S.*)$`)
 	privateKeyInText = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?-----END [A-Z ]*PRIVATE KEY-----`)
-	authorization    = regexp.MustCompile(`^(Bearer|Basic) [\w+/=.~-]{8,}$`)
+	authorization    = regexp.MustCompile(`^((?i:authorization): )?(Bearer|Basic) [\w+/=.~-]{8,}$`)
 	// settingInLine is a setting among others: in a connection string, a query, a command line or JSON.
 	settingInLine = regexp.MustCompile(`([\w.-]+)(?:=|"\s*:\s*)('[^']*'|"(?:[^"\\]|\\.)*"|[^\s;&?"'{\[][^\s;&"']*)`)
 	// notLiteral is a switch, or a reference to a secret that is elsewhere.
@@ -149,6 +149,26 @@ func holdsSecret(value string) bool {
 	hasKey := strings.Contains(value, privateKey) || strings.Contains(string(decoded), privateKey)
 	return hasKey || authorization.MatchString(value) || len(secretParts(value)) > 0
 }
+
+// shellVariable is a reference that notLiteral leaves out, since in a chart's values it may be a password.
+var shellVariable = regexp.MustCompile(`\$([A-Z_][A-Z0-9_]*)\b`)
+
+// MaskWords returns a command line, or other words that have no key, with each that holds a secret masked.
+func MaskWords(words ...string) []string {
+	masked := slices.Clone(words)
+	for i, word := range words {
+		literal := shellVariable.ReplaceAllString(word, "$${$1}")
+		if i > 0 && isFlag(words[i-1]) && !isFlag(word) && !strings.Contains(words[i-1], "=") {
+			literal = words[i-1] + "=" + literal
+		}
+		if holdsSecret(literal) || authorization.MatchString(word) {
+			masked[i] = text.Masked
+		}
+	}
+	return masked
+}
+
+func isFlag(word string) bool { return strings.HasPrefix(word, "-") }
 
 // Withhold takes the value at path out of values, and returns the --set key that puts it back.
 func Withhold(values map[string]any, path []string) (setKey string) {

@@ -32,7 +32,7 @@ func shownFiles(stored *record.Config) map[string]string {
 	cfg, aboutValues := cfg.WithoutSecretValues(nil)
 	cfg, aboutPatches := cfg.WithoutSecretPatches(nil)
 	w := cfg.withholder()
-	for _, field := range resourceSecrets(w.Doc, nil) {
+	for _, field := range slices.Concat(resourceSecrets(w.Doc, nil), settingSecrets(w.Doc, nil)) {
 		w.set(field, text.Masked)
 	}
 	if slices.Concat(aboutValues, aboutPatches, w.problems).Err() != nil {
@@ -50,6 +50,23 @@ func shownFiles(stored *record.Config) map[string]string {
 		}
 	}
 	return shown
+}
+
+// settingSecrets finds, at or under a path, meshup's own settings that hold a credential, such as a repository's address or a command's argument.
+func settingSecrets(doc *yamldoc.Doc, at yamldoc.Path) (found []yamldoc.Path) {
+	previous := ""
+	for _, key := range doc.Keys(at) {
+		if slices.Contains(layerKeys, key) || key == "spec" {
+			continue
+		}
+		word, _ := doc.Text(at.Child(key))
+		if values.MaskWords(previous, word)[1] != word {
+			found = append(found, at.Child(key))
+		}
+		previous = word
+		found = append(found, settingSecrets(doc, at.Child(key))...)
+	}
+	return found
 }
 
 // manifestHoldsSecret reports a file of Kubernetes objects with a Secret, or something secret, among them.
@@ -77,12 +94,30 @@ func FilesWithSecrets(stored *record.Config) (names []string) {
 // Diff writes the change between two stored configs as a unified diff, without their secrets. Either may be nil.
 func Diff(before, after *record.Config) string {
 	was, is := shownFiles(before), shownFiles(after)
-	names := slices.Concat(slices.Collect(maps.Keys(was)), slices.Collect(maps.Keys(is)))
+	wholeBefore, wholeAfter := wholeFiles(before), wholeFiles(after)
+	names := slices.Concat(slices.Collect(maps.Keys(wholeBefore)), slices.Collect(maps.Keys(wholeAfter)))
+
 	var diff strings.Builder
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		diff.WriteString(udiff.Unified(name, name, was[name], is[name]))
+		from, to := was[name], is[name]
+		onlyHiddenPartsDiffer := from == to && wholeBefore[name] != wholeAfter[name]
+		if onlyHiddenPartsDiffer && before != nil && after != nil {
+			from, to = text.Masked+"\n", "(changed secret)\n"
+		}
+		diff.WriteString(udiff.Unified(name, name, from, to))
 	}
 	return text.Clean(diff.String())
+}
+
+// wholeFiles is shownFiles with the secrets left in.
+func wholeFiles(stored *record.Config) map[string]string {
+	if stored == nil {
+		return nil
+	}
+	whole := map[string]string{}
+	maps.Copy(whole, stored.Files)
+	whole[mainFile] = stored.Text
+	return whole
 }
 
 // FromSavedPlan opens a config that a saved plan carries, as if it were the file at path. It reads

@@ -39,7 +39,8 @@ func (s *Session) SavePlan(ctx context.Context, planned *Change, path string) er
 	if holding := config.FilesWithSecrets(planned.Config()); len(holding) > 0 {
 		return problem.Problem{
 			Object: strings.Join(holding, ", "), Cause: "has a secret written into it, and a saved plan must hold none",
-			Next: "give the secret under `secretValues`, which a plan only names",
+			Next: "give the secret under `secretValues`, which a plan only names; " +
+				"leave a repository's password to Helm's own credentials, and a gate command's to its environment",
 		}
 	}
 	if err := refuseOtherFile(path); err != nil {

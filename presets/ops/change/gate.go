@@ -15,6 +15,7 @@ import (
 	"meshup/engine/restart"
 	"meshup/engine/text"
 	"meshup/engine/traffic"
+	"meshup/engine/values"
 	"meshup/presets/config"
 	"meshup/presets/spec"
 )
@@ -85,7 +86,7 @@ func (c *Change) Gate() string {
 		parts = append(parts, fmt.Sprintf("each batch soaks for %s", r.Soak))
 	}
 	if len(r.command.Args) > 0 {
-		parts = append(parts, fmt.Sprintf("then %q runs", r.command.Args))
+		parts = append(parts, fmt.Sprintf("then %q runs", values.MaskWords(r.command.Args...)))
 	}
 	return text.Line(strings.Join(parts, "; "))
 }
