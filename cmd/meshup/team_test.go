@@ -151,3 +151,33 @@ func TestHistoryAndUndo(t *testing.T) {
 	assert.Equal(t, "n22", s.noteOf("wiki"))
 	assert.Equal(t, "undo 23", history()[0].Command)
 }
+
+func TestAnUndoSaysWhatNoConfigCanTakeBack(t *testing.T) {
+	s := newShell(t, opstest.Shared(t))
+	const config = "releases: [{name: desk, chart: ./desk, values: {note: %s}, secretValues: {db: {env: DESK_PASSWORD}}}]"
+	undoAfter := func(note string) string {
+		s.Do(s.Config(fmt.Sprintf(config, note)))
+		out, errOut := s.meshup(0, "undo --dry-run")
+		assert.NotContains(t, out+errOut, "horse")
+		return errOut
+	}
+	t.Setenv("DESK_PASSWORD", "first-horse")
+	s.Chart("desk", "1.0.0", settingsChart)
+	s.Do(s.Config(fmt.Sprintf(config, "one")))
+
+	assert.NotContains(t, undoAfter("two"), "does not go back")
+
+	t.Setenv("DESK_PASSWORD", "second-horse")
+	assert.Contains(t, undoAfter("three"), "the secret value db has changed")
+
+	opstest.Write(t, s.Dir, "desk/templates/NOTES.txt", "new")
+	assert.Contains(t, undoAfter("four"), "the files of its chart have changed")
+
+	s.Chart("desk", "1.1.0", settingsChart)
+	assert.Contains(t, undoAfter("five"), "its version was 1.0.0, and will be 1.1.0")
+
+	t.Log("a variable that is set is not called missing")
+	s.meshup(0, "uninstall desk --yes")
+	_, errOut := s.meshup(1, "undo --yes")
+	assert.Contains(t, errOut, "environment variable DESK_PASSWORD is not read for the cluster's copy of the config")
+}

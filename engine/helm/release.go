@@ -263,6 +263,19 @@ func (r *Release) Content() (Content, error) {
 	}, err
 }
 
+// HasFilesOf reports whether the revision's chart has the templates, files and defaults of c. Helm stores no subcharts, so of those only the defaults count.
+func (r *Release) HasFilesOf(c *Chart) bool {
+	contentOf := func(stored *chart.Chart) string {
+		files := map[string][]byte{}
+		for _, file := range slices.Concat(stored.Templates, stored.Files) {
+			files[file.Name] = file.Data
+		}
+		content, _ := json.Marshal([]any{files, PlainValues(stored.Values)}) // Helm stores the same as JSON
+		return string(content)
+	}
+	return contentOf(r.stored.Chart) == contentOf(c.forStore(r.Values()))
+}
+
 // Notes is the chart's rendered NOTES.txt.
 func (r *Release) Notes() string { return r.stored.Info.Notes }
 

@@ -46,6 +46,8 @@ type Run struct {
 	After  *Config `json:"after,omitempty"`
 	// Installed names the components that the run was to add.
 	Installed []string `json:"installed,omitempty"`
+	// Revisions has, for each installed component that the run was to write, its release's revision before that.
+	Revisions map[string]int `json:"revisions,omitempty"`
 }
 
 // Outcome is how a run ended.

@@ -30,6 +30,8 @@ type Layer struct {
 	// A nil Secret keeps the value that is installed.
 	SecretPath string
 	Secret     *string
+	// Unread is true when the secret was not looked for, since only the cluster's copy of the config names its source.
+	Unread bool
 
 	// Doc and Path locate a user's layer, for messages. They are unset on meshup's own.
 	Doc  *yamldoc.Doc
@@ -42,6 +44,17 @@ func (l Layer) At(key []string) problem.Position {
 		return problem.Position{}
 	}
 	return l.Doc.At(l.Path.Child(key...))
+}
+
+// missing is the problem of a secret that is neither at hand nor installed.
+func (l Layer) missing(whyNot string) problem.Problem {
+	p := problem.Problem{At: l.At(nil), Object: "secret value " + l.SecretPath}
+	p.Cause, p.Next = l.Origin+" is not there, and "+whyNot, "provide it and run again"
+	if l.Unread {
+		p.Cause = l.Origin + " is not read for the cluster's copy of the config, and " + whyNot
+		p.Next = "have your own file name it, and run `meshup apply`"
+	}
+	return p
 }
 
 // Merged is the result of layering.
@@ -73,10 +86,7 @@ func Merge(layers []Layer, installed map[string]any, standIns bool) (*Merged, pr
 				merged.Missing = append(merged.Missing, layer.SecretPath)
 			}
 			if layer.Secret == nil {
-				problems = append(problems, problem.Problem{
-					At: layer.At(nil), Object: "secret value " + layer.SecretPath,
-					Cause: layer.Origin + " is not there, and " + whyNot, Next: "provide it and run again",
-				})
+				problems = append(problems, layer.missing(whyNot))
 				continue
 			}
 		}

@@ -89,6 +89,8 @@ func (f *files) List(path string) (names []string, err error) {
 // folderPrefix is how the names of a folder's files start.
 func folderPrefix(folder string) string { return strings.TrimSuffix(folder, "/") + "/" }
 
+func (f *files) FromCluster() bool { return f.config.Path == "" }
+
 // Getenv reads the environment, unless the config came from the cluster.
 func (f *files) Getenv(name string) string {
 	if f.config.Path == "" {

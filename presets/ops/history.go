@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -87,7 +88,7 @@ func (s *Session) undo(ctx context.Context, id int, flags Flags) (Intent, error)
 		return Intent{}, err
 	}
 
-	undoing := &change.Undoing{Run: since[0].ID}
+	undoing := &change.Undoing{Run: since[0].ID, Config: earlier}
 	step, err := meshStep(ctx, world, earlier)
 	if err != nil || step.Command != "" {
 		step.Flags, step.Undoes = flags, undoing
@@ -95,8 +96,13 @@ func (s *Session) undo(ctx context.Context, id int, flags Flags) (Intent, error)
 		return step, err
 	}
 
-	for _, run := range since {
+	undoing.Revisions = map[string]int{}
+	for _, run := range slices.Backward(since) {
 		undoing.Installed = append(undoing.Installed, run.Installed...)
+		maps.Copy(undoing.Revisions, run.Revisions)
+	}
+	for _, name := range undoing.Installed {
+		delete(undoing.Revisions, name) // a release that is installed anew counts its revisions from 1
 	}
 	if file != nil {
 		if earlier, err = earlier.Beside(file, nil); err != nil {

@@ -44,6 +44,8 @@ type Files interface {
 	List(path string) ([]string, error)
 	// Getenv returns an environment variable that the config names.
 	Getenv(name string) string
+	// FromCluster reports the cluster's copy of the config, which may not read this machine's secrets.
+	FromCluster() bool
 	// Path says where a path leads on this machine.
 	Path(path string) string
 }

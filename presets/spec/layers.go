@@ -47,7 +47,7 @@ func (e *Env) layers(block Block) []values.Layer {
 }
 
 func (e *Env) secretLayer(at yamldoc.Path, key string, from SecretSource) values.Layer {
-	layer := values.Layer{SecretPath: key, Doc: e.Doc, Path: at}
+	layer := values.Layer{SecretPath: key, Doc: e.Doc, Path: at, Unread: e.Files.FromCluster()}
 	refuse := func(cause, next string) {
 		e.Problems = append(e.Problems, problem.Problem{At: e.Doc.At(at), Object: "secret value " + key, Cause: cause, Next: next})
 	}

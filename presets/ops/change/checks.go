@@ -46,8 +46,8 @@ func (c *Change) runChecks(ctx context.Context, now state, blocked, foreseen pro
 
 	feasible := c.checkFeasible(ctx, now)
 	ofFile := j.checkFile()
-	orphans := c.orphans()
-	return j.accept(slices.Concat(blocked, ofFile, j.procedure.Problems, breaks, c.Plan.Problems, foreseen, guarded, feasible, orphans))
+	staying := append(c.orphans(), c.notUndone(ctx, now)...)
+	return j.accept(slices.Concat(blocked, ofFile, j.procedure.Problems, breaks, c.Plan.Problems, foreseen, guarded, feasible, staying))
 }
 
 func (c *Change) noteCheck(title string, applies bool, found problem.List) {

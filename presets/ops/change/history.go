@@ -22,7 +22,7 @@ func (r *run) enterHistory(ctx context.Context, c *Change) (conclude func(ctx co
 	cluster := r.first.from.Cluster
 	entry := &record.Run{
 		Format: record.Format, Started: cluster.Now().UTC(), Command: c.asked.String(), Outcome: record.Unfinished,
-		Before: r.first.from.stored, After: r.first.built.Record,
+		Before: r.first.from.stored, After: r.first.built.Record, Revisions: revisionsBefore(c.Plan),
 	}
 	if entry.After == nil {
 		entry.After = entry.Before
@@ -50,6 +50,16 @@ func (r *run) enterHistory(ctx context.Context, c *Change) (conclude func(ctx co
 			r.notice("the history shows this run as unfinished: %s", problem.From(err)[0].Headline())
 		}
 	}
+}
+
+func revisionsBefore(p *plan.Plan) map[string]int {
+	revisions := map[string]int{}
+	for _, step := range p.Steps {
+		if step.Writes() && step.Deployed != nil {
+			revisions[step.Name] = step.Deployed.Revision()
+		}
+	}
+	return revisions
 }
 
 // storedConfig is the config that the run has left in the cluster.

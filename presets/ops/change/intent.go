@@ -30,8 +30,12 @@ type Intent struct {
 // Undoing is which run an intent undoes.
 type Undoing struct {
 	Run int `json:"run"`
+	// Config is the one from before that run.
+	Config *config.Config `json:"-"`
 	// Installed names the components that have been added since. They are removed, and no others.
 	Installed []string `json:"installed,omitempty"`
+	// Revisions are those that the releases had before the run, by component. It lacks the releases that no run has written since.
+	Revisions map[string]int `json:"-"`
 }
 
 // Applies reports whether the intent is to make the cluster match a config.

@@ -36,6 +36,7 @@ func draftStep(ctx context.Context, j job, file *config.Config, now state, hub *
 		return j, err
 	}
 	j.procedure.Problems = append(j.procedure.Problems, aboutWaves...)
+	j.procedure.Notes = append(j.procedure.Notes, j.restOfUndo()...)
 
 	j.record = &record.Step{
 		Command: string(j.Command), Args: j.procedure.Args, From: j.procedure.From, To: j.procedure.To,
