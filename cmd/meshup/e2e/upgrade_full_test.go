@@ -213,3 +213,26 @@ func TestFullTheGateCatchesWhatReadinessMisses(t *testing.T) {
 	u.Options.Connection.Kubeconfig = opstest.Write(t, u.Dir, filepath.Join("blind", "kubeconfig"), string(u.Sandbox.KubeconfigFor("blind")))
 	assert.Regexp(t, "would run blind\n  \\| you may not create pods/portforward", u.Refusal(ops.Upgrade("1.30.3", ops.Flags{})))
 }
+
+func TestFullAnUpgradeCarriesASecretValueAndItsUndoSaysWhatIsLeft(t *testing.T) {
+	t.Parallel()
+	u := opstest.NewUserWithCharts(t, sandboxtest.Start(t, sandbox.Options{}))
+	undo := func(id int) ops.Intent {
+		intent, err := u.Session().Undo(t.Context(), id, ops.Flags{})
+		require.NoError(t, err)
+		return intent
+	}
+	const istiod = "istiod: {secretValues: {env.PHRASE: {file: secret}}}"
+	opstest.Write(t, u.Dir, "secret", "two words")
+	u.Do(u.Config("istio: {revisions: [{version: 1.29.6}], " + istiod + "}"))
+	u.Do(u.Config("istio: {" + istiod + "}"))
+
+	u.Do(ops.Upgrade("1.30.3", ops.Flags{}))
+	assert.Contains(t, u.Helm("get", "values", "istiod-1-30-3", "--namespace", "istio-system"), "two words")
+	assert.Contains(t, u.Do(undo(3)).Summary(), "`meshup undo 3` takes back the rest")
+	assert.NotContains(t, u.Plan(undo(3)).Plan.AllProblems().Report(), "does not go back")
+
+	t.Log("a config that names no revision cannot bring back a retired one")
+	u.Do(ops.Upgrade("1.30.3", ops.Flags{Retire: true}))
+	assert.Contains(t, u.Plan(undo(3)).Plan.AllProblems().Report(), "its version was 1.29.6, and will be 1.30.3")
+}

@@ -210,15 +210,24 @@ func (s *Settings) istiod(ctx context.Context, env *spec.Env, r Revision, needs 
 	if agent, installed := env.Inventory.Entry(cniName); running && s.hasCNI() && s.Mode != ambient && (!installed || agent.Unfinished) {
 		c.Needs = append(c.Needs, cniName)
 	}
-	if stable, _ := s.WithRole(Stable); stable.Name != r.Name {
-		c.Release.SecretsFrom = cmp.Or(stable.ReleaseName, istiodName(stable.Name))
-	}
+	c.Release.SecretsFrom = s.secretsFrom(r)
 	if r.Name == defaultName && s.tagsDefault(ctx, env) {
 		c.Transform.Patches = append(c.Transform.Patches, kit.Omit(c, injectorRef(ownInjector, s.Namespace)))
 	}
 	refuseOverride(env, c, "revision", "it is the revision's name")
 	refuseOverride(env, c, "revisionTags", "each tag is a release of its own, so that it can move without a gap; see `role` and `istio.tags`")
 	return c
+}
+
+// secretsFrom names the release whose secret values a new revision starts with, or is "".
+// An upgrade plans its promotion before the canary is installed, so the stable revision may be the new one.
+func (s *Settings) secretsFrom(r Revision) string {
+	for _, role := range []string{Stable, OldStable} {
+		if other, found := s.WithRole(role); found && other.Name != r.Name {
+			return cmp.Or(other.ReleaseName, istiodName(other.Name))
+		}
+	}
+	return ""
 }
 
 // pilotKey spells a value of istiod's. From 1.24 a key works with or without "pilot.", and the one

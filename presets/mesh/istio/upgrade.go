@@ -75,7 +75,12 @@ func (c canary) upgradeProcedure(from, to slot, promoted layout, phases []spec.P
 	procedure := spec.Procedure{Title: "Upgrade Istio to " + to.Version, Args: []string{to.Version}, From: from.Name, To: to.Name, Phases: phases}
 	if c.Flags.Retire || len(phases) == 0 {
 		from.Role = OldStable
-		procedure.Phases = append(procedure.Phases, c.retireInUpgrade(promoted, from))
+		retire := c.retireInUpgrade(promoted, from)
+		// Until the promotion is over, tags and webhooks lead to the old revision, and a plan to remove it is refused.
+		old, _ := c.layout.withRole(OldStable)
+		promotionIsOver := old.Name == from.Name && c.Resumed() == nil
+		retire.NeedsPreviousPhase = len(phases) > 0 && !promotionIsOver
+		procedure.Phases = append(procedure.Phases, retire)
 	} else {
 		procedure.Notes = []string{from.Name + " stays as the way back: `meshup canary rollback` returns to it, and `meshup canary retire` removes it."}
 	}
