@@ -131,7 +131,7 @@ addons:
 	path := filepath.Join(t.TempDir(), "meshup.yaml")
 	restored, err := Restore(&record.Config{Text: stored}, path)
 	require.NoError(t, err)
-	withheld, problems := restored.WithoutSecretResources()
+	withheld, problems := restored.WithoutSecretSettings()
 	require.NoError(t, problems.Err())
 	_, err = withheld.SaveAnew(false)
 	require.NoError(t, err)

@@ -8,6 +8,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"meshup/engine/object"
+	"meshup/engine/problem"
 	"meshup/engine/record"
 	"meshup/engine/text"
 	"meshup/engine/values"
@@ -32,7 +33,7 @@ func shownFiles(stored *record.Config) map[string]string {
 	cfg, aboutValues := cfg.WithoutSecretValues(nil)
 	cfg, aboutPatches := cfg.WithoutSecretPatches(nil)
 	w := cfg.withholder()
-	for _, field := range slices.Concat(resourceSecrets(w.Doc, nil), settingSecrets(w.Doc, nil)) {
+	for _, field := range secretsOutsideValues(w.Doc) {
 		w.set(field, text.Masked)
 	}
 	if slices.Concat(aboutValues, aboutPatches, w.problems).Err() != nil {
@@ -50,23 +51,6 @@ func shownFiles(stored *record.Config) map[string]string {
 		}
 	}
 	return shown
-}
-
-// settingSecrets finds, at or under a path, meshup's own settings that hold a credential, such as a repository's address or a command's argument.
-func settingSecrets(doc *yamldoc.Doc, at yamldoc.Path) (found []yamldoc.Path) {
-	previous := ""
-	for _, key := range doc.Keys(at) {
-		if slices.Contains(layerKeys, key) || key == "spec" {
-			continue
-		}
-		word, _ := doc.Text(at.Child(key))
-		if values.MaskWords(previous, word)[1] != word {
-			found = append(found, at.Child(key))
-		}
-		previous = word
-		found = append(found, settingSecrets(doc, at.Child(key))...)
-	}
-	return found
 }
 
 // manifestHoldsSecret reports a file of Kubernetes objects with a Secret, or something secret, among them.
@@ -89,6 +73,20 @@ func FilesWithSecrets(stored *record.Config, path string) (names []string) {
 		}
 	}
 	return names
+}
+
+// CopiedSecret refuses an edit that has written an inherited secret into the config's own file, as an edit of a list does.
+func (c *Config) CopiedSecret(before *Config) error {
+	holdsSecret := func(cfg *Config) bool {
+		return len(FilesWithSecrets(&record.Config{Text: string(cfg.Doc.Bytes())}, cfg.Path)) > 0
+	}
+	if !c.Doc.Layered() || holdsSecret(before) || !holdsSecret(c) {
+		return nil
+	}
+	return problem.Problem{
+		Object: c.Path, Cause: "would get its own copy of a list that it inherits, and that list has a secret written into it",
+		Next: "in the file that it extends, give the secret under `secretValues`; `meshup apply`, then run this again",
+	}
 }
 
 // Diff writes the change between two stored configs as a unified diff, without their secrets. Either may be nil.

@@ -26,7 +26,7 @@ func TestACredentialOutsideValuesIsNeitherShownNorSaved(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			stored := &record.Config{Text: test.text + "\n"}
 			assert.NotContains(t, Diff(nil, stored), "hunter2")
-			assert.Equal(t, test.secret, len(FilesWithSecrets(stored)) > 0)
+			assert.Equal(t, test.secret, len(FilesWithSecrets(stored, mainFile)) > 0)
 		})
 	}
 }

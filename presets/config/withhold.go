@@ -19,9 +19,6 @@ import (
 // privateFolder takes the secrets that an import can leave nowhere else. It tells Git to ignore it.
 const privateFolder = "meshup-secrets"
 
-// privateResources is the file in it that takes those of operators' resources.
-const privateResources = "resources.yaml"
-
 // KeptComment goes beside a secret value that an import left in its release.
 const KeptComment = "stays as installed while the variable is unset"
 
@@ -259,59 +256,22 @@ func (w *withholder) keepPrivate(at yamldoc.Path, name, content string) string {
 	for n := 2; w.Inlined[file] != ""; n++ {
 		file = fmt.Sprintf("%s/%d-%s", privateFolder, n, strings.ToLower(name))
 	}
-	w.Inlined[file], w.Inlined[privateFolder+"/.gitignore"] = content, "*\n"
+	w.Inlined[file] = content
+	w.notePrivate(at, file)
+	return file
+}
 
+func (w *withholder) notePrivate(at yamldoc.Path, file string) {
+	w.Inlined[privateFolder+"/.gitignore"] = "*\n"
 	w.problems = append(w.problems, problem.Problem{
 		Warning: true, Object: at.String(), Cause: "holds a secret that no installed value can supply, so it is in " + file,
 		Next: "keep that file out of version control; Git ignores its folder",
 	})
-	return file
-}
-
-// WithoutSecretResources returns a restored config whose operators' resources have their secrets in a private file, which it extends.
-// A resource has no secretValues to move them to.
-func (c *Config) WithoutSecretResources() (*Config, problem.List) {
-	fields := resourceSecrets(c.Doc, nil)
-	if len(fields) == 0 {
-		return c, nil
-	}
-
-	w := c.withholder()
-	private := &withholder{Config: Blank(privateResources)}
-	for _, field := range fields {
-		// A list is never merged, so it moves whole.
-		if item := slices.IndexFunc(field, isIndex); item >= 0 {
-			field = field[:item]
-		}
-		parent, _ := c.Doc.Values(field[:len(field)-1])
-		private.set(field, parent[field[len(field)-1]])
-		w.Doc = w.edit(w.Doc, func(doc *yamldoc.Doc) (*yamldoc.Doc, error) { return doc.Delete(field) })
-	}
-
-	w.set(yamldoc.Path{extendsKey}, w.keepPrivate(fields[0], privateResources, strings.TrimPrefix(string(private.Doc.Bytes()), header)))
-	w.Doc = w.Doc.Over(private.Doc, keepsNulls...)
-	return w.Config, append(w.problems, private.problems...)
 }
 
 func isIndex(key string) bool {
 	_, err := strconv.Atoi(key)
 	return err == nil
-}
-
-// resourceSecrets finds, at or under a path, the fields of operators' resources that look secret.
-func resourceSecrets(doc *yamldoc.Doc, at yamldoc.Path) (found []yamldoc.Path) {
-	for _, key := range doc.Keys(at) {
-		switch {
-		case key == "spec":
-			fields, _ := doc.Values(at.Child(key))
-			for _, path := range values.SecretLooking(fields) {
-				found = append(found, at.Child(key).Child(path...))
-			}
-		case !slices.Contains(layerKeys, key):
-			found = append(found, resourceSecrets(doc, at.Child(key))...)
-		}
-	}
-	return found
 }
 
 func (w *withholder) set(at yamldoc.Path, value any) {

@@ -83,8 +83,9 @@ func Adopt(ctx context.Context, world spec.World, planner *plan.Planner, base *c
 	}
 
 	withheld, problems := d.config.WithoutSecretPatches(installed)
-	withheld, aboutResources := withheld.WithoutSecretResources()
-	d.problems = slices.Concat(d.problems, problems, aboutResources)
+	withheld, aboutManifests := withheld.WithoutSecretManifests()
+	withheld, aboutSettings := withheld.WithoutSecretSettings()
+	d.problems = slices.Concat(d.problems, problems, aboutManifests, aboutSettings)
 	adoption.Config, adoption.Warnings = withheld, d.problems.Warnings()
 	return adoption, d.problems.Map(planner.Masker.Safe).Err()
 }

@@ -86,7 +86,7 @@ func (r *recorder) saveFile() error {
 	if r.job.file == nil {
 		return nil
 	}
-	file, err := r.job.edited(r.job.file, r.phase.index)
+	file, err := r.job.editedFile(r.phase.index)
 	if err != nil {
 		return nil // the plan has said so, and went on only because this is the way back
 	}

@@ -77,6 +77,15 @@ func appliedMesh(now state) (*config.Config, spec.Definition, error) {
 	return nil, spec.Definition{}, unmanaged
 }
 
+// editedFile is the user's file as the phases up to one leave it.
+func (j job) editedFile(through int) (*config.Config, error) {
+	file, err := j.edited(j.file, through)
+	if err != nil {
+		return nil, err
+	}
+	return file, file.CopiedSecret(j.file)
+}
+
 // checkFile says whether the user's file can take the step's edits, and what else in it the step leaves unapplied.
 // A file that cannot take them stops the way forward, and is left as it is on the way back.
 func (j job) checkFile() problem.List {
@@ -84,7 +93,7 @@ func (j job) checkFile() problem.List {
 		return nil
 	}
 	last := len(j.procedure.Phases) - 1
-	file, err := j.edited(j.file, last)
+	file, err := j.editedFile(last)
 	if err != nil {
 		problems := problem.From(err)
 		for i := range problems {
