@@ -26,6 +26,8 @@ type app struct {
 	moves  []nav.Move
 	dialog dialog.Dialog
 	start  tea.Cmd
+	// first is the session of the command line, whose config file every other context starts from.
+	first *ops.Session
 
 	width, height int
 	ended         bool
@@ -40,7 +42,7 @@ type app struct {
 type tick struct{ after time.Duration }
 
 func newApp(ctx context.Context, session *ops.Session, start Start, browse func(url string)) (a *app, err error) {
-	a = &app{}
+	a = &app{first: session}
 	a.env = nav.Env{
 		Context: ctx, Session: session, Exit: &Exit{}, Live: live.New(ctx, session), Run: &run.Run{}, Browse: browse,
 		Go:      func(move nav.Move) { a.moves = append(a.moves, move) },

@@ -3,11 +3,16 @@ package tui
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"testing"
 
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"meshup/engine/kube"
+	"meshup/presets/ops"
+	"meshup/presets/ops/opstest"
 )
 
 func TestFastTypingIsSplitAndAPasteIsNoCommand(t *testing.T) {
@@ -32,4 +37,18 @@ func TestTheTerminalIsNotQueriedAtStart(t *testing.T) {
 	require.NoError(t, err)
 	assert.Regexp(t, `(?s)init meshup/tui/internal/noquery @.*init github.com/charmbracelet/bubbletea @`, string(trace))
 	assert.NotContains(t, string(trace), "chroma/v2/lexers")
+}
+
+func TestAPinnedFileIsUsedAgainOnItsOwnContext(t *testing.T) {
+	dir := t.TempDir()
+	file := opstest.Write(t, dir, ops.DefaultFile, opstest.Header+"context: here\n")
+	kubeconfig := opstest.Write(t, dir, "kubeconfig", "contexts: [{name: here, context: {}}, {name: there, context: {}}, {name: third, context: {}}]\n")
+	a, err := newApp(t.Context(), ops.New(ops.Options{File: file, Connection: kube.Connection{Kubeconfig: kubeconfig}}), Start{Screen: Wizard}, nil)
+	require.NoError(t, err)
+	defer a.close()
+
+	for _, visit := range [][2]string{{"there", "meshup-there.yaml"}, {"third", "meshup-third.yaml"}, {"here", ops.DefaultFile}} {
+		a.switchContext(visit[0])
+		assert.Equal(t, filepath.Join(dir, visit[1]), a.env.Session.File)
+	}
 }

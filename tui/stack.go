@@ -94,7 +94,7 @@ func (a *app) switchContext(name string) tea.Cmd {
 		a.pop()
 	}
 	a.env.Live.Stop()
-	a.env.Session = a.env.Session.On(name)
+	a.env.Session = a.first.On(name)
 	a.env.Live = live.New(a.env.Context, a.env.Session)
 	return a.push(monitor.New(a.env))
 }
