@@ -36,8 +36,9 @@ type Screen struct {
 	listed map[string][]string
 	asked  bool
 	chosen string
-	// target is the journey's end as last drawn, which saves every row working it out.
-	target string
+	// target is the journey's end as last drawn, which saves every row working it out. Unless hasNewer, it is the version that runs.
+	target   string
+	hasNewer bool
 	// configured is the config's pace and gate, and flags is what the user has set over them.
 	configured spec.Rollout
 	flags      ops.Flags

@@ -132,3 +132,28 @@ func TestLinkerdIsUpgradedInOneGo(t *testing.T) {
 	assert.Regexp(t, `(?s)Linkerd 2025.10.7 → 2026.6.3.*press A to finish.*shop +3/7`, drawn)
 	assert.NotRegexp(t, `promote|install it`, drawn)
 }
+
+func TestAVerdictThatNoLongerHoldsIsNotShown(t *testing.T) {
+	s, _ := showing(t, onTrial())
+	emit := s.env.Run.Begin(&ops.Change{Intent: ops.CanaryShift([]string{"shop"}, ops.Flags{}), Plan: &plan.Plan{}}, func() {})
+	emit(judged("shop/deploy/cart", event.Stopped, traffic.Passed, 0.1))
+	emit(judged("shop/deploy/web", event.Done, traffic.Passed, 0.1))
+	s.Update(nav.Tick{})
+	assert.Equal(t, "stopped before its verdict", s.standingOf(s.env.Live.Picture.Workloads[1]).says)
+
+	// A run that takes up another only judges what that one restarted, so the row has no start.
+	row := s.verdicts["shop/deploy/web"]
+	row.Began = time.Time{}
+	s.verdicts["shop/deploy/web"] = row
+	assert.Equal(t, rolledBack, s.standingOf(screentest.Picture().Workloads[2]).says)
+}
+
+func TestProxiesThatAnUpgradeLeftBehindAreCounted(t *testing.T) {
+	p := screentest.Picture()
+	p.Mesh, p.Newer = spec.Linkerd, nil
+	p.Namespaces[1].Stale = 3
+	p.Namespaces[1].Proxies = proxy.Counts{{Kind: proxy.Sidecar, Version: "1.29.6"}: 4, {Kind: proxy.Sidecar, Version: "1.28.10"}: 3}
+
+	s, _ := showing(t, p)
+	assert.Regexp(t, `(?s)3 pods .*ON 1.29.6.*shop +4/7`, screentest.Draw(s, 120, 36))
+}

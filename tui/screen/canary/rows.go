@@ -78,6 +78,7 @@ func (s *Screen) standingOf(w restart.Workload) standing {
 		return standing{moving, "›", "restarting", row}
 	}
 
+	wasReached := !row.Began.IsZero() || row.Verdict != nil
 	rollouts := s.env.Live.Picture.Rollouts
 	rolling := slices.IndexFunc(rollouts, func(rollout monitor.Rollout) bool { return rollout.Ref == w.Ref })
 	switch {
@@ -93,8 +94,10 @@ func (s *Screen) standingOf(w restart.Workload) standing {
 		return standing{says: "waiting for its turn"}
 	case w.Stale:
 		return standing{weight: behind, symbol: "!", says: "has yet to restart"}
-	case !row.Began.IsZero() && !s.isNew(w.To):
+	case wasReached && !s.isNew(w.To):
 		return standing{says: rolledBack}
+	case wasReached && row.State == event.Stopped:
+		return standing{behind, "■", "stopped before its verdict", row}
 	case row.Verdict != nil && row.Verdict.Outcome == traffic.Passed:
 		return standing{passed, "✓", "passed", row}
 	case row.Verdict != nil:
@@ -131,7 +134,7 @@ func (s *Screen) standingIn(namespace census.Namespace) (worst standing) {
 		worst.says = rolledBack
 	case series.Rates != nil && slices.Max(series.Rates) == 0:
 		worst.says = "no traffic to judge by"
-	case namespace.Follows == "" && s.stage() < retire:
+	case namespace.Follows == "" && s.hasNewer && s.stage() < retire:
 		worst.says = "moves last"
 	case s.isShifted(namespace):
 		worst.says = "shifted"

@@ -110,7 +110,7 @@ func (s *Screen) journey() (from, to string) {
 	return from, ""
 }
 
-// isNew reports whether a proxy is of the version that the upgrade goes to or, with no upgrade in sight, of any.
+// isNew reports whether a proxy is of the version that the upgrade goes to or, with no upgrade in sight, of the one that runs.
 func (s *Screen) isNew(running proxy.Proxy) bool {
 	// Linkerd's proxies go by the name of their release, which only the control plane matches with a version.
 	isItsRelease := func(plane monitor.ControlPlane) bool {
@@ -165,6 +165,13 @@ func (s *Screen) aftermath() string {
 	return "Mend the cause, and take the same step again."
 }
 
+func (s *Screen) stalePods() (pods int) {
+	for _, namespace := range s.env.Live.Picture.Namespaces {
+		pods += namespace.Stale
+	}
+	return pods
+}
+
 func (s *Screen) nextStep() string {
 	p := s.env.Live.Picture
 	from, to := s.journey()
@@ -175,6 +182,9 @@ func (s *Screen) nextStep() string {
 		return "No mesh runs here. Press m for the monitor, and i there for the wizard."
 	case p.Step != nil:
 		return "The step \"" + p.Step.Command + "\" is under way. If it was cut short, run `meshup " + p.Step.Resume() + "` to finish it, or press b to roll back."
+	case to == "" && s.stalePods() > 0:
+		behind := text.Count(s.stalePods(), "pod") + " must restart to get its proxy: press m for the monitor, and P there."
+		return "No version newer than " + from + " is on offer. " + behind
 	case to == "":
 		return "No version newer than " + from + " is on offer."
 	case !s.inSteps():

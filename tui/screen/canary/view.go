@@ -108,7 +108,8 @@ func (s *Screen) fillPanels() {
 	s.advice.Refresh(advice)
 
 	s.namespaces.Columns[1].Title = "PROXIES"
-	_, s.target = s.journey()
+	from, to := s.journey()
+	s.target, s.hasNewer = cmp.Or(to, from), to != ""
 	if s.target != "" {
 		s.namespaces.Columns[1].Title = "ON " + s.target
 	}
