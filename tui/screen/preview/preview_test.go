@@ -106,3 +106,21 @@ func TestRemovingEverythingOrAnyDataAsksForTheContextsName(t *testing.T) {
 		assert.IsType(t, nav.OpenRollout{}, (*moves)[1])
 	}
 }
+
+func TestAPlanThatDoesNothingIsNoProofThatAllIsWell(t *testing.T) {
+	const allIsWell = "as it should be"
+	s, _ := planned(t, ops.Restart(nil, ops.Flags{}), nil)
+	s.change.Plan.Steps = nil
+	summary := func() string {
+		s.Update(nav.Acted{})
+		return screentest.Draw(s, 120, 36)
+	}
+	assert.Contains(t, summary(), allIsWell)
+
+	s.problems = refusal
+	assert.NotContains(t, summary(), allIsWell)
+
+	s.problems = nil
+	s.change.Phases[0].LeftAlone = screentest.Picture().Workloads[:1]
+	assert.NotContains(t, summary(), allIsWell)
+}

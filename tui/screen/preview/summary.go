@@ -54,8 +54,7 @@ func listed(mark string, items []string) (lines textview.Text) {
 
 func (s *Screen) glance() (lines textview.Text) {
 	if !s.change.Writes() {
-		lines.Say(textview.Marked, "✓ The cluster is as it should be, so there is nothing to write and nothing to restart.")
-		return lines
+		return s.nothingToDo()
 	}
 	lines.Field("Installs", s.namesOf(plan.Install))
 	lines.Field("Changes", s.namesOf(plan.Upgrade))
@@ -74,6 +73,13 @@ func (s *Screen) glance() (lines textview.Text) {
 	lines.Field("Cluster-wide", clusterWide)
 	lines.Field("Requests", s.requests())
 	return lines
+}
+
+func (s *Screen) nothingToDo() textview.Text {
+	if s.problems.Err() != nil || len(s.change.Exceptions().Lines()) > 0 {
+		return textview.Lines(textview.Plain, "This plan writes nothing and restarts nothing.")
+	}
+	return textview.Lines(textview.Marked, "✓ The cluster is as it should be, so there is nothing to write and nothing to restart.")
 }
 
 func counted(items []string, noun string) string {
