@@ -49,11 +49,14 @@ type Asked struct {
 	Options             []spec.Option
 	// Answer is the user's, else the file's, else the suggested one.
 	Answer string
-	// Changed is true when the user's answer is not the one that they were offered.
-	Changed bool
+	// Offered is the answer that stands until the user gives another.
+	Offered string
 	// Validate says why an answer cannot be taken.
 	Validate func(answer string) error
 }
+
+// Changed reports whether the user's answer is not the one that they were offered.
+func (a Asked) Changed() bool { return a.Answer != a.Offered }
 
 // New begins an interview that edits base. existing says that base is the user's
 // own file, whose choices stand; contexts and current come from the kubeconfig.
@@ -162,7 +165,7 @@ func (i *Interview) replay() {
 		asked.Validate = func(answer string) error {
 			return validate(q.Question, survey, asked.Options, stored, strings.TrimSpace(answer))
 		}
-		if q.Suggest != nil && (q.owner == "" && !i.existing || q.owner != "" && !i.survey(start).On(q.owner)) {
+		if q.Suggest != nil && i.isOpen(q, start, asked) {
 			if suggested := q.Suggest(survey); asked.Validate(suggested) == nil {
 				asked.Answer = suggested
 			}
@@ -171,8 +174,9 @@ func (i *Interview) replay() {
 		if q.Kind == spec.Multi {
 			asked.Answer, given = i.stillApplying(q.Question, asked.Options, asked.Answer), i.stillApplying(q.Question, asked.Options, given)
 		}
+		asked.Offered = asked.Answer
 		if answered && asked.Validate(given) == nil {
-			asked.Answer, asked.Changed = given, given != asked.Answer
+			asked.Answer = given
 		}
 		if asked.Answer != stored {
 			doc, _ = write(q.Question, survey, asked.Answer) // Validate has tried the same edit
@@ -188,6 +192,20 @@ func (i *Interview) replay() {
 		}
 	}
 	i.result = i.base.With(doc)
+}
+
+// isOpen reports whether the config that the questions start from leaves a question to its suggestion.
+func (i *Interview) isOpen(q scripted, start *yamldoc.Doc, stored Asked) bool {
+	if q.owner == "" {
+		return !i.existing
+	}
+	if spec.IsOn(start, q.owner) {
+		return false
+	}
+
+	// A block that was turned off has kept its settings for this moment.
+	hasSettings := slices.ContainsFunc(start.Keys(yamldoc.P(q.owner)), func(key string) bool { return key != "enabled" })
+	return !hasSettings || stored.Validate(stored.Answer) != nil
 }
 
 func (i *Interview) isAsked(q scripted) bool {
@@ -241,7 +259,7 @@ func write(q spec.Question, s *spec.Survey, answer string) (*yamldoc.Doc, error)
 	case q.Kind == spec.Bool:
 		return s.Doc.Set(path, answer == spec.Yes)
 	case q.Kind == spec.List || q.Kind == spec.Multi:
-		return s.Doc.Set(path, valid.Items(answer))
+		return setItems(s.Doc, path, valid.Items(answer))
 	case q.Kind == spec.Number:
 		number, err := strconv.Atoi(answer)
 		if err != nil {
@@ -250,6 +268,23 @@ func write(q spec.Question, s *spec.Survey, answer string) (*yamldoc.Doc, error)
 		return s.Doc.Set(path, number)
 	}
 	return s.Doc.Set(path, answer)
+}
+
+// setItems leaves the items that stay in their order, and puts new ones last, so that each comment stays with its item.
+func setItems(doc *yamldoc.Doc, path yamldoc.Path, wanted []string) (*yamldoc.Doc, error) {
+	var items []string
+	_ = doc.Decode(path, &items) // loading the config reports a bad value
+	for _, item := range wanted {
+		if !slices.Contains(items, item) {
+			items = append(items, item)
+		}
+	}
+
+	doc, err := doc.Set(path, items)
+	if err != nil {
+		return nil, err
+	}
+	return doc.Set(path, slices.DeleteFunc(items, func(item string) bool { return !slices.Contains(wanted, item) }))
 }
 
 func validate(q spec.Question, s *spec.Survey, options []spec.Option, stored, answer string) error {

@@ -114,3 +114,35 @@ func TestAChoiceThatNoLongerAppliesIsDropped(t *testing.T) {
 	require.NoError(t, wizard.Answer("mesh", "istio"))
 	assert.Contains(t, wizard.Stack(), "Kiali", "the answer is back once it applies again")
 }
+
+// editing begins an interview on a file, and asks every question.
+func editing(t *testing.T, file string) *interview.Interview {
+	cfg, err := config.Load(opstest.Write(t, t.TempDir(), "meshup.yaml", opstest.Header+file))
+	require.NoError(t, err)
+	wizard := interview.New(cfg, true, nil, "")
+	wizard.ListSettings()
+	return wizard
+}
+
+func TestAMeshThatIsTurnedOnAgainKeepsItsSettings(t *testing.T) {
+	const istio = "istio:\n  revisions: [{version: 1.28.10}]\n"
+	const linkerd = "linkerd:\n  version: 2025.10.7\n"
+	assert.Equal(t, opstest.Header+istio, answer(t, editing(t, istio+"  enabled: false\n"), "mesh", "istio"))
+	assert.Equal(t, opstest.Header+linkerd, answer(t, editing(t, linkerd+"  enabled: false\n"), "mesh", "linkerd"))
+
+	assert.Contains(t, answer(t, editing(t, "istio: {enabled: false, mtls: strict}\n"), "mesh", "istio"), "version:", "what it lacks is suggested")
+	assert.Contains(t, answer(t, editing(t, "istio: {enabled: false}\n"), "mesh", "istio"), "gateway:")
+}
+
+func TestCommentsStayWithTheirListItems(t *testing.T) {
+	const head = "istio:\n  revisions: [{version: 1.29.6}]\n  inject:\n"
+	const shop, billing, added = "    - shop # the shop\n", "    - billing # money\n", "    - new\n"
+	for typed, want := range map[string]string{
+		"new,shop,billing": shop + billing + added,
+		"billing,new":      billing + added,
+		"billing,shop":     shop + billing,
+		"new":              added,
+	} {
+		assert.Equal(t, opstest.Header+head+want, answer(t, editing(t, head+shop+billing), "istio.inject", typed), typed)
+	}
+}

@@ -1,6 +1,7 @@
 package wizard
 
 import (
+	"fmt"
 	"slices"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -103,10 +104,16 @@ func (s *Screen) answer(l line, answer string) bool {
 func (s *Screen) upgrades(l line, answer string) bool {
 	look, q := s.survey.look, l.question
 	isLive := look != nil && look.Managed && look.Mesh == q.Group && s.interview.Existing()
-	return isLive && !s.open.SaveOnly && q.Step == spec.StepVersion && versions.Older(q.Answer, answer)
+	return isLive && !s.open.SaveOnly && q.Step == spec.StepVersion && versions.Older(q.Offered, answer)
 }
 
 func (s *Screen) offerCanary(version string) {
+	// The canary screen goes by the file as it is saved.
+	if chosen := s.interview.Context(); chosen != "" && text.Line(chosen) != s.env.Session.ContextName() {
+		s.refusal = fmt.Errorf("to upgrade the mesh on %s, press S to save the file with that context, and then run `meshup canary`", chosen)
+		return
+	}
+
 	said := "This mesh is running, so it is upgraded a few workloads at a time, and each is judged by its traffic. The canary screen does that."
 	if s.State().Unsaved {
 		said += " Your other changes here are not saved, and would be lost."

@@ -143,7 +143,7 @@ func (s *Screen) lineCells(l line) []string {
 	case typed:
 		return []string{s.typedLine(l)}
 	case setting:
-		if l.question.Changed {
+		if l.question.Changed() {
 			return []string{l.title, theme.Title.Render("● " + spoken(l.question))}
 		}
 		return []string{l.title, theme.Dim.Render(spoken(l.question))}

@@ -117,7 +117,7 @@ func (s *Screen) stepCells(step spec.Step) []string {
 func (s *Screen) brief(step spec.Step) string {
 	questions, ticked, changed := s.questionsOf(step), 0, 0
 	for _, q := range questions {
-		if q.Changed {
+		if q.Changed() {
 			changed++
 		}
 		if q.Kind == spec.Multi {

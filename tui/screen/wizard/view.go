@@ -158,7 +158,7 @@ func (s *Screen) allAnswers() (lines textview.Text) {
 	for _, step := range s.stepNames() {
 		var answers textview.Text
 		for _, q := range s.questionsOf(step) {
-			if step != spec.StepSettings || q.Changed {
+			if step != spec.StepSettings || q.Changed() {
 				answers.Field(titleOf(q), spoken(q))
 			}
 		}

@@ -78,7 +78,7 @@ func New(env nav.Env, open nav.OpenWizard) (*Screen, error) {
 
 // State implements nav.Screen.
 func (s *Screen) State() nav.State {
-	changed := slices.ContainsFunc(s.interview.Questions(), func(q interview.Asked) bool { return q.Changed })
+	changed := slices.ContainsFunc(s.interview.Questions(), interview.Asked.Changed)
 	return nav.State{
 		Beat:   nav.BeatWhile(s.importing || !s.survey.answered() || s.price.pending),
 		Typing: s.input != nil || s.board.Typing(), Unsaved: changed || s.hasEdits,

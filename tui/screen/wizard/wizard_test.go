@@ -10,6 +10,7 @@ import (
 	"meshup/engine/impact"
 	"meshup/engine/kube"
 	"meshup/presets/ops"
+	"meshup/presets/ops/interview"
 	"meshup/presets/ops/opstest"
 	"meshup/tui/internal/screentest"
 	"meshup/tui/widget/nav"
@@ -86,5 +87,26 @@ func TestAnotherVersionOfALiveMeshLeadsToTheCanary(t *testing.T) {
 	require.Len(t, *moves, 1)
 	(*moves)[0].(nav.Ask).Key(screentest.Keys("y")[0])
 	assert.Equal(t, nav.OpenCanary{Version: "1.30.3"}, (*moves)[1])
+	assert.NotContains(t, s.config(), "1.30.3")
+}
+
+func TestTheFilesOwnVersionIsNoUpgrade(t *testing.T) {
+	s, moves := asking(t, "istio: {revisions: [{version: 1.29.6}]}\n")
+	screentest.Press(s, "2", "down", "space", "up", "space")
+	assert.Empty(t, *moves)
+	assert.Contains(t, s.config(), "1.29.6")
+}
+
+func TestTheCanaryIsNotOfferedForAnotherCluster(t *testing.T) {
+	s, moves := asking(t, "context: here\nistio: {revisions: [{version: 1.29.6}]}\n")
+	const kubeconfig = "contexts: [{name: here, context: {}}, {name: there, context: {}}]\ncurrent-context: here\n"
+	s.env.Session.Connection.Kubeconfig = opstest.Write(t, t.TempDir(), "kubeconfig", kubeconfig)
+	s.startFrom(nil)
+	require.NoError(t, s.interview.Answer(interview.ContextKey, "there"))
+	s.survey.context = "there"
+
+	screentest.Press(s, "3", "up", "enter")
+	assert.Empty(t, *moves, "the canary screen would open on the context that the file names now")
+	assert.Contains(t, screentest.Draw(s, 120, 36), "meshup canary")
 	assert.NotContains(t, s.config(), "1.30.3")
 }
