@@ -1,6 +1,7 @@
 package wizard
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"meshup/engine/text"
 	"meshup/presets/ops"
 	"meshup/presets/ops/interview"
+	"meshup/presets/spec"
 	"meshup/tui/widget/nav"
 )
 
@@ -57,6 +59,7 @@ func askAll(ctx context.Context, session *ops.Session, questions *interview.Inte
 		if _, confirms := f.Field.(*huh.Confirm); !confirms {
 			say("The answer so far: " + spoken(q))
 		}
+		in.enterConfirms = q.Kind == spec.Multi
 		if err := f.RunAccessible(out, in); err != nil {
 			return err
 		}
@@ -90,15 +93,40 @@ func lookPlainly(ctx context.Context, session *ops.Session, questions *interview
 	return cluster + ". " + found
 }
 
-// lineReader gives out a byte at a time, since each of huh's prompts drops what it has read beyond its line.
+// lineReader gives out a line at a time, since each of huh's prompts drops what it has read beyond its line.
 // It also notes the end of the input, which huh takes for consent to the default.
 type lineReader struct {
 	from  io.Reader
 	ended bool
+	// enterConfirms turns an empty line into 0, which is the only way that huh ends a choice of several.
+	enterConfirms bool
+	// line is what is left of the line that is being read.
+	line []byte
 }
 
 func (r *lineReader) Read(p []byte) (int, error) {
-	n, err := r.from.Read(p[:min(len(p), 1)])
-	r.ended = r.ended || errors.Is(err, io.EOF)
-	return n, err
+	if len(r.line) == 0 {
+		err := r.readLine()
+		r.ended = r.ended || errors.Is(err, io.EOF)
+		if len(r.line) == 0 {
+			return 0, err
+		}
+	}
+	n := copy(p, r.line)
+	r.line = r.line[n:]
+	return n, nil
+}
+
+func (r *lineReader) readLine() error {
+	next := make([]byte, 1)
+	for next[0] != '\n' {
+		if _, err := io.ReadFull(r.from, next); err != nil {
+			return err
+		}
+		r.line = append(r.line, next[0])
+	}
+	if r.enterConfirms && len(bytes.TrimSpace(r.line)) == 0 {
+		r.line = []byte("0\n")
+	}
+	return nil
 }

@@ -2,6 +2,7 @@ package wizard
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -109,4 +110,17 @@ func TestTheCanaryIsNotOfferedForAnotherCluster(t *testing.T) {
 	assert.Empty(t, *moves, "the canary screen would open on the context that the file names now")
 	assert.Contains(t, screentest.Draw(s, 120, 36), "meshup canary")
 	assert.NotContains(t, s.config(), "1.30.3")
+}
+
+func TestEnterAloneGetsThroughThePlainQuestions(t *testing.T) {
+	for _, enter := range []string{"\n", "\r\n"} {
+		s, _ := asking(t, "istio: {revisions: [{version: 1.29.6}]}\naddons: {jaeger: {}}\n")
+		questions, err := s.env.Session.Interview(nil)
+		require.NoError(t, err)
+
+		var out strings.Builder
+		in := &lineReader{from: strings.NewReader(strings.Repeat(enter, len(questions.Questions())))}
+		require.NoError(t, askAll(t.Context(), s.env.Session, questions, in, &out))
+		assert.Equal(t, s.config(), string(questions.Config().Doc.Bytes()))
+	}
 }
