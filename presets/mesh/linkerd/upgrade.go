@@ -63,6 +63,9 @@ func upgrade(snapshot spec.Snapshot) (spec.Procedure, error) {
 	}
 
 	procedure := spec.Procedure{Title: "Upgrade Linkerd to " + to, Args: []string{to}, From: from, To: to, Phases: phases}
+	if versions.Older(to, from) {
+		procedure.Title = "Take Linkerd back to " + to
+	}
 	if snapshot.Resumed() == nil && from != to { // one that is taken up again has been checked
 		procedure.Move = &spec.Move{From: from, To: to}
 	}
