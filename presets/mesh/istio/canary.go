@@ -100,11 +100,31 @@ func (c canary) unshifted(current layout) map[string]string {
 	return left
 }
 
+// uninstalled names what the config has, but the user has since uninstalled. Only an apply brings it back.
+func (c canary) uninstalled() []string {
+	optional := c.gatewayNames()
+	if c.MTLS != "" {
+		optional = append(optional, mtlsName)
+	}
+	return slices.DeleteFunc(optional, func(name string) bool {
+		_, installed := c.Inventory.Entry(name)
+		return installed
+	})
+}
+
+// notWithTags names the components that stay as they are while the stable tag moves.
+func (c canary) notWithTags() []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.gatewayNames(), c.uninstalled()))))
+}
+
 // gatewayPhases moves each gateway in a phase of its own, since a new chart version rolls its pods at once.
 // The last restarts the gateways that no chart of meshup's has moved.
 func (c canary) gatewayPhases(command spec.Command, moving spec.Selection) (phases []spec.Phase) {
 	id := spec.PhaseID{Command: command, Name: "gateways"}
 	for _, name := range c.gatewayNames() {
+		if slices.Contains(c.uninstalled(), name) {
+			continue
+		}
 		phases = append(phases, spec.Phase{PhaseID: id, Title: "Move the gateway " + name, Writes: spec.Scope{Named: []string{name}}, AllowDowngrade: true})
 	}
 	moving.Applications, moving.Gateways = false, true

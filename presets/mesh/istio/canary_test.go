@@ -2,6 +2,7 @@ package istio
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -47,6 +48,9 @@ func healthyCluster(t *testing.T, block string, command spec.Command, args ...st
 				Version: r.Version,
 				Needs:   []string{istiodName(r.Name)},
 			})
+	}
+	for _, name := range s.gatewayNames() {
+		snapshot.Inventory.Components = append(snapshot.Inventory.Components, record.Entry{Name: name})
 	}
 	for _, name := range s.Shifted {
 		snapshot.Follows[name] = s.Tags.Canary
@@ -243,5 +247,21 @@ func TestAnUpgradeIsTheStepsInOrder(t *testing.T) {
 			assert.Equal(t, c.phases, strings.Join(phases, " "))
 			assert.Equal(t, Read(istioBlock(t, c.after)), Read(edited(t, procedure, snapshot.Config)))
 		})
+	}
+}
+
+func TestNoStepBringsBackWhatWasUninstalled(t *testing.T) {
+	for command, before := range map[spec.Command]string{spec.Upgrade: atRest, spec.CanaryPromote: shifted, spec.CanaryRollback: promoted} {
+		snapshot := healthyCluster(t, before, command, "1.30.3")
+		snapshot.Config = istioBlock(t, before+", mtls: strict, extraGateways: [{name: egress, kind: egress}]")
+		procedure, err := mesh{}.Procedure(snapshot)
+		require.NoError(t, err)
+
+		writes := func(name string) bool {
+			return slices.ContainsFunc(procedure.Phases, func(phase spec.Phase) bool { return phase.Writes.Includes(name, true, false) })
+		}
+		assert.True(t, writes(GatewayName), command)
+		assert.False(t, writes("istio-egressgateway"), command)
+		assert.False(t, writes(mtlsName), command)
 	}
 }

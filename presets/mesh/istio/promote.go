@@ -44,7 +44,7 @@ func (c canary) promotePhases(current layout, from, to slot) []spec.Phase {
 		PhaseID:        spec.PhaseID{Command: spec.CanaryPromote, Name: "tags"},
 		Title:          "Point " + c.Tags.Stable + " to " + to.Name + ", and restart the applications",
 		Edit:           current.swapping(to.Name, from.Name, OldStable),
-		Writes:         spec.Scope{Mesh: true, AddOns: true, Except: c.gatewayNames()},
+		Writes:         spec.Scope{Mesh: true, AddOns: true, Except: c.notWithTags()},
 		AllowDowngrade: true, // the canary may have been started with --allow-downgrade
 		Restarts:       onto,
 		End:            spec.End{Serving: serving(to, c.Tags.Stable), Left: c.unshifted(current)},

@@ -38,7 +38,7 @@ func (c canary) rollbackPhases(from, to slot) []spec.Phase {
 		PhaseID:        spec.PhaseID{Command: spec.CanaryRollback, Name: "tags"},
 		Title:          "Point " + c.Tags.Stable + " to " + to.Name + ", and restart the applications that moved",
 		Edit:           c.layout.swapping(to.Name, from.Name, Canary),
-		Writes:         spec.Scope{Mesh: true, AddOns: true, Except: append(c.gatewayNames(), istiodName(from.Name), canaryTag)},
+		Writes:         spec.Scope{Mesh: true, AddOns: true, Except: append(c.notWithTags(), istiodName(from.Name), canaryTag)},
 		AllowDowngrade: true,
 		Restarts:       leaving,
 		End:            spec.End{Serving: []spec.Serving{{Name: to.Name, Tags: []string{c.Tags.Stable}}}, Left: c.unshifted(c.layout)},

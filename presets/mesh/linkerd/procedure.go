@@ -2,6 +2,7 @@ package linkerd
 
 import (
 	"meshup/engine/problem"
+	"meshup/engine/record"
 	"meshup/presets/spec"
 )
 
@@ -24,9 +25,20 @@ func (mesh) Procedure(snapshot spec.Snapshot) (spec.Procedure, error) {
 	case spec.Upgrade:
 		return upgrade(snapshot)
 	case spec.CanaryRollback:
-		if standing := snapshot.Inventory.Step; standing != nil {
-			return undoUpgrade(*standing), nil
+		if snapshot.Inventory.Step != nil {
+			return undoUpgrade(snapshot.Inventory), nil
 		}
 	}
 	return spec.Procedure{}, problem.Problem{Object: "canary", Cause: "Linkerd has no revisions", Next: "upgrade it with `meshup upgrade VERSION`"}
+}
+
+// installedMesh is what a step may write. An extension that the user has uninstalled is still in the config, and only an apply brings it back.
+func installedMesh(inventory *record.Inventory) spec.Scope {
+	scope := spec.Scope{Mesh: true}
+	for _, name := range []string{vizName, multiclusterName, jaegerName} {
+		if _, installed := inventory.Entry(name); !installed {
+			scope.Except = append(scope.Except, name, name+"-certs")
+		}
+	}
+	return scope
 }

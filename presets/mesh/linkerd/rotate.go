@@ -71,7 +71,7 @@ func rotation(snapshot spec.Snapshot, certificate, done string, phases []spec.Ph
 	}
 	for i := range phases {
 		phases[i].Command = snapshot.Command
-		phases[i].Writes = spec.Scope{Mesh: true}
+		phases[i].Writes = installedMesh(snapshot.Inventory)
 		phases[i].NeedsPreviousPhase = i > 0 // each is built from the keys that the one before has stored
 	}
 	phases[len(phases)-1].End.Replaced = map[string]string{certificate: old} // if there was none, there has to be one by then

@@ -44,7 +44,7 @@ func upgrade(snapshot spec.Snapshot) (spec.Procedure, error) {
 		}
 	}
 
-	phases := []spec.Phase{controlPlanePhase(spec.Upgrade, to)}
+	phases := []spec.Phase{controlPlanePhase(spec.Upgrade, to, snapshot.Inventory)}
 	for _, wave := range snapshot.Waves {
 		phases = append(phases, spec.Phase{
 			PhaseID:  spec.PhaseID{Command: spec.Upgrade, Name: "wave"},
@@ -70,23 +70,24 @@ func upgrade(snapshot spec.Snapshot) (spec.Procedure, error) {
 }
 
 // undoUpgrade returns to the version from which an upgrade began, and restarts whatever got the new proxy. The CRDs stay.
-func undoUpgrade(standing record.Step) spec.Procedure {
+func undoUpgrade(inventory *record.Inventory) spec.Procedure {
+	standing := inventory.Step
 	failed, earlier := standing.To, standing.From
 	if spec.Command(standing.Command) == spec.CanaryRollback {
 		failed, earlier = standing.From, standing.To
 	}
-	back := controlPlanePhase(spec.CanaryRollback, earlier)
+	back := controlPlanePhase(spec.CanaryRollback, earlier, inventory)
 	back.Restarts = spec.Selection{Applications: true, Gateways: true, Leaving: proxyVersion(failed)}
 	back.KeepGoing = true
 	return spec.Procedure{Title: "Roll back to " + earlier, From: failed, To: earlier, Phases: []spec.Phase{back}, WayBack: true}
 }
 
-func controlPlanePhase(command spec.Command, version string) spec.Phase {
+func controlPlanePhase(command spec.Command, version string, inventory *record.Inventory) spec.Phase {
 	return spec.Phase{
 		PhaseID:        spec.PhaseID{Command: command, Name: "control plane"},
 		Title:          "Bring the control plane and its extensions to " + version,
 		Edit:           atVersion(version),
-		Writes:         spec.Scope{Mesh: true},
+		Writes:         installedMesh(inventory),
 		AllowDowngrade: true, // whether the user allows that has been asked already
 		End:            spec.End{Serving: []spec.Serving{{Version: version}}},
 	}

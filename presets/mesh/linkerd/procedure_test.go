@@ -1,0 +1,36 @@
+package linkerd
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"meshup/engine/record"
+	"meshup/presets/spec"
+)
+
+// withViz is a cluster that runs 2025.10.7, with viz and no other extension.
+func withViz(command spec.Command, args ...string) spec.Snapshot {
+	installed := []record.Entry{{Name: controlPlaneName, Version: "2025.10.7"}, {Name: vizName}}
+	snapshot := spec.Snapshot{Command: command, Args: args, Inventory: &record.Inventory{Components: installed}}
+	snapshot.ControlPlanes = []spec.ControlPlane{{Version: "2025.10.7"}}
+	return snapshot
+}
+
+func TestNoStepBringsBackAnExtensionThatWasUninstalled(t *testing.T) {
+	for _, command := range []spec.Command{spec.RotateWebhooks, spec.RotateIssuer, spec.RotateAnchor, spec.Upgrade, spec.CanaryRollback} {
+		snapshot := withViz(command, "2026.6.3")
+		if command == spec.CanaryRollback {
+			snapshot.Inventory.Step = &record.Step{Command: string(spec.Upgrade), From: "2025.10.7", To: "2026.6.3"}
+		}
+		procedure, err := mesh{}.Procedure(snapshot)
+		require.NoError(t, err)
+
+		assert.True(t, procedure.Phases[0].Writes.Includes(vizName, true, false), command)
+		for _, phase := range procedure.Phases {
+			assert.False(t, phase.Writes.Includes(multiclusterName, true, false), command)
+			assert.False(t, phase.Writes.Includes(multiclusterName+"-certs", true, false), command)
+		}
+	}
+}
