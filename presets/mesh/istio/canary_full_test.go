@@ -176,7 +176,7 @@ func TestFullAWorkloadThatCrashesOnTheCanaryStopsItsBatch(t *testing.T) {
 	}
 	require.Equal(t, "1-29-6", object.Annotation(u.List("v1", "Pod", "shop", "app=later")[0], "istio.io/rev"))
 	require.Contains(t, u.Refusal(u.Again()), "`canary shift` is under way")
-	require.Contains(t, u.Refusal(ops.CanaryPromote(none)), "finish it with `meshup canary shift shop`, or undo it")
+	require.Contains(t, u.Refusal(ops.CanaryPromote(none)), "`meshup canary shift shop --allow-downtime --batch-size 1 --soak 200ms`, or undo it")
 
 	t.Log("the way back works with the canary down too")
 	u.Sandbox.Inject(sandbox.Fault{Kind: sandbox.CrashLoop, Match: func(pod *corev1.Pod) bool { return strings.HasPrefix(pod.Name, "istiod-1-30-3") }})

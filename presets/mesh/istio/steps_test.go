@@ -145,6 +145,8 @@ func TestACanaryKeepsServingAndChangesOnlyWhatItIsAbout(t *testing.T) {
 	t.Log("after a promotion that failed, the file from before the start still leads back")
 	u.Sandbox.Inject(crashesOnCanary("db"))
 	failed = u.Fail(ops.CanaryPromote(ops.Flags{AllowDowntime: true}))
+	assert.Contains(t, failed.Summary(), "`meshup canary promote --allow-downtime`, or go back with `meshup canary rollback --allow-downtime`")
+	assert.Contains(t, u.Refusal(ops.CanaryRetire()), "finish it with `meshup canary promote --allow-downtime`")
 	u.Config(before)
 	u.Do(*failed.Undo)
 	assert.Equal(t, "1-29-6 1-29-6", proxiesOf(u, "shop", "")+" "+proxiesOf(u, "search", ""))

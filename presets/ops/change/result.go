@@ -167,7 +167,8 @@ func (r *Result) nextSteps() []string {
 	next := slices.Clone(r.Notes)
 	switch {
 	case r.Resume != "" && r.Undo != nil:
-		next = append(next, fmt.Sprintf("Go on with `meshup %s`, or go back with `meshup %s`.", r.Resume, r.Undo))
+		back := strings.Join(append([]string{r.Undo.String()}, r.Undo.options()...), " ")
+		next = append(next, fmt.Sprintf("Go on with `meshup %s`, or go back with `meshup %s`.", r.Resume, back))
 	case r.Resume != "":
 		next = append(next, fmt.Sprintf("Finish it with `meshup %s`.", r.Resume))
 	case !r.OK() && r.WayBack == nil:

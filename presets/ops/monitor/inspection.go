@@ -149,7 +149,10 @@ func (in *inspection) noteStep() {
 		return
 	}
 	in.Step = &record.Step{
-		Command: in.line(step.Resume()), From: in.line(step.From), To: in.line(step.To), By: in.line(step.By), Started: step.Started,
+		Command: in.line(step.Title()), From: in.line(step.From), To: in.line(step.To), By: in.line(step.By), Started: step.Started,
+	}
+	for _, flag := range step.Flags {
+		in.Step.Flags = append(in.Step.Flags, in.line(flag))
 	}
 	if in.Lock == nil {
 		in.Findings = append(in.Findings, problem.Problem{
