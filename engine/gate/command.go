@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -15,6 +16,23 @@ type Command struct {
 	Args []string
 	// Dir is where it runs, and what a relative path in its name starts from.
 	Dir string
+}
+
+// Check refuses a program that could not be started, which would otherwise fail a batch that has already restarted.
+func (c Command) Check() problem.List {
+	program := c.Args[0]
+	if onPath := filepath.Base(program) == program; !onPath && !filepath.IsAbs(program) {
+		dir, _ := filepath.Abs(c.Dir) // without a working directory, the look-up fails too
+		program = filepath.Join(dir, program)
+	}
+	_, err := exec.LookPath(program)
+	if err == nil {
+		return nil
+	}
+	return problem.List{{
+		Object: "gate command " + c.Args[0], Cause: "cannot be run", Evidence: []string{err.Error()},
+		Next: "name an executable file under rollout.gate.command, with each argument as an item of its own: [./smoke.sh, --quick]",
+	}}
 }
 
 // keptOutput is how much of the end of a command's output is kept as evidence.

@@ -103,6 +103,16 @@ func TestACanaryKeepsServingAndChangesOnlyWhatItIsAbout(t *testing.T) {
 	assert.Contains(t, shift.Plan.AllProblems().Report(), "under istio, releases; this step carries none of that in")
 	assert.Equal(t, "--allow-downtime", shift.Choices()[0].Flag)
 
+	t.Log("a flag or a gate that could not do its job is said before any write")
+	leaving := func(name string) ops.Intent { return ops.CanaryPromote(ops.Flags{LeaveOut: []string{name}}) }
+	assert.Regexp(t, "(?s)names no meshed workload.*such as search/deploy/index", u.Refusal(leaving("search/deploy/idnex")))
+	assert.Contains(t, u.Refusal(leaving("istio-ingress/deploy/istio-ingressgateway")), "cannot be left out")
+	retiring := u.Plan(ops.Upgrade("1.30.3", ops.Flags{Retire: true, LeaveOut: []string{"search/deploy/index"}}))
+	assert.Contains(t, retiring.Plan.AllProblems().Report(), "if 1-29-6 still has 3 workloads on it")
+	u.Config(before + "\nrollout: {gate: {command: [./missing.sh]}}")
+	assert.Contains(t, u.Refusal(shift.Intent), "gate command ./missing.sh: cannot be run")
+	u.Config(before + "\nreleases: [{name: foo}]")
+
 	t.Log("what would go down is left alone, and a pinned proxy is no upgrade")
 	summary := u.Do(shift.Intent).Summary()
 	assert.Contains(t, summary, "2 left alone, 1 pinned to another proxy")

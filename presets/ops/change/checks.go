@@ -39,6 +39,9 @@ func (c *Change) runChecks(ctx context.Context, now state, blocked, foreseen pro
 	if len(c.Restarts()) > 0 {
 		foreseen = append(foreseen, j.rollout.problems...)
 	}
+	if j.Flags.Retire && j.procedure.From != "" {
+		foreseen = append(foreseen, c.Exceptions().holdUpRetirement(j.procedure.From)...)
+	}
 	c.noteCheck("Workloads and proxies", j.mesh.Mesh != nil, foreseen)
 
 	guarded := first.guard(ctx)

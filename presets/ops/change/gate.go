@@ -68,6 +68,9 @@ func rolloutFor(intent Intent, file *config.Config, now state) (rollout, error) 
 			Next:     "name your own copy of the config with -f, or do without any gate but readiness with --gate readiness",
 		}}
 	}
+	if len(r.command.Args) > 0 {
+		r.problems = append(r.problems, r.command.Check()...)
+	}
 	return r, problems.Err()
 }
 

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"meshup/engine/object"
 	"meshup/engine/plan"
 	"meshup/engine/problem"
+	"meshup/engine/proxy"
 	"meshup/engine/restart"
 	"meshup/engine/text"
 	"meshup/engine/watch"
@@ -65,7 +67,7 @@ func (j job) foresee(ctx context.Context, hub *watch.Hub, phases []*Phase) (prob
 		return nil, nil
 	}
 	live := spec.Live{Hub: hub, Inventory: phases[0].from.Inventory}
-	var earlier []restart.Workload
+	var earlier, meshed []restart.Workload
 	for _, phase := range phases {
 		if phase.NeedsPreviousPhase && phase != phases[0] {
 			break
@@ -81,6 +83,7 @@ func (j job) foresee(ctx context.Context, hub *watch.Hub, phases []*Phase) (prob
 			return append(problems, obstacles...), err
 		}
 
+		meshed = append(meshed, observed.Workloads...)
 		remaining := slices.DeleteFunc(observed.Workloads, func(w restart.Workload) bool { return has(earlier, w.Ref) })
 		chosen, exceptions, err := j.choose(ctx, live, phase, remaining)
 		if err != nil {
@@ -92,7 +95,58 @@ func (j job) foresee(ctx context.Context, hub *watch.Hub, phases []*Phase) (prob
 			problems = append(problems, exceptions.wouldStall()...)
 		}
 	}
+	if j.Command.MovesProxies() {
+		problems = append(problems, checkLeaveOut(j.Flags.LeaveOut, meshed, earlier)...)
+	}
 	return problems, nil
+}
+
+// checkLeaveOut refuses a name that would spare nothing: one that no meshed workload has, or that of one which rolls all the same.
+func checkLeaveOut(names []string, meshed, rolling []restart.Workload) (problems problem.List) {
+	if len(names) == 0 {
+		return nil
+	}
+	known, unstoppable := rowsOf(meshed), rowsOf(rolling)
+	for _, name := range names {
+		refused := problem.Problem{Object: "--leave-out " + name}
+		switch {
+		case slices.Contains(unstoppable, name):
+			refused.Cause = "cannot be left out: it rolls by itself as soon as its chart or its tag moves"
+			refused.Next = "go on without leaving it out, at a time when it may restart"
+		case !slices.Contains(known, name):
+			refused.Cause = "names no meshed workload"
+			refused.Next = "write it as the plan does, such as " + cmp.Or(problem.Nearest(name, known), "shop/deploy/cart")
+		default:
+			continue
+		}
+		problems = append(problems, refused)
+	}
+	return problems
+}
+
+func rowsOf(workloads []restart.Workload) (rows []string) {
+	for _, w := range workloads {
+		rows = append(rows, w.Row())
+	}
+	return rows
+}
+
+// holdUpRetirement warns of the workloads that will keep an upgrade from removing the old revision at its end.
+func (e Exceptions) holdUpRetirement(revision string) problem.List {
+	var staying []string
+	for _, w := range e.LeftAlone {
+		if slices.ContainsFunc(w.From, func(p proxy.Proxy) bool { return p.Revision == revision }) {
+			staying = append(staying, w.Row())
+		}
+	}
+	if len(staying) == 0 {
+		return nil
+	}
+	return problem.List{{
+		Warning: true, Object: "--retire", Evidence: problem.Some(staying),
+		Cause: fmt.Sprintf("will fail at the end of the upgrade, if %s still has %s on it", revision, text.Count(len(staying), "workload")),
+		Next:  "drop --retire, and run `meshup canary retire` once they have moved",
+	}}
 }
 
 // wouldStall refuses to begin a rotation that these workloads would stop halfway, when no apply could give them more pods.

@@ -7,6 +7,7 @@ import (
 	"github.com/charmbracelet/bubbles/key"
 	tea "github.com/charmbracelet/bubbletea"
 
+	"meshup/engine/restart"
 	"meshup/engine/text"
 	"meshup/presets/census"
 	"meshup/presets/ops"
@@ -87,6 +88,15 @@ func (s *Screen) leaveOut(row string) {
 	s.flags.LeaveOut = others
 }
 
+// currentFlags forgets a workload that was left out and has since gone. A plan would refuse its name, and it has no row to untick.
+func (s *Screen) currentFlags() ops.Flags {
+	flags := s.flags
+	flags.LeaveOut = slices.DeleteFunc(slices.Clone(flags.LeaveOut), func(row string) bool {
+		return !slices.ContainsFunc(s.env.Live.Picture.Workloads, func(w restart.Workload) bool { return w.Row() == row })
+	})
+	return flags
+}
+
 func (s *Screen) canShift(namespace census.Namespace) bool {
 	return s.env.Live.Picture.Roles.Canary.Revision != "" && namespace.Follows != "" && !s.isShifted(namespace)
 }
@@ -96,6 +106,7 @@ func (s *Screen) steps() []keys.Action {
 	p, stage := s.env.Live.Picture, s.stage()
 	from, to := s.journey()
 	onTrial, begun := p.Roles.Canary.Revision != "", stage != check
+	flags := s.currentFlags()
 	step := func(binding key.Binding, title string, intent ops.Intent) keys.Action {
 		return keys.Begin(binding, title, func() tea.Cmd { return s.propose(intent) })
 	}
@@ -104,11 +115,11 @@ func (s *Screen) steps() []keys.Action {
 		retires = "Retire: give up " + to + ", and remove it"
 	}
 	return []keys.Action{
-		step(keys.Shift, "Shift the ticked namespaces to "+to, ops.CanaryShift(s.toShift(), s.flags)).When(onTrial),
-		step(keys.Promote, "Promote: make "+to+" the stable version", ops.CanaryPromote(s.flags)).When(onTrial || s.stands("canary promote")),
-		step(keys.Upgrade, "Run the whole upgrade to "+to, ops.Upgrade(to, s.flags)).When(to != "" && stage != retire),
-		step(keys.Start, "Install "+to+" beside "+from, ops.CanaryStart(to, s.flags)).When(s.inSteps() && to != "" && stage <= start),
-		step(keys.RollBack, "Roll back to "+from, ops.CanaryRollback(s.flags)).When(begun),
+		step(keys.Shift, "Shift the ticked namespaces to "+to, ops.CanaryShift(s.toShift(), flags)).When(onTrial),
+		step(keys.Promote, "Promote: make "+to+" the stable version", ops.CanaryPromote(flags)).When(onTrial || s.stands("canary promote")),
+		step(keys.Upgrade, "Run the whole upgrade to "+to, ops.Upgrade(to, flags)).When(to != "" && stage != retire),
+		step(keys.Start, "Install "+to+" beside "+from, ops.CanaryStart(to, flags)).When(s.inSteps() && to != "" && stage <= start),
+		step(keys.RollBack, "Roll back to "+from, ops.CanaryRollback(flags)).When(begun),
 		step(keys.Retire, retires, ops.CanaryRetire()).When(s.inSteps() && begun).QuietUnless(stage == retire),
 		keys.Do(keys.Newer, "Choose another version", s.pickVersion).When(!begun && len(s.offers()) > 1),
 	}
