@@ -12,6 +12,7 @@ import (
 
 	"meshup/engine/gate"
 	"meshup/engine/problem"
+	"meshup/engine/proxy"
 	"meshup/engine/restart"
 	"meshup/engine/text"
 	"meshup/engine/traffic"
@@ -123,8 +124,14 @@ func (r *run) check() func(context.Context, []restart.Workload) error {
 		return command.Run(ctx, []string{
 			"MESHUP_WORKLOADS=" + strings.Join(rows, " "),
 			"MESHUP_NAMESPACES=" + strings.Join(slices.Compact(slices.Sorted(slices.Values(namespaces))), " "),
-			"MESHUP_PROXY=" + batch[0].To.Name(),
+			"MESHUP_PROXY=" + targetOf(batch).Name(),
 			"MESHUP_CONTEXT=" + r.result.Cluster.Context,
 		})
 	}
+}
+
+// targetOf is the proxy that a batch moves to. ztunnel has no revision, so a waypoint in the same batch tells more.
+func targetOf(batch []restart.Workload) proxy.Proxy {
+	at := slices.IndexFunc(batch, func(w restart.Workload) bool { return w.To.InPod() })
+	return batch[max(0, at)].To
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"meshup/engine/problem"
+	"meshup/engine/proxy"
 	"meshup/engine/restart"
 	"meshup/presets/spec"
 )
@@ -70,7 +71,7 @@ func existingWaves(configured [][]string, observed spec.Observed) (waves [][]str
 	return waves, warnings
 }
 
-// smallestFirst lists the applications that could go in a first wave, by how few pods their namespace has.
+// smallestFirst lists the applications and waypoints that could go in a first wave, by how few pods their namespace has.
 func smallestFirst(observed spec.Observed) []restart.Workload {
 	pods := map[string]int{}
 	for _, w := range observed.Workloads {
@@ -81,7 +82,9 @@ func smallestFirst(observed spec.Observed) []restart.Workload {
 		plane, namesRevision := observed.ControlPlane(follows)
 		pinnedByOwner := namesRevision && !slices.Contains(plane.Tags, follows) && follows != "default"
 		restartable := w.Pods > 0 && w.Skip == "" && w.Failure == "" && w.From.InPod()
-		return !restartable || w.Gateway || w.ControlPlane || follows == "" || pinnedByOwner
+		isWaypoint := follows == string(proxy.Ambient) && w.RollsItself && w.ByTag // all that a shift moves in such a namespace
+		goesLast := w.Gateway && !isWaypoint
+		return !restartable || goesLast || w.ControlPlane || follows == "" || pinnedByOwner
 	})
 	slices.SortStableFunc(candidates, func(a, b restart.Workload) int { return cmp.Compare(pods[a.Namespace], pods[b.Namespace]) })
 	return candidates
