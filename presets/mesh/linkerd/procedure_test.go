@@ -34,3 +34,13 @@ func TestNoStepBringsBackAnExtensionThatWasUninstalled(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAnUpgradeThatChangesTheVersionHasAWayBack(t *testing.T) {
+	for version, undo := range map[string]spec.Command{"2026.6.3": spec.CanaryRollback, "2025.10.7": ""} {
+		procedure, err := mesh{}.Procedure(withViz(spec.Upgrade, version))
+		require.NoError(t, err)
+		for _, phase := range procedure.Phases {
+			assert.Equal(t, undo, phase.Undo, version)
+		}
+	}
+}

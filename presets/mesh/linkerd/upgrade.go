@@ -58,8 +58,10 @@ func upgrade(snapshot spec.Snapshot) (spec.Procedure, error) {
 		Title:    "Restart the other workloads, gateways last",
 		Restarts: spec.Selection{Applications: true, Gateways: true},
 	})
-	for i := range phases {
-		phases[i].Undo = spec.CanaryRollback
+	if from != to { // otherwise there is no earlier version to return to
+		for i := range phases {
+			phases[i].Undo = spec.CanaryRollback
+		}
 	}
 
 	procedure := spec.Procedure{Title: "Upgrade Linkerd to " + to, Args: []string{to}, From: from, To: to, Phases: phases}
