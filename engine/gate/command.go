@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"meshup/engine/problem"
+	"meshup/engine/values"
 )
 
 // Command is the user's own check of a batch. It runs with no shell, and passes by exiting 0.
@@ -18,6 +19,9 @@ type Command struct {
 	Dir string
 }
 
+// name masks the program's own word too, since a whole command line may have been written there.
+func (c Command) name() string { return "gate command " + values.MaskWords(c.Args[0])[0] }
+
 // Check refuses a program that could not be started, which would otherwise fail a batch that has already restarted.
 func (c Command) Check() problem.List {
 	program := c.Args[0]
@@ -25,13 +29,12 @@ func (c Command) Check() problem.List {
 		dir, _ := filepath.Abs(c.Dir) // without a working directory, the look-up fails too
 		program = filepath.Join(dir, program)
 	}
-	_, err := exec.LookPath(program)
-	if err == nil {
+	if _, err := exec.LookPath(program); err == nil {
 		return nil
 	}
 	return problem.List{{
-		Object: "gate command " + c.Args[0], Cause: "cannot be run", Evidence: []string{err.Error()},
-		Next: "name an executable file under rollout.gate.command, with each argument as an item of its own: [./smoke.sh, --quick]",
+		Object: c.name(), Cause: "cannot be run: it is missing, or not executable",
+		Next: "name a program on your PATH or a path from the config's folder, with each argument as an item of its own: [./smoke.sh, --quick]",
 	}}
 }
 
@@ -52,12 +55,13 @@ func (c Command) Run(ctx context.Context, variables []string) error {
 		return nil
 	}
 	failed := problem.Problem{
-		Object: "gate command " + c.Args[0],
+		Object: c.name(),
 		Cause:  "failed: " + err.Error(),
 		Next:   "fix what it found, or the command under rollout.gate",
 	}
 	if ctx.Err() != nil {
 		failed.Cause = "did not end in time"
+		failed.Next = "make it quicker, or give it longer with --timeout"
 	}
 	if said := strings.TrimSpace(string(output.kept)); said != "" {
 		failed.Evidence = strings.Split(said, "\n")

@@ -65,7 +65,7 @@ func rolloutFor(intent Intent, file *config.Config, now state) (rollout, error) 
 		r.command = gate.Command{Args: block.Gate.Command}
 		r.problems = problem.List{{
 			Object: "rollout.gate.command", Cause: "comes from the cluster's copy of the config, and would run on this machine", Check: CheckGateCommand,
-			Evidence: []string{fmt.Sprintf("%q", block.Gate.Command)},
+			Evidence: []string{fmt.Sprintf("%q", values.MaskWords(block.Gate.Command...))},
 			Next:     "name your own copy of the config with -f, or do without any gate but readiness with --gate readiness",
 		}}
 	}
