@@ -265,3 +265,15 @@ func TestNoStepBringsBackWhatWasUninstalled(t *testing.T) {
 		assert.False(t, writes(mtlsName), command)
 	}
 }
+
+func TestTheCanarysPatchesAimAtItsOwnObjects(t *testing.T) {
+	const patched = "revisions: [{version: 1.29.6, patches: [{target: {name: istiod-1-29-6}, path: a.yaml}, {target: {kind: Service}, path: b.yaml}]}]"
+	start, err := mesh{}.Procedure(healthyCluster(t, patched, spec.CanaryStart, "1.30.3"))
+	require.NoError(t, err)
+
+	doc := edited(t, start, istioBlock(t, patched))
+	for patch, want := range map[string]string{"0.patches.0": "istiod-1-29-6", "1.patches.0": "istiod-1-30-3", "1.patches.1": ""} {
+		name, _ := doc.Text(yamldoc.P("istio.revisions." + patch + ".target.name"))
+		assert.Equal(t, want, name, patch)
+	}
+}

@@ -3,6 +3,7 @@ package istio
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"meshup/engine/problem"
 	"meshup/engine/record"
@@ -63,6 +64,10 @@ func (l layout) named(name string) (slot, bool) {
 func (l layout) withCanary(version string) (layout, error) {
 	stable, _ := l.withRole(Stable)
 	settings, err := inheritedSettings(stable)
+	if err != nil {
+		return l, err
+	}
+	settings, err = retargeted(settings, stable.Name, NameFor(version))
 	l.Slots = append(slices.Clone(l.Slots), slot{Name: NameFor(version), Version: version, Role: Canary, settings: settings})
 	return l, err
 }
@@ -86,6 +91,24 @@ func inheritedSettings(model slot) (settings *yamldoc.Doc, err error) {
 	settings = model.settings
 	for _, key := range dropped {
 		if settings, err = settings.Delete(yamldoc.P(key)); err != nil {
+			return nil, err
+		}
+	}
+	return settings, nil
+}
+
+// retargeted aims a revision's patches at another's objects, whose names hold that revision's own. settings may be nil.
+func retargeted(settings *yamldoc.Doc, from, to string) (_ *yamldoc.Doc, err error) {
+	if settings == nil {
+		return nil, nil
+	}
+	for _, index := range settings.Keys(yamldoc.P("patches")) {
+		path := yamldoc.Path{"patches", index, "target", "name"}
+		name, _ := settings.Text(path)
+		if !strings.Contains(name, "-"+from) {
+			continue
+		}
+		if settings, err = settings.Set(path, strings.Replace(name, "-"+from, "-"+to, 1)); err != nil {
 			return nil, err
 		}
 	}
