@@ -21,6 +21,8 @@ type Doc struct {
 	root  *yaml.Node
 	// layers is set on a document that goes over others. Its text is then its own file's, and its root is all of them merged.
 	layers *layers
+	// saved is set on an edited document whose file does not hold the edits yet.
+	saved *Doc
 }
 
 // Name is the file name that problems carry.
@@ -53,7 +55,16 @@ func (d *Doc) Text(p Path) (string, bool) {
 }
 
 // At is the line of the path's key, else that of its nearest ancestor.
-func (d *Doc) At(p Path) problem.Position {
+func (d *Doc) At(p Path) problem.Position { return cmp.Or(d.saved, d).ownPosition(p) }
+
+// Unsaved returns the document with At naming the lines of saved, from which it was edited. Those are what the user will find in the file.
+func (d *Doc) Unsaved(saved *Doc) *Doc {
+	unsaved := *d
+	unsaved.saved = saved
+	return &unsaved
+}
+
+func (d *Doc) ownPosition(p Path) problem.Position {
 	at, n := problem.Position{File: d.name}, d.root
 	for _, key := range p {
 		e, ok := find(entries(n), key)

@@ -60,9 +60,10 @@ func (d *Driver) Planner(world spec.World) *plan.Planner {
 }
 
 // planPhase builds the config as the phase leaves it, and compares the components that the phase may write with the cluster.
-func (d *Driver) planPhase(ctx context.Context, j job, now state, index int, observer Observer) (*Phase, error) {
+// done counts the phases that have run.
+func (d *Driver) planPhase(ctx context.Context, j job, now state, index, done int, observer Observer) (*Phase, error) {
 	written := j.procedure.Phases[index]
-	built, err := j.build(ctx, now, index)
+	built, err := j.build(ctx, now, index, done)
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +93,7 @@ func (j job) accept(problems problem.List) problem.List {
 }
 
 // build runs the presets that a phase needs.
-func (j job) build(ctx context.Context, now state, index int) (*config.Built, error) {
+func (j job) build(ctx context.Context, now state, index, done int) (*config.Built, error) {
 	if j.base == nil {
 		return &config.Built{}, nil
 	}
@@ -100,6 +101,14 @@ func (j job) build(ctx context.Context, now state, index int) (*config.Built, er
 	if err != nil {
 		return nil, err
 	}
+	saved, err := j.edited(j.base, done-1)
+	if err != nil {
+		return nil, err
+	}
+	if cfg.Doc != saved.Doc {
+		cfg = cfg.With(cfg.Doc.Unsaved(saved.Doc))
+	}
+
 	phase, world := j.procedure.Phases[index], now.World
 	world.Phase, world.Flags = phase.PhaseID, j.Flags
 	world.WayBack = j.procedure.WayBack

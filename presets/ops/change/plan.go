@@ -83,7 +83,7 @@ func (d *Driver) planPhases(ctx context.Context, j job, now state, observer Obse
 			listener = observer
 		}
 		group.Go(func() (err error) {
-			phases[i], err = d.planPhase(ctx, j, now, i, listener)
+			phases[i], err = d.planPhase(ctx, j, now, i, 0, listener)
 			return err
 		})
 	}

@@ -236,7 +236,7 @@ func (r *run) replan(ctx context.Context, index int) (*Phase, error) {
 	if err != nil {
 		return nil, err
 	}
-	phase, err := r.planPhase(ctx, r.job, now, index, Observer{})
+	phase, err := r.planPhase(ctx, r.job, now, index, index, Observer{})
 	if err != nil {
 		return nil, err
 	}
