@@ -236,7 +236,7 @@ func (r *run) replan(ctx context.Context, index int) (*Phase, error) {
 	if err != nil {
 		return nil, err
 	}
-	phase, err := r.planPhase(ctx, r.job, now, index, Observer{})
+	phase, err := r.planPhase(ctx, r.job, now, index, index, Observer{})
 	if err != nil {
 		return nil, err
 	}
@@ -316,7 +316,7 @@ func (r *run) goBackIfAsked(ctx, held context.Context) {
 		return
 	}
 
-	c.job.record.Undoing = r.job.record.Resume()
+	c.job.record.Undoing = r.job.record.Title()
 	back := r.newRun(c, r.emit)
 	back.conclude(ctx, back.carryOut(held))
 	r.result.WayBack, r.result.Undo, r.result.Resume = back.result, nil, ""
