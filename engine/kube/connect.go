@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -45,6 +46,8 @@ type Cluster struct {
 	Server  string
 	// Version is the API server's, such as v1.34.3-gke.100.
 	Version string
+	// Kubeconfig is a value for $KUBECONFIG that leads a program in any folder to the same files.
+	Kubeconfig string
 
 	Config   *rest.Config
 	Typed    kubernetes.Interface
@@ -111,7 +114,21 @@ func Connect(ctx context.Context, conn Connection) (*Cluster, error) {
 		config.ExecProvider.StdinUnavailable = conn.NoPrompt
 		config.ExecProvider.StdinUnavailableMessage = "sign in first, for instance by running `kubectl version`"
 	}
-	return ConnectWith(ctx, config, name)
+	cluster, err := ConnectWith(ctx, config, name)
+	if err != nil {
+		return nil, err
+	}
+	cluster.Kubeconfig = conn.files()
+	return cluster, nil
+}
+
+func (c Connection) files() string {
+	var files []string
+	for _, file := range c.loader().ConfigAccess().GetLoadingPrecedence() {
+		absolute, _ := filepath.Abs(file) // without a working directory, a relative one could not have been read
+		files = append(files, absolute)
+	}
+	return strings.Join(files, string(filepath.ListSeparator))
 }
 
 // ConnectWith is Connect for a config that is already at hand, with the name to show for it.

@@ -37,7 +37,8 @@ func (c *Config) checkRollout(rollout spec.Rollout) (problems problem.List) {
 
 	seen := map[string]bool{}
 	for i, wave := range rollout.Waves {
-		check(len(wave) > 0, fmt.Sprintf("waves.%d", i), "is empty", "list namespaces in it, or remove it")
+		name, _ := c.Doc.Text(yamldoc.P(fmt.Sprintf("rollout.waves.%d", i))) // a name in place of a list has been reported
+		check(len(wave) > 0 || name != "", fmt.Sprintf("waves.%d", i), "is empty", "list namespaces in it, or remove it")
 		for j, name := range wave {
 			key := fmt.Sprintf("waves.%d.%d", i, j)
 			isName := name != "" && valid.Labels(name) == nil

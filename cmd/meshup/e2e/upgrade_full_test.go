@@ -189,12 +189,14 @@ func TestFullTheGateCatchesWhatReadinessMisses(t *testing.T) {
 	u.Do(ops.CanaryRollback(ops.Flags{}))
 
 	t.Log("the user's own check gets the batch, with no shell")
-	script := opstest.Write(t, u.Dir, "smoke.sh", "#!/bin/sh\necho \"$1 $MESHUP_WORKLOADS\"\nexit 3\n")
+	script := opstest.Write(t, u.Dir, "smoke.sh", "#!/bin/sh\necho \"$1 $MESHUP_WORKLOADS\"\necho \"$KUBECONFIG\"\nexit 3\n")
 	require.NoError(t, os.Chmod(script, 0o700))
 	file, err := os.ReadFile(u.Options.File)
 	require.NoError(t, err)
 	u.Do(u.Config(strings.Replace(string(file), "{window: 3s}", "{window: 3s, command: [./smoke.sh, $HOME]}", 1)))
-	assert.Contains(t, opstest.Outcome(t, u.Fail(shift), "shop/deploy/cart"), "exit status 3\n  | $HOME shop/deploy/cart shop/deploy/idle")
+	checked := opstest.Outcome(t, u.Fail(shift), "shop/deploy/cart")
+	assert.Contains(t, checked, "exit status 3\n  | $HOME shop/deploy/cart shop/deploy/idle")
+	assert.Contains(t, checked, u.Sandbox.KubeconfigPath())
 
 	t.Log("but never one that only the cluster names")
 	colleague := opstest.NewUserWithCharts(t, u.Sandbox)

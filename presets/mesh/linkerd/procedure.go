@@ -29,7 +29,10 @@ func (mesh) Procedure(snapshot spec.Snapshot) (spec.Procedure, error) {
 			return undoUpgrade(snapshot.Inventory), nil
 		}
 	}
-	return spec.Procedure{}, problem.Problem{Object: "canary", Cause: "Linkerd has no revisions", Next: "upgrade it with `meshup upgrade VERSION`"}
+	return spec.Procedure{}, problem.Problem{
+		Object: "canary", Cause: "Linkerd has no revisions",
+		Next: "upgrade it with `meshup upgrade VERSION`; with --allow-downgrade, that also goes back to an earlier one",
+	}
 }
 
 // installedMesh is what a step may write. An extension that the user has uninstalled is still in the config, and only an apply brings it back.

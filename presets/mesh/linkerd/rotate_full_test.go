@@ -182,6 +182,7 @@ func TestFullARotationThatWouldStallNeverBegins(t *testing.T) {
 	assert.NotContains(t, refusal, "linkerd-viz", "meshup's own workloads can keep serving")
 
 	u.Patch(shop, `{"spec": {"strategy": {"type": "RollingUpdate"}}}`)
+	assert.Contains(t, u.Refusal(ops.RotateAnchor(ops.Flags{LeaveOut: []string{"shop/deploy/" + shop.Name}})), "you left it out")
 	rotateAnchor(t, u, "linkerd")
 }
 

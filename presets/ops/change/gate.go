@@ -126,6 +126,7 @@ func (r *run) check() func(context.Context, []restart.Workload) error {
 			"MESHUP_NAMESPACES=" + strings.Join(slices.Compact(slices.Sorted(slices.Values(namespaces))), " "),
 			"MESHUP_PROXY=" + targetOf(batch).Name(),
 			"MESHUP_CONTEXT=" + r.result.Cluster.Context,
+			"KUBECONFIG=" + r.first.from.Cluster.Kubeconfig,
 		})
 	}
 }

@@ -16,6 +16,8 @@ import (
 	"meshup/presets/spec"
 )
 
+const leftOut = "you left it out"
+
 // Exceptions are the workloads that a change does not bring to the current proxy.
 type Exceptions struct {
 	// LeftAlone are not restarted. Each says why in its Skip.
@@ -153,8 +155,8 @@ func (e Exceptions) holdUpRetirement(revision string) problem.List {
 func (e Exceptions) wouldStall() problem.List {
 	var spared []string
 	for _, w := range e.LeftAlone {
-		if w.Downtime != "" {
-			spared = append(spared, w.Row()+": "+w.Downtime)
+		if w.Downtime != "" || w.Skip == leftOut {
+			spared = append(spared, w.Row()+": "+cmp.Or(w.Downtime, w.Skip))
 		}
 	}
 	if len(spared) == 0 {
@@ -162,8 +164,8 @@ func (e Exceptions) wouldStall() problem.List {
 	}
 	return problem.List{{
 		Object: text.Count(len(spared), "workload"), Evidence: problem.Some(spared),
-		Cause: "cannot keep serving through a restart, and the rotation has to restart every one",
-		Next:  "give each more pods or a rolling strategy first, or pass --allow-downtime",
+		Cause: "would be left alone, and the rotation has to restart every one",
+		Next:  "leave none out; give one that would go down more pods or a rolling strategy first, or pass --allow-downtime",
 	}}
 }
 
@@ -228,7 +230,7 @@ func (j job) weigh(live *spec.Live, phase *Phase, w restart.Workload) restart.Wo
 		return w
 	case w.RollsItself:
 	case slices.Contains(j.Flags.LeaveOut, w.Row()):
-		w.Skip = "you left it out"
+		w.Skip = leftOut
 		return w
 	case w.Underway && (!w.Stale || !phase.KeepGoing):
 		return w // it is rolling already, and is only to be judged
