@@ -71,8 +71,9 @@ func Run(ctx context.Context, session *ops.Session, start Start) (Exit, error) {
 	if err != nil {
 		return Exit{}, err
 	}
-	program := tea.NewProgram(a, tea.WithAltScreen(), tea.WithMouseCellMotion(), tea.WithoutSignalHandler())
-	stopLending := lendTerminal(program)
+	measured := make(sizeSignal, 1)
+	program := tea.NewProgram(a, tea.WithAltScreen(), tea.WithMouseCellMotion(), tea.WithoutSignalHandler(), tea.WithFilter(measured.note))
+	stopLending := lendTerminal(program, measured)
 	_, err = program.Run()
 	stopLending()
 	return a.close(), err
