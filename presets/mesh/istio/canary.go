@@ -121,8 +121,9 @@ func (c canary) notWithTags() []string {
 // The last restarts the gateways that no chart of meshup's has moved.
 func (c canary) gatewayPhases(command spec.Command, moving spec.Selection) (phases []spec.Phase) {
 	id := spec.PhaseID{Command: command, Name: "gateways"}
+	uninstalled := c.uninstalled()
 	for _, name := range c.gatewayNames() {
-		if slices.Contains(c.uninstalled(), name) {
+		if slices.Contains(uninstalled, name) {
 			continue
 		}
 		phases = append(phases, spec.Phase{PhaseID: id, Title: "Move the gateway " + name, Writes: spec.Scope{Named: []string{name}}, AllowDowngrade: true})

@@ -96,7 +96,10 @@ func (r *Result) Headline() string {
 	if unjudged := r.notJudged(); unjudged > 0 {
 		counts = append(counts, fmt.Sprintf("%d not judged by traffic", unjudged))
 	}
-	return fmt.Sprintf("%s: %s on %s in %s: %s", verdict, cmp.Or(r.typed, string(r.Command)), r.Cluster.Context, r.Took.Round(100*time.Millisecond), strings.Join(counts, ", "))
+
+	command := cmp.Or(r.typed, string(r.Command))
+	took := r.Took.Round(100 * time.Millisecond)
+	return fmt.Sprintf("%s: %s on %s in %s: %s", verdict, command, r.Cluster.Context, took, strings.Join(counts, ", "))
 }
 
 func (r *Result) notJudged() (workloads int) {
