@@ -28,17 +28,14 @@ type Comparison struct {
 // Compare sets wanted against live. previous is the object as it was last
 // rendered, or nil: the fields that only it has are to be removed.
 func Compare(previous, wanted, live object.Object, notDrift []Field) (*Comparison, error) {
-	// Putting a CRD in normal form is most of a plan's work, and one that matches as it is written has no need of it.
-	if wanted.GetKind() == object.KindCRD && (previous == nil || previous == wanted) {
-		if c, _ := compare(previous, wanted, live, notDrift, asWritten); !c.Changed() {
-			return c, nil
-		}
+	if c := unchangedCRD(previous, wanted, live, notDrift); c != nil {
+		return c, nil
 	}
-	return compare(previous, wanted, live, notDrift, normal)
+	return compare(previous, wanted, live, notDrift)
 }
 
-func compare(previous, wanted, live object.Object, notDrift []Field, form func(object.Object) (map[string]any, error)) (*Comparison, error) {
-	after, err := form(wanted)
+func compare(previous, wanted, live object.Object, notDrift []Field) (*Comparison, error) {
+	after, err := normal(wanted)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +44,7 @@ func compare(previous, wanted, live object.Object, notDrift []Field, form func(o
 		c.previous = withoutNulls(after).(map[string]any)
 	} else if previous != nil {
 		// A revision that the server refused may be invalid, and then it set no fields.
-		if fields, err := form(previous); err == nil {
+		if fields, err := normal(previous); err == nil {
 			c.previous, c.previous["apiVersion"] = fields, after["apiVersion"]
 		}
 	}

@@ -46,7 +46,7 @@ func normal(o object.Object) (map[string]any, error) {
 		typed, err = crdScheme.New(o.GroupVersionKind())
 	}
 	if err != nil {
-		return asWritten(o)
+		return withoutNulls(fields).(map[string]any), nil
 	}
 
 	data, err := json.Marshal(fields)
@@ -61,13 +61,6 @@ func normal(o object.Object) (map[string]any, error) {
 		return nil, fmt.Errorf("is not a valid %s: %w", o.GetKind(), err)
 	}
 	return restrict(fields, stored).(map[string]any), nil
-}
-
-// asWritten returns a copy of the fields of o without its status and nulls. It never fails.
-func asWritten(o object.Object) (map[string]any, error) {
-	fields := withoutNulls(o.Object).(map[string]any)
-	delete(fields, "status")
-	return fields, nil
 }
 
 func foldStringData(secret map[string]any) {

@@ -128,11 +128,6 @@ func (s *Store) All(ctx context.Context) ([]*Release, error) {
 	return releases, group.Wait()
 }
 
-// Expect starts to read a release's newest revision, which is likely to be asked for. Whoever asks gets the error.
-func (s *Store) Expect(ctx context.Context, namespace, name string) {
-	go func() { _, _ = s.Latest(ctx, namespace, name) }()
-}
-
 // Load reads a revision whole, once for all who ask.
 func (s *Store) Load(ctx context.Context, head Head) (*Release, error) {
 	load, _ := s.loads.LoadOrStore(head, sync.OnceValues(func() (*Release, error) { return s.read(ctx, head) }))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"net/http"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/rest"
 
 	"meshup/engine/object"
 )
@@ -25,22 +27,37 @@ func (c *Cluster) CreateCRD(ctx context.Context, crd object.Object) (object.Obje
 	if err != nil {
 		return nil, err
 	}
-	result := c.Typed.CoreV1().RESTClient().Post().AbsPath("/apis", crd.GetAPIVersion(), "customresourcedefinitions").
-		Param("fieldManager", FieldManager).SetHeader("Content-Type", runtime.ContentTypeJSON).SetHeader("Accept", onlyMetadata).
-		Body(body).Do(ctx)
-	if err := result.Error(); err != nil {
+	answer, err := decode(c.crds(http.MethodPost).Param("fieldManager", FieldManager).
+		SetHeader("Content-Type", runtime.ContentTypeJSON).SetHeader("Accept", onlyMetadata).Body(body).Do(ctx))
+	if err != nil {
 		return nil, err
 	}
 
+	created := &unstructured.Unstructured{Object: maps.Clone(crd.Object)}
+	created.Object["metadata"] = answer.Object["metadata"]
+	delete(created.Object, "status")
+	return created, nil
+}
+
+// getCRD does without the dynamic client, which goes through an answer five times.
+func (c *Cluster) getCRD(ctx context.Context, name string) (object.Object, error) {
+	return decode(c.crds(http.MethodGet).Name(name).SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx))
+}
+
+func (c *Cluster) crds(method string) *rest.Request {
+	return c.Typed.CoreV1().RESTClient().Verb(method).AbsPath("/apis", object.CRD("").APIVersion).Resource("customresourcedefinitions")
+}
+
+func decode(result rest.Result) (object.Object, error) {
+	if err := result.Error(); err != nil {
+		return nil, err
+	}
 	raw, _ := result.Raw()
 	answer := &unstructured.Unstructured{}
 	if err := utiljson.Unmarshal(raw, &answer.Object); err != nil {
 		return nil, err
 	}
-	created := &unstructured.Unstructured{Object: maps.Clone(crd.Object)}
-	created.Object["metadata"] = answer.Object["metadata"]
-	delete(created.Object, "status")
-	return created, nil
+	return answer, nil
 }
 
 // Unannounced returns the CRDs whose kinds discovery does not list yet. It lists a kind once its CRD is established.

@@ -65,7 +65,11 @@ func (c *Cluster) Get(ctx context.Context, ref object.Ref) (found object.Object,
 		return nil, nil
 	}
 	err = Retry(ctx, func() (err error) {
-		found, err = client.Get(ctx, ref.Name, metav1.GetOptions{})
+		if ref.Kind == object.KindCRD {
+			found, err = c.getCRD(ctx, ref.Name)
+		} else {
+			found, err = client.Get(ctx, ref.Name, metav1.GetOptions{})
+		}
 		return err
 	})
 	if apierrors.IsNotFound(err) {

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"meshup/engine/diff"
 	"meshup/engine/helm"
 	"meshup/engine/object"
 	"meshup/engine/problem"
@@ -23,46 +22,14 @@ const abandonedAfter = 30 * time.Minute
 
 // readHistory finds what the step's release has put in the cluster so far.
 func (r *run) readHistory(ctx context.Context, step *Step) (err error) {
-	release := step.Release
-	if release == nil || r.Cluster == nil {
+	if step.Release == nil || r.Cluster == nil {
 		return nil
 	}
-	if step.History, err = r.Store.History(ctx, release.Namespace, release.Name); err != nil {
+	if step.Installed, err = r.installed(ctx, step.Release.Namespace, step.Release.Name); err != nil {
 		return err
 	}
-
-	// Revisions that failed after the last good one may have written objects too.
-	seen := map[string]bool{}
-	for _, head := range slices.Backward(step.History) {
-		stored, err := r.Store.Load(ctx, head)
-		if err != nil {
-			return err
-		}
-		if step.Latest == nil {
-			step.Latest = stored
-		}
-		if head.Status == helm.Uninstalled {
-			break
-		}
-
-		var objects []object.Object
-		err = r.withCPU(func() (err error) {
-			objects, err = stored.Objects()
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		r.Masker.Add(values.Secrets(stored.Values(), stored.SecretPaths())...)
-		step.revisions = append(step.revisions, stored)
-		step.previous = r.addPrevious(step.previous, seen, objects, release.Namespace)
-		if head.Status == helm.Deployed || head.Status == helm.Superseded {
-			step.Deployed, step.From = stored, stored.Version()
-			break
-		}
-		if head.Status == helm.Uninstalling {
-			break
-		}
+	if step.Deployed != nil {
+		step.From = step.Deployed.Version()
 	}
 	r.refuseOthersPending(step)
 	return nil
@@ -81,24 +48,6 @@ func (r *run) refuseOthersPending(step *Step) {
 		fmt.Sprintf("is %s, begun %s ago by another program that may still be at work", latest.Status(), age.Round(time.Second)),
 		fmt.Sprintf("let it finish; if it is dead, undo it with `helm rollback` or `helm uninstall`, or wait until it is %.0f minutes old",
 			abandonedAfter.Minutes()))
-}
-
-// addPrevious adds an older revision's objects. Where a newer one has the same
-// object, its fields join the newer one's: either may be what the cluster has.
-func (r *run) addPrevious(previous []object.Object, seen map[string]bool, older []object.Object, namespace string) []object.Object {
-	for _, o := range older {
-		r.Masker.Add(diff.SecretsIn(o)...)
-		settleNamespace(o, r.Cluster.Kinds, namespace)
-		key := object.RefOf(o).Key()
-		if !seen[key] {
-			seen[key] = true
-			previous = append(previous, o)
-			continue
-		}
-		newer := previous[slices.IndexFunc(previous, func(p object.Object) bool { return object.RefOf(p).Key() == key })]
-		diff.Join(newer, o)
-	}
-	return previous
 }
 
 // checkRelease refuses what must not be done to the installed release, and says what adopting it would drop.

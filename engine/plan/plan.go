@@ -81,9 +81,7 @@ type Step struct {
 	Revise  bool
 	// RollsBack is true when that revision is a copy of the last good one.
 	RollsBack bool
-	// History is every stored revision. Latest is the last, and Deployed the last that succeeded; either may be nil.
-	History          []helm.Head
-	Latest, Deployed *helm.Release
+	Installed
 	// Entry is the component's line in the inventory once the step is done.
 	Entry record.Entry
 	// Leftovers are the data that a removal found through its objects. Once those are gone, only the inventory can name them.
@@ -92,16 +90,13 @@ type Step struct {
 	// Displaced are the objects of others that the step's hooks replace, by the user's choice.
 	Displaced []types.UID
 
-	values   *values.Merged
-	previous []object.Object // what stored revisions may have put in the cluster
-	brings   []object.Object // as rendered, for other steps to read while this one is still being compared
-	masker   *text.Masker
+	values *values.Merged
+	brings []object.Object // as rendered, for other steps to read while this one is still being compared
+	masker *text.Masker
 	// chartDoubts are the reasons to think that the chart is not the one that was published.
 	chartDoubts problem.List
 	// newInputs is true unless Deployed was rendered from all that Content is. hooksDiffer is true when that changed its hooks.
 	newInputs, hooksDiffer bool
-	// revisions are the stored ones that previous comes from.
-	revisions []*helm.Release
 	// veils hides the secrets in Content, and earlierVeils those in the revisions. Each may render the chart when first called.
 	veils        func() veils
 	earlierVeils []func() veils

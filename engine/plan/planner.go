@@ -2,7 +2,6 @@ package plan
 
 import (
 	"context"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -45,16 +44,16 @@ type Request struct {
 	DeleteData, AllowDowngrade bool
 	// Planned is called, from several goroutines, with each step as soon as it is whole.
 	Planned func(*Step)
+	// Ahead is what ReadAhead has begun to read for this plan, or nil.
+	Ahead *Reading
 }
 
 // run is one plan in the making.
 type run struct {
-	*Planner
+	*Reading
 	Request
 	steps    map[string]*Step
 	rendered map[string]chan struct{} // closed once the step's objects are known, or never will be
-	cpu      chan struct{}
-	live     *liveObjects
 	// headStart ends when the first step is whole. Large charts wait for it, so that a preview has something to show.
 	headStart    context.Context
 	endHeadStart context.CancelFunc
@@ -136,19 +135,17 @@ func (r *run) addSteps(components []component.Component) (steps []*Step) {
 }
 
 func (p *Planner) newRun(ctx context.Context, request Request) *run {
-	return &run{
-		Planner: p, Request: request, steps: map[string]*Step{}, rendered: map[string]chan struct{}{},
-		cpu: make(chan struct{}, runtime.GOMAXPROCS(0)), live: newLiveObjects(ctx, p.Cluster),
+	reading := request.Ahead
+	if reading == nil {
+		reading = p.newReading(ctx)
 	}
+	return &run{Reading: reading, Request: request, steps: map[string]*Step{}, rendered: map[string]chan struct{}{}}
 }
 
 // planComponent is the story of one component: what is installed, what is wanted, and the difference.
 func (r *run) planComponent(ctx context.Context, step *Step) error {
 	go r.expectChart(ctx, step.Release)
 	err := r.readHistory(ctx, step)
-	if err == nil && step.Latest != nil {
-		r.live.expectInstalled(step.previous, step.Release.Name, step.Release.Namespace)
-	}
 	if err == nil {
 		err = r.render(ctx, step)
 	}
@@ -221,13 +218,6 @@ func (r *run) contested(steps []*Step) (problems problem.List) {
 		}
 	}
 	return problems
-}
-
-// withCPU runs heavy work a few at a time, so that the first steps finish early rather than all late.
-func (r *run) withCPU(work func() error) error {
-	r.cpu <- struct{}{}
-	defer func() { <-r.cpu }()
-	return work()
 }
 
 type servedKind struct{ apiVersion, name string }

@@ -38,7 +38,7 @@ func (r *run) keepRandom(step *Step, release *component.Release, chart *helm.Cha
 
 // trial returns an empty step to render the same release into, with these values.
 func (s *Step) trial(content map[string]any) *Step {
-	return &Step{Component: s.Component, Latest: s.Latest, Deployed: s.Deployed, values: s.values, Content: helm.Content{Values: content}}
+	return &Step{Component: s.Component, Installed: Installed{Latest: s.Latest, Deployed: s.Deployed}, values: s.values, Content: helm.Content{Values: content}}
 }
 
 // keepDrawnByHooks gives the hooks of an install that is tried again what they drew the first time.

@@ -48,7 +48,7 @@ type recipe struct {
 func (c recipe) render(content map[string]any) ([]object.Object, error) {
 	release := *c.component.Release
 	release.SkipSchema = true
-	trial := &Step{Component: c.component, Deployed: c.upgrades, Content: helm.Content{Values: content}}
+	trial := &Step{Component: c.component, Installed: Installed{Deployed: c.upgrades}, Content: helm.Content{Values: content}}
 
 	planner := *c.Planner
 	planner.Masker = &text.Masker{} // a stand-in is no secret

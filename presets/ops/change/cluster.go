@@ -71,15 +71,6 @@ func readState(ctx context.Context, cluster *kube.Cluster) (now state, err error
 	return now, err
 }
 
-// expectReleases has the installed releases read and decoded while the presets are still waiting for the cluster.
-func (s state) expectReleases(ctx context.Context) {
-	for _, entry := range s.Inventory.Installed() {
-		if entry.Release != "" {
-			s.Store.Expect(ctx, entry.Namespace, entry.Release)
-		}
-	}
-}
-
 // hubFor watches whole kinds at once for a command that has to know every pod.
 func hubFor(ctx context.Context, cluster *kube.Cluster, command spec.Command) *watch.Hub {
 	if command.ReadsWorkloads() {

@@ -62,6 +62,13 @@ func (d *Driver) Planner(world spec.World) *plan.Planner {
 // planPhase builds the config as the phase leaves it, and compares the components that the phase may write with the cluster.
 // done counts the phases that have run.
 func (d *Driver) planPhase(ctx context.Context, j job, now state, index, done int, observer Observer) (*Phase, error) {
+	planner := d.Planner(now.World)
+	planner.Masker = j.masker
+	var ahead *plan.Reading
+	if j.Applies() {
+		ahead = planner.ReadAhead(ctx) // while the presets are still waiting for the cluster
+	}
+
 	written := j.procedure.Phases[index]
 	built, err := j.build(ctx, now, index, done)
 	if err != nil {
@@ -69,14 +76,13 @@ func (d *Driver) planPhase(ctx context.Context, j job, now state, index, done in
 	}
 
 	request := j.request(written, built, now.Inventory)
-	request.Planned = observer.Planned
+	request.Planned, request.Ahead = observer.Planned, ahead
 	if observer.Listed != nil {
 		sorted, _ := component.Sort(request.Components) // the plan reports a cycle
 		observer.Listed(slices.Concat(namesOf(sorted), request.Remove, request.RollBack))
 	}
 
-	planner := d.Planner(now.World)
-	planner.Masker, planner.Inventory = j.masker, built.WithCurrentNeeds(now.Inventory)
+	planner.Inventory = built.WithCurrentNeeds(now.Inventory)
 	planned, err := planner.Plan(ctx, request)
 	if err != nil {
 		return nil, err

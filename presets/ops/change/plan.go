@@ -29,10 +29,6 @@ func (d *Driver) Plan(ctx context.Context, cluster *kube.Cluster, intent Intent,
 		observer.Connected(Describe(now.World))
 	}
 
-	if intent.Applies() {
-		now.expectReleases(ctx)
-	}
-
 	asked := intent
 	if resumesWayBack(intent, now.Inventory.Step) {
 		intent = intent.wayBack(spec.CanaryRollback)
