@@ -109,6 +109,8 @@ type lock struct {
 	cluster *kube.Cluster
 	leases  typed.LeaseInterface
 	tenure  *tenure
+	// lease is as this holder last wrote it.
+	lease *coordinationv1.Lease
 }
 
 func (l *lock) acquire(ctx context.Context) error {
@@ -152,14 +154,15 @@ func (l *lock) take(ctx context.Context) (other *Holder, err error) {
 	lease.Spec.LeaseDurationSeconds = new(int32(math.Ceil(l.Length.Seconds())))
 
 	if lease.ResourceVersion == "" {
-		_, err = l.leases.Create(ctx, lease, metav1.CreateOptions{})
+		lease, err = l.leases.Create(ctx, lease, metav1.CreateOptions{})
 	} else {
-		_, err = l.leases.Update(ctx, lease, metav1.UpdateOptions{})
+		lease, err = l.leases.Update(ctx, lease, metav1.UpdateOptions{})
 	}
 	if apierrors.IsAlreadyExists(err) {
 		return l.take(ctx)
 	}
 	if err == nil {
+		l.lease = lease
 		l.tenure.extend(asked)
 	}
 	return nil, err
@@ -196,20 +199,11 @@ func (l *lock) renew(ctx context.Context) error {
 	defer cancel()
 
 	asked := time.Now()
-	lease, err := l.leases.Get(ctx, Ref.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) || err == nil && !l.isOurs(lease) {
-		return ErrLost
+	err := l.rewrite(ctx, func(spec *coordinationv1.LeaseSpec) { spec.RenewTime = new(metav1.NewMicroTime(l.cluster.Now())) })
+	if err == nil {
+		l.tenure.extend(asked)
 	}
-	if err != nil {
-		return err
-	}
-
-	lease.Spec.RenewTime = new(metav1.NewMicroTime(l.cluster.Now()))
-	if _, err := l.leases.Update(ctx, lease, metav1.UpdateOptions{}); err != nil {
-		return err
-	}
-	l.tenure.extend(asked)
-	return nil
+	return err
 }
 
 // release is best effort: a lease that cannot be given back lapses.
@@ -217,12 +211,28 @@ func (l *lock) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	_ = kube.Retry(ctx, func() error {
-		lease, err := l.leases.Get(ctx, Ref.Name, metav1.GetOptions{})
-		if err != nil || !l.isOurs(lease) {
+		return l.rewrite(ctx, func(spec *coordinationv1.LeaseSpec) { spec.HolderIdentity = nil })
+	})
+}
+
+// rewrite edits the lease, or returns ErrLost. It takes one request, unless the lease has been written since this holder last saw it.
+func (l *lock) rewrite(ctx context.Context, edit func(*coordinationv1.LeaseSpec)) error {
+	for lease := l.lease.DeepCopy(); l.isOurs(lease); {
+		edit(&lease.Spec)
+		written, err := l.leases.Update(ctx, lease, metav1.UpdateOptions{})
+		if err == nil {
+			l.lease = written
+			return nil
+		}
+		if apierrors.IsConflict(err) {
+			lease, err = l.leases.Get(ctx, Ref.Name, metav1.GetOptions{})
+		}
+		if apierrors.IsNotFound(err) {
+			break
+		}
+		if err != nil {
 			return err
 		}
-		lease.Spec.HolderIdentity = nil
-		_, err = l.leases.Update(ctx, lease, metav1.UpdateOptions{})
-		return err
-	})
+	}
+	return ErrLost
 }

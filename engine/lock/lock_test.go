@@ -90,6 +90,18 @@ func TestOneHolderAtATime(t *testing.T) {
 	require.ErrorIs(t, context.Cause(second.held), ErrLost)
 
 	second.release()
-	told, _ = claim(direct, "fourth", time.Hour)
+	told, got = claim(direct, "fourth", 2*time.Second)
 	require.Equal(t, "third", (<-told).Who, "a former holder must not release another's lock")
+	third.release()
+	fourth := <-got
+	require.NoError(t, fourth.err)
+
+	// The API server would create a lease that is updated after it has gone.
+	require.NoError(t, direct.Delete(t.Context(), Ref))
+	<-fourth.held.Done()
+	require.ErrorIs(t, context.Cause(fourth.held), ErrLost)
+	fourth.release()
+	lease, err := direct.Get(t.Context(), Ref)
+	require.NoError(t, err)
+	require.Nil(t, lease)
 }

@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"meshup/engine/event"
 	"meshup/engine/health"
 	"meshup/engine/kube"
-	"meshup/engine/object"
 	"meshup/engine/problem"
 	"meshup/engine/proxy"
 )
@@ -21,19 +22,15 @@ const injectorNext = "`meshup status` shows whether an injector is down or a lab
 // rehearse waits until a dry run gives the workload's pod the intended proxy. Admission learns of a moved
 // tag or a new label a moment after the write, and with an injector down a restart would only do harm.
 func (r *Runner) rehearse(ctx context.Context, w Workload) error {
-	live, err := r.Cluster.Get(ctx, w.Ref)
-	if live == nil {
-		return err
-	}
-	pod, err := podOf(live)
-	if err != nil {
-		return err
-	}
-
 	var hindrance problem.Problem
 	answering := time.Now()
-	err = kube.RetryWhile(ctx, r.Timeout, func(error) bool { return time.Since(answering) < kube.AdmissionUptake }, func() error {
-		admitted, err := r.Cluster.Typed.CoreV1().Pods(w.Namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	err := kube.RetryWhile(ctx, r.Timeout, func(error) bool { return time.Since(answering) < kube.AdmissionUptake }, func() error {
+		live, _ := r.Hub.Get(w.Ref)
+		if live == nil {
+			return nil // the restart itself finds that it is gone
+		}
+
+		admitted, err := r.Cluster.Typed.CoreV1().Pods(w.Namespace).Create(ctx, podOf(w, live), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		said := hindrance.Cause
 		switch {
 		case ctx.Err() != nil:
@@ -63,19 +60,17 @@ func (r *Runner) rehearse(ctx context.Context, w Workload) error {
 func (w Workload) instead(got proxy.Proxy) string { return fmt.Sprintf("%s, not %s", got, w.To) }
 
 // podOf returns a pod such as the workload's controller makes.
-func podOf(workload object.Object) (*corev1.Pod, error) {
-	pod, err := object.As[corev1.Pod](object.New(object.Ref{APIVersion: "v1", Kind: "Pod"}, object.PodTemplate(workload)))
-	if err != nil {
-		return nil, err
+func podOf(w Workload, live runtime.Object) *corev1.Pod {
+	template := templateOf(live.DeepCopyObject())
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: w.Name + "-", Namespace: w.Namespace, Labels: template.Labels, Annotations: template.Annotations},
+		Spec:       template.Spec,
 	}
-	pod.Name = ""
-	pod.GenerateName = workload.GetName() + "-"
-	pod.Namespace = workload.GetNamespace()
-	for _, claim := range object.Maps(workload.Object, "spec", "volumeClaimTemplates") {
-		name := object.Text(claim, "metadata", "name")
-		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{
-			Name: name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name}},
-		})
+	if set, hasClaims := live.(*appsv1.StatefulSet); hasClaims {
+		for _, claim := range set.Spec.VolumeClaimTemplates {
+			source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}}
+			pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: claim.Name, VolumeSource: source})
+		}
 	}
-	return pod, nil
+	return pod
 }

@@ -15,6 +15,7 @@ import (
 )
 
 // trim drops what nothing in meshup reads, which is most of a pod and nearly all of a CRD.
+// A workload keeps its template, which a restart tries as a dry run.
 func trim(item any) any {
 	if meta, ok := item.(metav1.Object); ok {
 		meta.SetManagedFields(append(dataWrites(item), scalings(meta)...))
@@ -28,12 +29,6 @@ func trim(item any) any {
 	case *corev1.Pod:
 		trimPod(&o.Spec)
 		trimPodStatus(&o.Status)
-	case *appsv1.Deployment:
-		trimPod(&o.Spec.Template.Spec)
-	case *appsv1.StatefulSet:
-		trimPod(&o.Spec.Template.Spec)
-	case *appsv1.DaemonSet:
-		trimPod(&o.Spec.Template.Spec)
 	case *batchv1.Job:
 		trimPod(&o.Spec.Template.Spec)
 	case *appsv1.ReplicaSet:
