@@ -25,12 +25,14 @@ type progress struct {
 	objects  []event.ObjectState
 	index    map[string]int
 	troubles map[string]problem.Problem
-	// notes are the warnings that no later health check takes back.
-	notes problem.List
+	// notes are the warnings that no later health check takes back. So are serverWarnings, which the API server gave for each object.
+	notes          problem.List
+	serverWarnings map[object.Ref][]string
 }
 
 func newProgress(step *plan.Step, masker *text.Masker, emit event.Sink) *progress {
 	p := &progress{masker: masker, emit: emit, index: map[string]int{}, troubles: map[string]problem.Problem{}}
+	p.serverWarnings = map[object.Ref][]string{}
 	p.last = event.Event{Type: event.Progress, Component: step.Name}
 	for _, change := range step.All() {
 		if change.Op.Writes() || change.Wanted != nil && change.Ref.Kind != "Namespace" {
@@ -71,6 +73,12 @@ func (p *progress) note(warning problem.Problem) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.notes = append(p.notes, warning)
+}
+
+func (p *progress) noteServerWarning(ref object.Ref, message string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.serverWarnings[ref] = append(p.serverWarnings[ref], message)
 }
 
 // observe takes in a round of health checks. The row tells of the object in the most trouble.
@@ -157,8 +165,22 @@ func (p *progress) warnings() (warnings problem.List) {
 			warnings = append(warnings, warning)
 		}
 	}
-	notes := slices.SortedFunc(slices.Values(p.notes), func(a, b problem.Problem) int { return strings.Compare(a.Headline(), b.Headline()) })
+
+	notes := slices.Clone(p.notes)
+	for ref, messages := range p.serverWarnings {
+		notes = append(notes, serverWarning(ref, messages))
+	}
+	slices.SortFunc(notes, func(a, b problem.Problem) int { return strings.Compare(a.Headline(), b.Headline()) })
 	return append(warnings, notes...).Unique()
+}
+
+// serverWarning is one warning for an object, however many the API server had.
+func serverWarning(ref object.Ref, messages []string) problem.Problem {
+	messages = slices.Compact(slices.Sorted(slices.Values(messages)))
+	return problem.Problem{
+		Warning: true, Object: ref.String(), Cause: "the API server warns: " + messages[0], Evidence: problem.Some(messages[1:]),
+		Next: "if a value or patch of yours produces it, correct that; otherwise it is the chart's own, and needs nothing from you",
+	}
 }
 
 // summary says what a finished step amounts to, such as "1 Deployment ready, 15 CRDs".

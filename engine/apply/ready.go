@@ -8,7 +8,6 @@ import (
 	"meshup/engine/health"
 	"meshup/engine/kube"
 	"meshup/engine/object"
-	"meshup/engine/problem"
 	"meshup/engine/values"
 )
 
@@ -108,10 +107,5 @@ func (j *job) promises(secret object.Ref) bool {
 
 // withWarnings returns a context for the writes of one object, whose warnings from the API server become the step's.
 func (j *job) withWarnings(ctx context.Context, ref object.Ref) context.Context {
-	return kube.OnWarning(ctx, func(message string) {
-		j.progress.note(problem.Problem{
-			Warning: true, Object: ref.String(), Cause: "the API server warns: " + message,
-			Next: "if a value or patch of yours produces it, correct that; otherwise it is the chart's own, and needs nothing from you",
-		})
-	})
+	return kube.OnWarning(ctx, func(message string) { j.progress.noteServerWarning(ref, message) })
 }

@@ -2,7 +2,7 @@ package kube
 
 import (
 	"context"
-	"strings"
+	"regexp"
 )
 
 type listenerKey struct{}
@@ -16,9 +16,10 @@ type warningRelay struct{}
 
 func (warningRelay) HandleWarningHeaderWithContext(ctx context.Context, _ int, _, message string) {
 	listen, wanted := ctx.Value(listenerKey{}).(func(string))
-	// Kubernetes 1.34 says this of nearly every CRD, for formats such as int32 that do no harm.
-	isNoise := strings.HasPrefix(message, "unrecognized format")
-	if wanted && !isNoise {
+	if wanted && !noise.MatchString(message) {
 		listen(message)
 	}
 }
+
+// noise is what generated CRDs draw by the dozen, and does no harm: formats such as int32, and the patch rules of the built-in types that they embed.
+var noise = regexp.MustCompile(`^unrecognized format|^unknown field ".*\.x-kubernetes-patch-(strategy|merge-key)"$`)

@@ -62,9 +62,16 @@ func TestAJobThatItsTTLClearedAwayIsNoDrift(t *testing.T) {
 
 func TestTheAPIServersWarningsAreShown(t *testing.T) {
 	u := opstest.Shared(t)
-	u.Chart("typo", "1.0.0", files{"app.yaml": opstest.App("", "typo", "app:1", "imagePullPolcy: Always")})
+	u.Chart("typo", "1.0.0", files{
+		"app.yaml": opstest.App("", "typo", "app:1", "imagePullPolcy: Always, restartPolcy: Always"),
+		"crd.yaml": `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: typos.example.com},
+  spec: {group: example.com, scope: Cluster, names: {kind: Typo, plural: typos},
+    versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-patch-strategy: merge}}}]}}`,
+	})
 	result := u.Do(u.Config("releases: [{name: typo, chart: ./typo}]"))
 	assert.Contains(t, result.Summary(), `Deployment typo/typo: the API server warns: unknown field "spec.template.spec.imagePullPolcy"`)
+	assert.Contains(t, result.Summary(), "restartPolcy")
+	assert.Equal(t, 1, strings.Count(result.Summary(), "the API server warns"), "one for the Deployment, and none for the CRD")
 }
 
 func TestAPullErrorIsNamedAtOnceAndFinalOnlyAfterRetries(t *testing.T) {
