@@ -107,17 +107,26 @@ func (c *Chart) prepare(values map[string]any) (*chart.Chart, []object.Object, e
 	if err := chartutil.ProcessDependenciesWithMerge(working, copyValues(values)); err != nil {
 		return nil, nil, err
 	}
-	var crds []object.Object
-	for _, file := range working.CRDObjects() {
-		parseOnce := sync.OnceValues(func() ([]object.Object, error) { return object.Parse(file.File.Data) })
-		parse, _ := c.parsedCRDs.LoadOrStore(file.Filename, parseOnce)
-		objects, err := parse.(func() ([]object.Object, error))()
-		if err != nil {
-			return nil, nil, fmt.Errorf("%s: %w", file.Filename, err)
-		}
-		crds = append(crds, objects...)
+	crds, err := c.parseCRDs(working.CRDObjects())
+	return working, crds, err
+}
+
+// parseCRDs takes the files side by side, since a chart may have megabytes of them, and each only once.
+func (c *Chart) parseCRDs(files []chart.CRD) ([]object.Object, error) {
+	parsed, errs := make([][]object.Object, len(files)), make([]error, len(files))
+	var all sync.WaitGroup
+	for i, file := range files {
+		parse, _ := c.parsedCRDs.LoadOrStore(file.Filename, sync.OnceValues(func() ([]object.Object, error) { return object.Parse(file.File.Data) }))
+		all.Go(func() { parsed[i], errs[i] = parse.(func() ([]object.Object, error))() })
 	}
-	return working, crds, nil
+	all.Wait()
+
+	for i, err := range errs {
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", files[i].Filename, err)
+		}
+	}
+	return slices.Concat(parsed...), nil
 }
 
 // Render runs the chart's templates. Values that its schema refuses give a SchemaError.

@@ -7,8 +7,10 @@ import (
 	"net/http"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -39,13 +41,30 @@ func (c *Cluster) CreateCRD(ctx context.Context, crd object.Object) (object.Obje
 	return created, nil
 }
 
-// getCRD does without the dynamic client, which goes through an answer five times.
+// getCRD asks for a list of one, which the API server answers from its cache, and as freshly. For a get it would decode etcd's copy.
+// It does without the dynamic client, which goes through an answer five times.
 func (c *Cluster) getCRD(ctx context.Context, name string) (object.Object, error) {
-	return decode(c.crds(http.MethodGet).Name(name).SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx))
+	byName := fields.OneTermEqualSelector("metadata.name", name).String()
+	list, err := decode(c.crds(http.MethodGet).Param("fieldSelector", byName).Do(ctx))
+	if apierrors.IsForbidden(err) { // the user may still have the right to get it
+		return decode(c.crds(http.MethodGet).Name(name).Do(ctx))
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	items := object.Maps(list.Object, "items")
+	if len(items) == 0 {
+		return nil, nil
+	}
+	crd := &unstructured.Unstructured{Object: items[0]}
+	crd.SetGroupVersionKind(object.CRD(name).GVK())
+	return crd, nil
 }
 
 func (c *Cluster) crds(method string) *rest.Request {
-	return c.Typed.CoreV1().RESTClient().Verb(method).AbsPath("/apis", object.CRD("").APIVersion).Resource("customresourcedefinitions")
+	return c.Typed.CoreV1().RESTClient().Verb(method).SetHeader("Accept", runtime.ContentTypeJSON).
+		AbsPath("/apis", object.CRD("").APIVersion).Resource("customresourcedefinitions")
 }
 
 func decode(result rest.Result) (object.Object, error) {

@@ -145,6 +145,10 @@ func (p *Planner) newRun(ctx context.Context, request Request) *run {
 // planComponent is the story of one component: what is installed, what is wanted, and the difference.
 func (r *run) planComponent(ctx context.Context, step *Step) error {
 	go r.expectChart(ctx, step.Release)
+	for _, o := range step.Objects {
+		r.live.expect(object.RefOf(o))
+	}
+
 	err := r.readHistory(ctx, step)
 	if err == nil {
 		err = r.render(ctx, step)

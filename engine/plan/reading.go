@@ -50,6 +50,9 @@ func (p *Planner) ReadAhead(ctx context.Context) *Reading {
 }
 
 func (r *Reading) expectEntry(ctx context.Context, entry record.Entry) {
+	for _, namespace := range entry.Namespaces {
+		r.live.expect(object.Namespace(namespace.Name))
+	}
 	for _, ref := range entry.Kept {
 		if ref.Kind == object.KindCRD {
 			r.live.expect(ref)
@@ -59,6 +62,7 @@ func (r *Reading) expectEntry(ctx context.Context, entry record.Entry) {
 		return
 	}
 
+	r.live.expect(object.Namespace(entry.Namespace))
 	read := sync.OnceValues(func() (Installed, error) { return r.readInstalled(ctx, entry.Namespace, entry.Release) })
 	r.ahead.Store(releaseKey{entry.Namespace, entry.Release}, read)
 	go func() { _, _ = read() }()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -25,31 +26,41 @@ func (c *checker) deadWebhooks(ctx context.Context) (problems problem.List) {
 		}
 	}
 
-	for _, kind := range []string{diff.MutatingWebhooks, diff.ValidatingWebhooks} {
-		configurations, _ := c.cluster.List(ctx, "admissionregistration.k8s.io/v1", kind, "", "")
-		for _, o := range configurations {
-			// Both kinds have all the fields that matter here.
-			configuration, err := object.As[admissionv1.ValidatingWebhookConfiguration](o)
-			if err != nil || planned[object.RefOf(o).Key()] {
+	for _, o := range c.webhookConfigurations(ctx) {
+		// Both kinds have all the fields that matter here.
+		configuration, err := object.As[admissionv1.ValidatingWebhookConfiguration](o)
+		if err != nil || planned[object.RefOf(o).Key()] {
+			continue
+		}
+		for _, hook := range configuration.Webhooks {
+			service, victim := hook.ClientConfig.Service, c.intercepted(hook)
+			if service == nil || victim == "" {
 				continue
 			}
-			for _, hook := range configuration.Webhooks {
-				service, victim := hook.ClientConfig.Service, c.intercepted(hook)
-				if service == nil || victim == "" {
-					continue
-				}
-				ref := object.Ref{APIVersion: "v1", Kind: "Service", Namespace: service.Namespace, Name: service.Name}
-				if found, err := c.cluster.Get(ctx, ref); found == nil && err == nil && !planned[ref.Key()] {
-					problems = append(problems, problem.Problem{
-						Object: object.RefOf(o).String(), Cause: fmt.Sprintf("calls %s, which does not exist, so it would refuse %s", ref, victim),
-						Next: "reinstall what it belongs to, or delete it",
-					})
-					break
-				}
+			ref := object.Ref{APIVersion: "v1", Kind: "Service", Namespace: service.Namespace, Name: service.Name}
+			if found, err := c.cluster.Get(ctx, ref); found == nil && err == nil && !planned[ref.Key()] {
+				problems = append(problems, problem.Problem{
+					Object: object.RefOf(o).String(), Cause: fmt.Sprintf("calls %s, which does not exist, so it would refuse %s", ref, victim),
+					Next: "reinstall what it belongs to, or delete it",
+				})
+				break
 			}
 		}
 	}
 	return problems
+}
+
+func (c *checker) webhookConfigurations(ctx context.Context) []object.Object {
+	var mutating, validating []object.Object
+	var both sync.WaitGroup
+	both.Go(func() {
+		mutating, _ = c.cluster.List(ctx, "admissionregistration.k8s.io/v1", diff.MutatingWebhooks, "", "")
+	})
+	both.Go(func() {
+		validating, _ = c.cluster.List(ctx, "admissionregistration.k8s.io/v1", diff.ValidatingWebhooks, "", "")
+	})
+	both.Wait()
+	return slices.Concat(mutating, validating)
 }
 
 // intercepted names one thing that the plan writes and the webhook would refuse.

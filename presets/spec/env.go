@@ -66,7 +66,8 @@ type Env struct {
 	// Remembered is what the inventory is to hold for this preset after the run.
 	Remembered map[string]string
 
-	reads map[object.Ref]func() (object.Object, error)
+	reads    map[object.Ref]func() (object.Object, error)
+	releases map[string]*helm.Release
 }
 
 // Path is the full path of a key of the preset's block.
@@ -126,11 +127,22 @@ func (e *Env) Prefetch(ctx context.Context, refs ...object.Ref) {
 
 // Find lists objects in order to detect something. What the user may not list is not found.
 func (e *Env) Find(ctx context.Context, apiVersion, kind, namespace, selector string) []object.Object {
-	found, err := e.Reader().List(ctx, apiVersion, kind, namespace, selector)
-	if !apierrors.IsForbidden(err) {
-		e.Fail(err)
+	return e.FindLater(ctx, apiVersion, kind, namespace, selector)()
+}
+
+// FindLater starts a Find whose round trip is to overlap with others, and returns the function that waits for it.
+func (e *Env) FindLater(ctx context.Context, apiVersion, kind, namespace, selector string) func() []object.Object {
+	reader := e.Reader()
+	list := sync.OnceValues(func() ([]object.Object, error) { return reader.List(ctx, apiVersion, kind, namespace, selector) })
+	go func() { _, _ = list() }()
+
+	return func() []object.Object {
+		found, err := list()
+		if !apierrors.IsForbidden(err) {
+			e.Fail(err)
+		}
+		return found
 	}
-	return found
 }
 
 // Serves reports whether the cluster has a kind now, at any version. It costs no request.
@@ -147,8 +159,17 @@ func (e *Env) Installed(ctx context.Context, namespace, name string) *helm.Relea
 	if e.Cluster == nil || helm.ValidName(name) != nil || len(validation.IsDNS1123Label(namespace)) > 0 {
 		return nil
 	}
+	key := namespace + "/" + name
+	if release, read := e.releases[key]; read {
+		return release
+	}
+
 	release, err := e.Store.LastGood(ctx, namespace, name)
 	e.Fail(err)
+	if e.releases == nil {
+		e.releases = map[string]*helm.Release{}
+	}
+	e.releases[key] = release
 	return release
 }
 

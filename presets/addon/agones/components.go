@@ -51,6 +51,7 @@ func (s *Settings) Offer(_ context.Context, env *spec.Env) {
 // Components implements spec.Preset.
 func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Component {
 	placed := env.PlaceAddon(ctx, name, name, &s.Chart)
+	env.Prefetch(ctx, object.Namespace(placed.Namespace))
 	for _, secret := range []string{name + "-cert", "allocator-ca", "allocator-tls", trustSecret, "allocator-client-ca"} {
 		env.Prefetch(ctx, object.Secret(placed.Namespace, secret))
 	}

@@ -31,6 +31,7 @@ func (s *Settings) Offer(_ context.Context, env *spec.Env) {
 // Components implements spec.Preset.
 func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Component {
 	placed := env.PlaceAddon(ctx, name, name, &s.Chart)
+	env.Prefetch(ctx, object.Namespace(placed.Namespace))
 	chosen := env.Chosen(placed)
 	s.checkDroppedNamespaces(ctx, env, placed, chosen)
 	crds := env.Bare(crdsName, "")

@@ -92,6 +92,7 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 
 func (s *Settings) stack(ctx context.Context, env *spec.Env) component.Component {
 	placed := s.place(ctx, env)
+	env.Prefetch(ctx, object.Namespace(placed.Namespace))
 	warnOfAnother(ctx, env, placed)
 	chosen, own := env.Chosen(placed), s.values(env)
 	var secrets []object.Object

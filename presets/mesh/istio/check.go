@@ -168,6 +168,7 @@ func (s *Settings) checkNamespaces(env *spec.Env) {
 
 // checkOtherMeshes refuses to install over a control plane that meshup would not manage.
 func (s *Settings) checkOtherMeshes(ctx context.Context, env *spec.Env) {
+	linkerds := env.FindLater(ctx, "apps/v1", "Deployment", "", "linkerd.io/control-plane-component=proxy-injector")
 	for _, istiod := range env.Find(ctx, "apps/v1", "Deployment", "", mesh{}.Selector()) {
 		release, namespace := helm.Owner(istiod)
 		revision := cmp.Or(object.Label(istiod, revLabel), defaultName)
@@ -183,7 +184,7 @@ func (s *Settings) checkOtherMeshes(ctx context.Context, env *spec.Env) {
 				"run `meshup import` to take it over")
 		}
 	}
-	if others := env.Find(ctx, "apps/v1", "Deployment", "", "linkerd.io/control-plane-component=proxy-injector"); len(others) > 0 {
+	if others := linkerds(); len(others) > 0 {
 		env.Refuse("", "the cluster already runs Linkerd, in namespace "+others[0].GetNamespace(), "uninstall it first; a cluster takes one mesh")
 	}
 }

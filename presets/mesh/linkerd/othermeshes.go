@@ -15,6 +15,7 @@ import (
 
 // checkOtherMeshes refuses to install over a control plane that meshup would not manage.
 func (s *Settings) checkOtherMeshes(ctx context.Context, env *spec.Env) {
+	istiods := env.FindLater(ctx, "apps/v1", "Deployment", "", "app=istiod")
 	_, known := env.Inventory.Entry(controlPlaneName)
 	for _, running := range env.Find(ctx, "apps/v1", "Deployment", "", mesh{}.Selector()) {
 		release, namespace := helm.Owner(running)
@@ -27,7 +28,7 @@ func (s *Settings) checkOtherMeshes(ctx context.Context, env *spec.Env) {
 				fmt.Sprintf("run `meshup import`, or set `releaseName: %s` and `namespace: %s`", release, namespace))
 		}
 	}
-	if others := env.Find(ctx, "apps/v1", "Deployment", "", "app=istiod"); len(others) > 0 {
+	if others := istiods(); len(others) > 0 {
 		env.Refuse("", fmt.Sprintf("the cluster already runs Istio (%s)", object.RefOf(others[0])), "uninstall it first; a cluster takes one mesh")
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"meshup/engine/event"
 	"meshup/engine/lock"
 	"meshup/engine/problem"
@@ -160,35 +162,31 @@ func (r *run) lock(ctx context.Context) (held context.Context, release func(), e
 // checkFresh returns ErrStale if the records, the objects or what guards a removal have changed since the plan.
 func (r *run) checkFresh(ctx context.Context) error {
 	planned := r.first.from
-	inventory, err := record.ReadInventory(ctx, planned.Cluster)
-	if err != nil {
-		return err
-	}
-	if !reflect.DeepEqual(inventory, planned.Inventory) {
-		return ErrStale
-	}
+	var checks errgroup.Group
+	checks.Go(func() error {
+		inventory, err := record.ReadInventory(ctx, planned.Cluster)
+		return staleIf(!reflect.DeepEqual(inventory, planned.Inventory), err)
+	})
 	if r.job.isStep() { // it starts from the stored config
-		stored, err := record.ReadConfig(ctx, planned.Cluster)
-		if err != nil {
-			return err
-		}
-		if !sameConfig(stored, planned.stored) {
-			return ErrStale
-		}
+		checks.Go(func() error {
+			stored, err := record.ReadConfig(ctx, planned.Cluster)
+			return staleIf(!sameConfig(stored, planned.stored), err)
+		})
 	}
+	checks.Go(func() error { return staleIf(r.first.planner.Stale(ctx, r.first.Plan)) })
 
-	moved, err := r.first.planner.Stale(ctx, r.first.Plan)
-	if err != nil {
+	guarded := r.job.accept(r.first.guard(ctx))
+	if err := checks.Wait(); err != nil {
 		return err
 	}
-	if moved {
-		return ErrStale
-	}
+	return staleIf(guarded.Err() != nil, nil)
+}
 
-	if guarded := r.job.accept(r.first.guard(ctx)); guarded.Err() != nil {
+func staleIf(moved bool, err error) error {
+	if moved && err == nil {
 		return ErrStale
 	}
-	return nil
+	return err
 }
 
 // carryOut runs the phases in order. Each after the first is planned again when its turn comes, from the cluster as the last one left it.
