@@ -85,8 +85,8 @@ type Step struct {
 	Command string `json:"command"`
 	// Args are what the command has to be given again.
 	Args []string `json:"args,omitempty"`
-	// Flags are the options that it was last run with, as they are typed.
-	Flags []string `json:"flags,omitempty"`
+	// Options are those that it was last run with.
+	Options Options `json:"options,omitzero"`
 	// Phase is the preset's own name for how far it has got.
 	Phase   string    `json:"phase,omitempty"`
 	From    string    `json:"from,omitempty"`
@@ -108,7 +108,7 @@ type Unproven struct {
 func (s *Step) Title() string { return strings.Join(append([]string{s.Command}, s.Args...), " ") }
 
 // Resume is the command line that finishes the step, after "meshup".
-func (s *Step) Resume() string { return strings.Join(append([]string{s.Title()}, s.Flags...), " ") }
+func (s *Step) Resume() string { return s.Options.After(s.Title()) }
 
 // Entry finds a component that is installed.
 func (i *Inventory) Entry(name string) (Entry, bool) {

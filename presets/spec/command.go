@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"meshup/engine/problem"
+	"meshup/engine/record"
 	"meshup/engine/source"
 )
 
@@ -72,6 +73,37 @@ type Flags struct {
 	Gate      GateKind       `json:"gate,omitempty"`
 	// LeaveOut names workloads that are not to be restarted, as in shop/deploy/cart.
 	LeaveOut []string `json:"leaveOut,omitempty"`
+}
+
+// Recorded is what a step's record keeps of the flags: those that its command takes.
+func (f Flags) Recorded(command Command) record.Options {
+	installsVersion := command == Upgrade || command == CanaryStart
+	mayRollBack := command == CanaryShift || command == CanaryPromote
+	options := record.Options{
+		AllowDowngrade:    f.AllowDowngrade && installsVersion,
+		Retire:            f.Retire && command == Upgrade,
+		RollbackOnFailure: f.RollbackOnFailure && mayRollBack,
+	}
+	if command.MovesProxies() {
+		options.AllowDowntime = f.AllowDowntime
+		options.ByReadiness = f.Gate == ByReadiness
+		options.BatchSize = f.BatchSize
+		options.Soak = f.Soak
+		options.LeaveOut = f.LeaveOut
+	}
+	return options
+}
+
+// FlagsOf returns the flags with which a recorded step is taken up again.
+func FlagsOf(options record.Options) Flags {
+	flags := Flags{
+		AllowDowngrade: options.AllowDowngrade, Retire: options.Retire, RollbackOnFailure: options.RollbackOnFailure,
+		AllowDowntime: options.AllowDowntime, BatchSize: options.BatchSize, Soak: options.Soak, LeaveOut: options.LeaveOut,
+	}
+	if options.ByReadiness {
+		flags.Gate = ByReadiness
+	}
+	return flags
 }
 
 // Overrule turns into warnings the checks that the user has accepted or, on the way back, all that could be.

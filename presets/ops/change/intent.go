@@ -54,30 +54,6 @@ func (i Intent) String() string {
 	return strings.Join(append([]string{string(i.Command)}, i.Args...), " ")
 }
 
-// options are the flags that decide how the command restarts and ends, as they are typed. Run again without them, it would do something else.
-// Accepted checks are not among them: whoever carries on is shown the problem, and decides for themselves.
-func (i Intent) options() (typed []string) {
-	add := func(set bool, flag string) {
-		if set {
-			typed = append(typed, flag)
-		}
-	}
-	flags := i.Flags
-	add(flags.AllowDowngrade && (i.Command == spec.Upgrade || i.Command == spec.CanaryStart), string(problem.AllowDowngrade))
-	if !i.Command.MovesProxies() {
-		return typed
-	}
-
-	add(flags.Retire && i.Command == spec.Upgrade, "--retire")
-	add(flags.RollbackOnFailure && (i.Command == spec.CanaryShift || i.Command == spec.CanaryPromote), "--rollback-on-failure")
-	add(flags.AllowDowntime, string(problem.AllowDowntime))
-	add(flags.Gate == spec.ByReadiness, string(problem.GateReadiness))
-	add(flags.BatchSize > 0, fmt.Sprint("--batch-size ", flags.BatchSize))
-	add(flags.Soak != nil, fmt.Sprint("--soak ", flags.Soak))
-	add(len(flags.LeaveOut) > 0, "--leave-out "+strings.Join(flags.LeaveOut, ","))
-	return typed
-}
-
 // wayBack is the intent that undoes this one. It may restart whatever this one may.
 func (i Intent) wayBack(undo spec.Command) Intent {
 	return Intent{Command: undo, Flags: spec.Flags{AllowDowntime: i.Flags.AllowDowntime, BatchSize: i.Flags.BatchSize}}

@@ -170,7 +170,7 @@ func (r *Result) nextSteps() []string {
 	next := slices.Clone(r.Notes)
 	switch {
 	case r.Resume != "" && r.Undo != nil:
-		back := strings.Join(append([]string{r.Undo.String()}, r.Undo.options()...), " ")
+		back := r.Undo.Flags.Recorded(r.Undo.Command).After(r.Undo.String())
 		next = append(next, fmt.Sprintf("Go on with `meshup %s`, or go back with `meshup %s`.", r.Resume, back))
 	case r.Resume != "":
 		next = append(next, fmt.Sprintf("Finish it with `meshup %s`.", r.Resume))

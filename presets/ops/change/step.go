@@ -39,8 +39,8 @@ func draftStep(ctx context.Context, j job, file *config.Config, now state, hub *
 	j.procedure.Notes = append(j.procedure.Notes, j.restOfUndo()...)
 
 	j.record = &record.Step{
-		Command: string(j.Command), Args: j.procedure.Args, Flags: j.options(), From: j.procedure.From, To: j.procedure.To,
-		By: identity(), Started: now.Cluster.Now().UTC(),
+		Command: string(j.Command), Args: j.procedure.Args, Options: j.Flags.Recorded(j.Command),
+		From: j.procedure.From, To: j.procedure.To, By: identity(), Started: now.Cluster.Now().UTC(),
 	}
 	if resumed := snapshot.Resumed(); resumed != nil {
 		if j.Command == spec.Upgrade && !slices.Equal(resumed.Args, j.record.Args) {

@@ -148,11 +148,13 @@ func (in *inspection) noteStep() {
 	if step == nil {
 		return
 	}
-	in.Step = &record.Step{
-		Command: in.line(step.Title()), From: in.line(step.From), To: in.line(step.To), By: in.line(step.By), Started: step.Started,
+	in.Step = &Step{
+		Title: in.line(step.Title()), Resume: in.line(step.Resume()),
+		From: in.line(step.From), To: in.line(step.To), By: in.line(step.By), Started: step.Started,
+		Command: spec.Command(in.line(step.Command)), Flags: spec.FlagsOf(step.Options),
 	}
-	for _, flag := range step.Flags {
-		in.Step.Flags = append(in.Step.Flags, in.line(flag))
+	for _, arg := range step.Args {
+		in.Step.Args = append(in.Step.Args, in.line(arg))
 	}
 	if in.Lock == nil {
 		in.Findings = append(in.Findings, problem.Problem{

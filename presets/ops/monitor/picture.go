@@ -10,7 +10,6 @@ import (
 	"meshup/engine/object"
 	"meshup/engine/problem"
 	"meshup/engine/proxy"
-	"meshup/engine/record"
 	"meshup/engine/restart"
 	"meshup/presets/census"
 	"meshup/presets/outdated"
@@ -33,7 +32,7 @@ type Picture struct {
 	Certificates []spec.Certificate `json:"certificates,omitempty"`
 	// Lock is the meshup that is writing now, and Step the step that is under way or was cut short.
 	Lock *lock.Holder `json:"lock,omitempty"`
-	Step *record.Step `json:"step,omitempty"`
+	Step *Step        `json:"step,omitempty"`
 	// Findings are errors first. Any that is not a warning makes the picture unhealthy.
 	Findings problem.List `json:"findings,omitempty"`
 	// Forbidden lists what the user may not watch, and so what the picture lacks.
@@ -46,6 +45,22 @@ type Picture struct {
 	Newer []outdated.Component `json:"-"`
 	// Partial is true while some watches have yet to deliver their first list.
 	Partial bool `json:"-"`
+}
+
+// Step is the step that holds the cluster.
+type Step struct {
+	// Title is its command with the arguments, and Resume the command line that finishes it.
+	Title   string    `json:"command"`
+	Resume  string    `json:"resume"`
+	From    string    `json:"from,omitempty"`
+	To      string    `json:"to,omitempty"`
+	By      string    `json:"by"`
+	Started time.Time `json:"started"`
+
+	// Command, Args and Flags are what a screen takes it up with.
+	Command spec.Command `json:"-"`
+	Args    []string     `json:"-"`
+	Flags   spec.Flags   `json:"-"`
 }
 
 // Health is how a component is doing.

@@ -11,6 +11,7 @@ import (
 	"meshup/engine/text"
 	"meshup/presets/census"
 	"meshup/presets/ops"
+	"meshup/presets/spec"
 	"meshup/tui/widget/dialog"
 	"meshup/tui/widget/keys"
 	"meshup/tui/widget/nav"
@@ -23,12 +24,17 @@ var stepKeys = shortcut.Keys{
 	"canary start VERSION": "I", "canary shift NAMESPACE": "s", "canary promote": "p", "canary rollback": "b", "canary retire": "x",
 }
 
-// shortcuts adds to stepKeys a step that was cut short, whose command has its arguments.
+// resumeKeys finish a step that was cut short.
+var resumeKeys = map[spec.Command]string{
+	spec.CanaryStart: "I", spec.CanaryShift: "s", spec.CanaryPromote: "p", spec.CanaryRollback: "b", spec.Upgrade: "A",
+}
+
+// shortcuts adds to stepKeys a step that was cut short, whose command has its arguments and flags.
 func (s *Screen) shortcuts() shortcut.Keys {
 	all := maps.Clone(stepKeys)
-	for command, key := range map[string]string{"canary start": "I", "canary shift": "s", "upgrade": "A"} {
+	for command, key := range resumeKeys {
 		if s.stands(command) {
-			all[s.env.Live.Picture.Step.Resume()] = key
+			all[s.env.Live.Picture.Step.Resume] = key
 		}
 	}
 	return all
@@ -88,9 +94,16 @@ func (s *Screen) leaveOut(row string) {
 	s.flags.LeaveOut = others
 }
 
-// currentFlags forgets a workload that was left out and has since gone. A plan would refuse its name, and it has no row to untick.
-func (s *Screen) currentFlags() ops.Flags {
+// flagsFor gives a command the settings. One that is taken up again also ends as it was told to.
+func (s *Screen) flagsFor(command spec.Command) ops.Flags {
 	flags := s.flags
+	if !s.stands(command) {
+		flags.AllowDowngrade = false
+		flags.Retire = false
+		flags.RollbackOnFailure = false
+	}
+
+	// A plan would refuse the name of a workload that has since gone, and it has no row to untick.
 	flags.LeaveOut = slices.DeleteFunc(slices.Clone(flags.LeaveOut), func(row string) bool {
 		return !slices.ContainsFunc(s.env.Live.Picture.Workloads, func(w restart.Workload) bool { return w.Row() == row })
 	})
@@ -106,7 +119,6 @@ func (s *Screen) steps() []keys.Action {
 	p, stage := s.env.Live.Picture, s.stage()
 	from, to := s.journey()
 	onTrial, begun := p.Roles.Canary.Revision != "", stage != check
-	flags := s.currentFlags()
 	step := func(binding key.Binding, title string, intent ops.Intent) keys.Action {
 		return keys.Begin(binding, title, func() tea.Cmd { return s.propose(intent) })
 	}
@@ -115,11 +127,12 @@ func (s *Screen) steps() []keys.Action {
 		retires = "Retire: give up " + to + ", and remove it"
 	}
 	return []keys.Action{
-		step(keys.Shift, "Shift the ticked namespaces to "+to, ops.CanaryShift(s.toShift(), flags)).When(onTrial),
-		step(keys.Promote, "Promote: make "+to+" the stable version", ops.CanaryPromote(flags)).When(onTrial || s.stands("canary promote")),
-		step(keys.Upgrade, "Run the whole upgrade to "+to, ops.Upgrade(to, flags)).When(to != "" && stage != retire),
-		step(keys.Start, "Install "+to+" beside "+from, ops.CanaryStart(to, flags)).When(s.inSteps() && to != "" && stage <= start),
-		step(keys.RollBack, "Roll back to "+from, ops.CanaryRollback(flags)).When(begun),
+		step(keys.Shift, "Shift the ticked namespaces to "+to, ops.CanaryShift(s.toShift(), s.flagsFor(spec.CanaryShift))).When(onTrial),
+		step(keys.Promote, "Promote: make "+to+" the stable version", ops.CanaryPromote(s.flagsFor(spec.CanaryPromote))).
+			When(onTrial || s.stands(spec.CanaryPromote)),
+		step(keys.Upgrade, "Run the whole upgrade to "+to, ops.Upgrade(to, s.flagsFor(spec.Upgrade))).When(to != "" && stage != retire),
+		step(keys.Start, "Install "+to+" beside "+from, ops.CanaryStart(to, s.flagsFor(spec.CanaryStart))).When(s.inSteps() && to != "" && stage <= start),
+		step(keys.RollBack, "Roll back to "+from, ops.CanaryRollback(s.flagsFor(spec.CanaryRollback))).When(begun),
 		step(keys.Retire, retires, ops.CanaryRetire()).When(s.inSteps() && begun).QuietUnless(stage == retire),
 		keys.Do(keys.Newer, "Choose another version", s.pickVersion).When(!begun && len(s.offers()) > 1),
 	}
@@ -127,7 +140,7 @@ func (s *Screen) steps() []keys.Action {
 
 // toShift is the ticked namespaces, else the one under the cursor. A shift that is taken up again knows its own.
 func (s *Screen) toShift() []string {
-	if len(s.selected) > 0 || s.stands("canary shift") {
+	if len(s.selected) > 0 || s.stands(spec.CanaryShift) {
 		return slices.Sorted(maps.Keys(s.selected))
 	}
 	return []string{s.namespaces.Current().Name}

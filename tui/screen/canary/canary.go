@@ -42,7 +42,10 @@ type Screen struct {
 	// configured is the config's pace and gate, and flags is what the user has set over them.
 	configured spec.Rollout
 	flags      ops.Flags
-	selected   map[string]bool
+	// standing is the command line of the step whose flags have taken the place of the user's own, which wait in setAside.
+	standing string
+	setAside ops.Flags
+	selected map[string]bool
 
 	// planning names the step that is being planned, and stopPlanning gives it up.
 	planning     string
@@ -128,6 +131,7 @@ func (s *Screen) refresh() tea.Cmd {
 	if !s.ready() {
 		return nil
 	}
+	s.followStep()
 	p := s.env.Live.Picture
 	// Those that follow nothing, such as a gateway's, cannot be shifted, so they go last.
 	s.namespaces.Set(slices.SortedStableFunc(slices.Values(p.Namespaces), func(a, b census.Namespace) int {

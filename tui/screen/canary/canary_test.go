@@ -11,7 +11,6 @@ import (
 	"meshup/engine/plan"
 	"meshup/engine/problem"
 	"meshup/engine/proxy"
-	"meshup/engine/record"
 	"meshup/engine/traffic"
 	"meshup/presets/ops"
 	"meshup/presets/ops/monitor"
@@ -82,7 +81,7 @@ func TestTheStageFollowsTheCluster(t *testing.T) {
 	allShifted := onTrial()
 	allShifted.Namespaces = allShifted.Namespaces[1:]
 	cutShort := onTrial()
-	cutShort.Step = &record.Step{Command: "canary promote"}
+	cutShort.Step = &monitor.Step{Command: spec.CanaryPromote}
 
 	stages := map[stage][]*monitor.Picture{check: {screentest.Picture()}, shift: {onTrial()}, promote: {allShifted, cutShort}, retire: {promoted}}
 	for want, pictures := range stages {
@@ -119,13 +118,42 @@ func TestThePaceTheGateAndWhatIsLeftOutGoIntoTheFlags(t *testing.T) {
 	assert.Equal(t, []string{"payments"}, s.toShift())
 }
 
+func TestAStepThatWasCutShortIsFinishedWithItsOwnFlags(t *testing.T) {
+	recorded := ops.Flags{Retire: true, AllowDowntime: true, BatchSize: 7, Gate: spec.ByReadiness, LeaveOut: []string{"shop/deploy/cart"}}
+	s, _ := showing(t, onTrial())
+	s.flags.BatchSize = 2
+
+	picture := s.env.Live.Picture
+	picture.Step = &monitor.Step{Command: spec.Upgrade, Args: []string{"1.30.3"}, Flags: recorded, Resume: "upgrade 1.30.3 --retire"}
+	s.Update(live.Update{})
+	assert.Equal(t, recorded, s.flagsFor(spec.Upgrade))
+	assert.False(t, s.flagsFor(spec.CanaryRollback).Retire)
+	assert.Regexp(t, `(?s)press A to finish.*7 at a time`, screentest.Draw(s, 120, 36))
+
+	s.switchGate()
+	s.Update(live.Update{})
+	assert.Equal(t, spec.ByTraffic, s.flagsFor(spec.Upgrade).Gate, "the user can still change them")
+
+	picture.Step = nil
+	s.Update(live.Update{})
+	assert.Equal(t, ops.Flags{BatchSize: 2}, s.flagsFor(spec.Upgrade))
+}
+
+func TestAStartThatWasCutShortKeepsItsVersion(t *testing.T) {
+	p := screentest.Picture()
+	p.Step = &monitor.Step{Command: spec.CanaryStart, Args: []string{"1.30.1"}}
+	s, _ := showing(t, p)
+	screentest.Press(s, "I")
+	assert.Equal(t, "canary start 1.30.1", s.planning)
+}
+
 func TestLinkerdIsUpgradedInOneGo(t *testing.T) {
 	p := screentest.Picture()
 	p.Mesh, p.MeshTitle, p.Newer = spec.Linkerd, "Linkerd", nil
 	p.Roles.Stable = monitor.Revision{Revision: "edge-26.6.3", Version: "2026.6.3"}
 	p.ControlPlanes[0].Name, p.ControlPlanes[0].Version = "edge-26.6.3", "2026.6.3"
 	p.Namespaces[1].Proxies = proxy.Counts{{Kind: proxy.Sidecar, Version: "edge-26.6.3"}: 3, {Kind: proxy.Sidecar, Version: "edge-25.10.7"}: 4}
-	p.Step = &record.Step{Command: "upgrade 2026.6.3", From: "2025.10.7", To: "2026.6.3"}
+	p.Step = &monitor.Step{Command: spec.Upgrade, Resume: "upgrade 2026.6.3", From: "2025.10.7", To: "2026.6.3"}
 
 	s, _ := showing(t, p)
 	drawn := screentest.Draw(s, 120, 36)

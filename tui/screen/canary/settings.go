@@ -25,6 +25,23 @@ type setting struct {
 	change func()
 }
 
+// followStep makes the settings those of the step that stands, so that its key finishes it as it was begun.
+// The user's own come back afterwards: downtime that was allowed for one step is not allowed for the next.
+func (s *Screen) followStep() {
+	step := s.env.Live.Picture.Step
+	switch {
+	case step == nil && s.standing != "":
+		s.flags = s.setAside
+		s.standing = ""
+	case step != nil && step.Resume != s.standing:
+		if s.standing == "" {
+			s.setAside = s.flags
+		}
+		s.flags = step.Flags
+		s.standing = step.Resume
+	}
+}
+
 func (s *Screen) batchSize() int {
 	return cmp.Or(s.flags.BatchSize, s.configured.BatchSize, restart.DefaultBatchSize)
 }

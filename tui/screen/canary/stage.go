@@ -2,7 +2,6 @@ package canary
 
 import (
 	"slices"
-	"strings"
 
 	"meshup/engine/problem"
 	"meshup/engine/proxy"
@@ -27,12 +26,15 @@ const (
 
 var stageNames = []string{"check", "start", "shift", "promote", "retire"}
 
+// stageOf gives the stage that each of the canary's steps is.
+var stageOf = map[spec.Command]stage{spec.CanaryStart: start, spec.CanaryShift: shift, spec.CanaryPromote: promote, spec.CanaryRetire: retire}
+
 // stage is the one that is under way, or else the one that comes next.
 func (s *Screen) stage() stage {
 	p := s.env.Live.Picture
-	for at, name := range stageNames {
-		if s.stands("canary " + name) {
-			return stage(at)
+	for command, at := range stageOf {
+		if s.stands(command) {
+			return at
 		}
 	}
 	isWaiting := func(n census.Namespace) bool { return n.Follows != "" && !s.isShifted(n) }
@@ -52,9 +54,9 @@ func (s *Screen) stage() stage {
 }
 
 // stands reports whether a command is under way, or was cut short.
-func (s *Screen) stands(command string) bool {
+func (s *Screen) stands(command spec.Command) bool {
 	step := s.env.Live.Picture.Step
-	return step != nil && strings.HasPrefix(step.Command, command)
+	return step != nil && step.Command == command
 }
 
 // inSteps reports whether the mesh can run two versions side by side. One that cannot is upgraded in one go.
@@ -92,13 +94,14 @@ func (s *Screen) journey() (from, to string) {
 	if from == "" && len(p.ControlPlanes) > 0 {
 		from = p.ControlPlanes[0].Version
 	}
+	namesVersion := (s.stands(spec.Upgrade) || s.stands(spec.CanaryStart)) && len(p.Step.Args) > 0
 	switch {
 	case p.Roles.OldStable.Revision != "":
 		return p.Roles.OldStable.Version, from
-	case s.stands("upgrade ") && !s.inSteps(): // its one control plane may be at the new version already
+	case s.stands(spec.Upgrade) && !s.inSteps(): // its one control plane may be at the new version already
 		return p.Step.From, p.Step.To
-	case s.stands("upgrade "):
-		return from, strings.TrimPrefix(p.Step.Command, "upgrade ")
+	case namesVersion:
+		return from, p.Step.Args[0]
 	case p.Roles.Canary.Revision != "":
 		return from, p.Roles.Canary.Version
 	case s.chosen != "" && s.chosen != from:
@@ -181,7 +184,7 @@ func (s *Screen) nextStep() string {
 	case p.Mesh == "":
 		return "No mesh runs here. Press m for the monitor, and i there for the wizard."
 	case p.Step != nil:
-		return "The step \"" + p.Step.Command + "\" is under way. If it was cut short, run `meshup " + p.Step.Resume() + "` to finish it, or press b to roll back."
+		return "The step \"" + p.Step.Title + "\" is under way. If it was cut short, run `meshup " + p.Step.Resume + "` to finish it, or press b to roll back."
 	case to == "" && s.stalePods() > 0:
 		behind := text.Count(s.stalePods(), "pod") + " must restart to get its proxy: press m for the monitor, and P there."
 		return "No version newer than " + from + " is on offer. " + behind

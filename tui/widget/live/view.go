@@ -42,7 +42,7 @@ func (v View) Notice() string {
 	case p.Lock != nil:
 		return theme.Warn.Render(fmt.Sprintf("» `meshup %s` is being run by %s", p.Lock.Doing, p.Lock.Who))
 	case p.Step != nil:
-		return theme.Warn.Render("! `meshup " + p.Step.Command + "` is not finished")
+		return theme.Warn.Render("! `meshup " + p.Step.Title + "` is not finished")
 	case len(p.Forbidden) > 0:
 		return theme.Warn.Render("! Incomplete: you may not watch " + text.Line(strings.Join(p.Forbidden, ", ")))
 	}
