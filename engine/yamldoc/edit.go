@@ -14,7 +14,7 @@ import (
 // Set returns the document with value at p. Missing parents are created, and an
 // index equal to a list's length appends. value is any Go value with yaml tags,
 // of which only the parts that differ are rewritten, or a *Doc, which is spliced
-// in with its comments.
+// in with its comments. In a list, each comment stays with its item.
 //
 // An alias on the way is expanded. An edit that an anchor would carry to other
 // places is refused.
@@ -70,10 +70,8 @@ func (d *Doc) create(p Path, f fragment) (*Doc, error) {
 // update turns one collection into another entry by entry, so that what they share keeps its comments.
 func (d *Doc) update(p Path, want *yaml.Node) (*Doc, error) {
 	var err error
-	for i := 0; want.Kind == yaml.SequenceNode && len(d.node(p).Content) > len(want.Content); {
-		if i < len(want.Content) && same(d.node(p).Content[i], want.Content[i]) {
-			i++
-		} else if d, err = d.Delete(p.Child(strconv.Itoa(i))); err != nil {
+	if want.Kind == yaml.SequenceNode {
+		if d, err = d.lineUp(p, want.Content); err != nil {
 			return nil, err
 		}
 	}

@@ -2,6 +2,7 @@ package yamldoc
 
 import (
 	"flag"
+	"slices"
 	"strings"
 	"testing"
 
@@ -36,6 +37,14 @@ func TestEditsTouchOnlyTheirPlace(t *testing.T) {
 		{"- {name: 1-30, role: stable}\n", "0.role", "canary", "- {name: 1-30, role: canary}\n"},
 		{"a:\n- {role: stable}\n", "a.1", settings{Role: "canary"}, "a:\n- {role: stable}\n- {role: canary}\n"},
 		{"a:\n  - x # one\n  - z # two\n", "a", []string{"z"}, "a:\n  - z # two\n"},
+		{"a:\n  - x # one\n  - z # two\n", "a", []string{"z", "w"}, "a:\n  - z # two\n  - w\n"},
+		{"a:\n  - x # one\n", "a", []string{"w"}, "a:\n  - w\n"},
+		{"a:\n  - x # one\n  # why\n  - z # two\n", "a", []string{"z", "w", "x"}, "a:\n  # why\n  - z # two\n  - w\n  - x # one\n"},
+		{"a: [x, 'z'] # why\n", "a", []string{"w", "z", "x"}, "a: [w, 'z', x] # why\n"},
+		{"a: [\n  x, # one\n  z, # two\n]\n", "a", []string{"z", "x"}, "a:\n  - z # two\n  - x # one\n"},
+		{"- k: x # one\n- k: z # two\n  v: a\n", "", []map[string]string{{"k": "z", "v": "b"}}, "- k: z # two\n  v: b\n"},
+		{"- k: x # one\n- k: z # two\n", "", []map[string]string{{"k": "w"}, {"k": "x"}, {"k": "z"}}, "- k: w\n- k: x # one\n- k: z # two\n"},
+		{"a: &a [x, z]\nb: *a\n", "b", []string{"z", "x"}, "a: &a [x, z]\nb: [z, x]\n"},
 		{"a: 1\n", "a", "x\nz\n", "a: |\n  x\n  z\n"},
 		{"{\n  \"a\": 1\n}\n", "b.c", "d", "{\n  \"a\": 1,\n  \"b\": {\"c\": \"d\"}\n}\n"},
 		{"a: &a {x: 1}\nb: *a\n", "b.x", 2, "a: &a {x: 1}\nb: {x: 2}\n"},
@@ -60,6 +69,23 @@ func TestEditsTouchOnlyTheirPlace(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAListBecomesAnyOtherAndItsCommentsStayWithTheirItems(t *testing.T) {
+	require.NoError(t, flag.Set("rapid.nofailfile", "true"))
+	d := mustParse(t, "list:\n  - a # of a\n  - b # of b\n  - c # of c\nnext: 1\n")
+	rapid.Check(t, func(t *rapid.T) {
+		want := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "c", "d"}), 1, 6).Draw(t, "list")
+		next, err := d.Set(P("list"), want)
+		require.NoError(t, err)
+
+		var got []string
+		require.Empty(t, next.Decode(P("list"), &got))
+		require.Equal(t, want, got)
+		for _, item := range []string{"a", "b", "c"} {
+			require.Equal(t, slices.Contains(want, item), strings.Contains(next.text, "- "+item+" # of "+item), next.text)
+		}
+	})
 }
 
 func TestRefusedEdits(t *testing.T) {

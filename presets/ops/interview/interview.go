@@ -259,7 +259,7 @@ func write(q spec.Question, s *spec.Survey, answer string) (*yamldoc.Doc, error)
 	case q.Kind == spec.Bool:
 		return s.Doc.Set(path, answer == spec.Yes)
 	case q.Kind == spec.List || q.Kind == spec.Multi:
-		return setItems(s.Doc, path, valid.Items(answer))
+		return s.Doc.Set(path, inFileOrder(s.Doc, path, valid.Items(answer)))
 	case q.Kind == spec.Number:
 		number, err := strconv.Atoi(answer)
 		if err != nil {
@@ -270,21 +270,17 @@ func write(q spec.Question, s *spec.Survey, answer string) (*yamldoc.Doc, error)
 	return s.Doc.Set(path, answer)
 }
 
-// setItems leaves the items that stay in their order, and puts new ones last, so that each comment stays with its item.
-func setItems(doc *yamldoc.Doc, path yamldoc.Path, wanted []string) (*yamldoc.Doc, error) {
+// inFileOrder leaves the items that stay in their order, and puts new ones last. An answer's own order means nothing.
+func inFileOrder(doc *yamldoc.Doc, path yamldoc.Path, wanted []string) []string {
 	var items []string
 	_ = doc.Decode(path, &items) // loading the config reports a bad value
+	items = slices.DeleteFunc(items, func(item string) bool { return !slices.Contains(wanted, item) })
 	for _, item := range wanted {
 		if !slices.Contains(items, item) {
 			items = append(items, item)
 		}
 	}
-
-	doc, err := doc.Set(path, items)
-	if err != nil {
-		return nil, err
-	}
-	return doc.Set(path, slices.DeleteFunc(items, func(item string) bool { return !slices.Contains(wanted, item) }))
+	return items
 }
 
 func validate(q spec.Question, s *spec.Survey, options []spec.Option, stored, answer string) error {
