@@ -38,8 +38,9 @@ type Run struct {
 	// Who is the user as the API server knows them.
 	Who     string    `json:"who"`
 	Started time.Time `json:"started"`
-	// Command is the command line, after "meshup".
+	// Command is the command line, after "meshup". Kind is the command that carried it out, which for an undo is another.
 	Command string  `json:"command"`
+	Kind    string  `json:"kind,omitempty"`
 	Outcome Outcome `json:"outcome"`
 	// Before and After are the stored config on either side of the run. Either may be nil.
 	Before *Config `json:"before,omitempty"`

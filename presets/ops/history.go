@@ -117,7 +117,8 @@ func (s *Session) undo(ctx context.Context, id int, flags Flags) (Intent, error)
 func runsSince(runs []record.Run, id int) ([]record.Run, error) {
 	at := slices.IndexFunc(runs, func(run record.Run) bool { return run.ID == id })
 	for i, run := range runs {
-		changed := !reflect.DeepEqual(run.Before, run.After) || strings.HasPrefix(run.Command, string(spec.Uninstall))
+		uninstalled := spec.Command(run.Kind) == spec.Uninstall // that leaves the stored config as it was
+		changed := uninstalled || !reflect.DeepEqual(run.Before, run.After)
 		if id == 0 && changed {
 			at = i
 		}

@@ -21,7 +21,8 @@ import (
 func (r *run) enterHistory(ctx context.Context, c *Change) (conclude func(ctx context.Context, result *Result)) {
 	cluster := r.first.from.Cluster
 	entry := &record.Run{
-		Format: record.Format, Started: cluster.Now().UTC(), Command: c.asked.String(), Outcome: record.Unfinished,
+		Format: record.Format, Started: cluster.Now().UTC(), Outcome: record.Unfinished,
+		Command: c.asked.String(), Kind: string(c.asked.Command),
 		Before: r.first.from.stored, After: r.first.built.Record, Revisions: revisionsBefore(c.Plan),
 	}
 	if entry.After == nil {
