@@ -44,3 +44,15 @@ func TestOnlyAnUpgradeThatChangesTheVersionHasAWayBack(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUpgradeSaysThatItHasNothingToRetire(t *testing.T) {
+	snapshot := withViz(spec.Upgrade, "2026.6.3")
+	procedure, err := mesh{}.Procedure(snapshot)
+	require.NoError(t, err)
+	assert.Empty(t, procedure.Problems)
+
+	snapshot.Flags.Retire = true
+	procedure, err = mesh{}.Procedure(snapshot)
+	require.NoError(t, err)
+	assert.Contains(t, procedure.Problems.Warnings().Report(), "--retire: does nothing here: Linkerd is upgraded in place")
+}

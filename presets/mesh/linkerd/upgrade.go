@@ -68,6 +68,12 @@ func upgrade(snapshot spec.Snapshot) (spec.Procedure, error) {
 	if versions.Older(to, from) {
 		procedure.Title = "Take Linkerd back to " + to
 	}
+	if snapshot.Flags.Retire { // no error, so that one script can serve both meshes
+		procedure.Problems = problem.List{{
+			Warning: true, Object: "--retire", Cause: "does nothing here: Linkerd is upgraded in place, and leaves no old revision to remove",
+			Next: "leave the flag out",
+		}}
+	}
 	if snapshot.Resumed() == nil && from != to { // one that is taken up again has been checked
 		procedure.Move = &spec.Move{From: from, To: to}
 	}
