@@ -85,6 +85,17 @@ func TestFrames(t *testing.T) {
 	})
 }
 
+func TestAFilterThatMatchesNothingSaysSo(t *testing.T) {
+	s, _ := planned(t, ops.CanaryPromote(ops.Flags{}), refusal)
+	screentest.Press(s, "/zebra", "enter")
+	drawn := screentest.Draw(s, 120, 36)
+	assert.Regexp(t, `(?s)No match.*Nothing matches the filter`, drawn)
+	assert.NotContains(t, drawn, "Pod Security")
+
+	screentest.Press(s, "esc")
+	assert.NotContains(t, screentest.Draw(s, 120, 36), "Nothing matches")
+}
+
 func TestANumberAcceptsACheck(t *testing.T) {
 	s, moves := planned(t, ops.CanaryPromote(ops.Flags{}), refusal)
 	screentest.Press(s, "y")

@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -57,7 +58,7 @@ func (s *Screen) openTab() tab {
 // turnPage puts the chosen page in its panel, and has it written first if it is new.
 func (s *Screen) turnPage() tea.Cmd {
 	key := pageKey{row: s.rows.Current()}
-	s.textPanel.Title, s.textPanel.Tabs, s.textPanel.Note = text.Line(key.row), nil, ""
+	s.textPanel.Title, s.textPanel.Tabs, s.textPanel.Note = cmp.Or(text.Line(key.row), "No match"), nil, ""
 	if s.onComponent() {
 		key.step, key.tab, key.crds = s.known.steps[key.row], s.openTab(), s.crds
 		s.textPanel.Tabs, s.textPanel.Tab = tabs, slices.Index(tabs, key.tab)
@@ -109,6 +110,8 @@ func (s *Screen) show(p *page) {
 
 func (s *Screen) wholePage(row string) textview.Text {
 	switch {
+	case row == "":
+		return textview.Lines(textview.Dim, "Nothing matches the filter. Press esc to clear it.")
 	case s.busy():
 		return textview.Lines(textview.Dim, "Planning… Nothing is written until you have seen the plan and agreed to it.")
 	case row == summaryRow && s.change != nil:

@@ -34,7 +34,8 @@ func (s *Screen) View(width, height int) frame.Page {
 	if step := s.shown.step; step != nil && width >= 110 {
 		s.textPanel.Note = theme.Dim.Render(step.Headline())
 	}
-	s.textPanel.Alarmed = s.problems.Err() != nil && !s.onComponent()
+	onWholePlan := s.rows.Current() == summaryRow || s.rows.Current() == checksRow
+	s.textPanel.Alarmed = s.problems.Err() != nil && onWholePlan
 	listWidth := min(max(width/3, leastListWidth), mostListWidth, width/2)
 	page.Panels = panel.Beside(panel.Column(&s.rowsPanel, under), listWidth, &s.textPanel)
 	return page
