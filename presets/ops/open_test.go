@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -13,6 +14,21 @@ import (
 	"meshup/presets/ops"
 	"meshup/presets/ops/opstest"
 )
+
+func TestTheNotesOfAnApplyNameEachDashboardAsOpenTakesIt(t *testing.T) {
+	t.Parallel()
+	var named []string
+	for _, config := range []string{"istio: {}\naddons: {kiali: {}, prometheus: {}, jaeger: {}}", "linkerd: {extensions: {viz: {}}}"} {
+		for _, step := range opstest.Render(t, config).Steps {
+			for _, note := range step.Notes {
+				if _, name, found := strings.Cut(note, "meshup open "); found {
+					named = append(named, name)
+				}
+			}
+		}
+	}
+	assert.ElementsMatch(t, ops.DashboardNames(), named)
+}
 
 func TestAnOpenDashboardIsOnLoopbackAndOutlivesItsPod(t *testing.T) {
 	u := opstest.Shared(t)

@@ -102,9 +102,8 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 	} else {
 		components = []component.Component{env.Component(placed, s.values(), needs...)}
 	}
-	_, _, query := s.names(env, placed)
 	components[0].Namespaces = []component.Namespace{namespace}
-	components[len(components)-1].Notes = []string{fmt.Sprintf("Jaeger: kubectl -n %s port-forward service/%s 16686", placed.Namespace, query)}
+	components[len(components)-1].Notes = []string{"Jaeger: meshup open jaeger"}
 	return components
 }
 

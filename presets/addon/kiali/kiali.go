@@ -109,7 +109,7 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 	image := cmp.Or(object.Text(deployment, "image_name"), serverImage)
 	tag := cmp.Or(object.Text(deployment, "image_version"), "v"+placed.Version)
 	server.Images = []string{image + ":" + tag}
-	server.Notes = []string{fmt.Sprintf("Kiali: kubectl -n %s port-forward service/kiali 20001", mesh.Namespace)}
+	server.Notes = []string{"Kiali: meshup open kiali"}
 	if object.Text(resource.Object, "spec", "auth", "strategy") == "token" {
 		server.Notes = append(server.Notes, fmt.Sprintf("Kiali's login token: kubectl -n %s create token kiali-service-account", mesh.Namespace))
 	}

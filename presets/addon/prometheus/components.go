@@ -95,7 +95,7 @@ func (s *Settings) stack(ctx context.Context, env *spec.Env) component.Component
 	warnOfAnother(ctx, env, placed)
 	chosen, own := env.Chosen(placed), s.values(env)
 	var secrets []object.Object
-	notes := []string{fmt.Sprintf("Prometheus: kubectl -n %s port-forward service/%s 9090", placed.Namespace, serviceName(chosen))}
+	notes := []string{"Prometheus: meshup open prometheus"}
 	if hasGrafana(chosen) {
 		grafana := grafanaName(chosen)
 		secret := chosen.Text("grafana.admin.existingSecret")
@@ -105,7 +105,7 @@ func (s *Settings) stack(ctx context.Context, env *spec.Env) component.Component
 			secrets = append(secrets, adminSecret(env.Secret(ctx, placed.Namespace, secret, "Opaque"), chosen))
 		}
 		notes = append(notes,
-			fmt.Sprintf("Grafana: kubectl -n %s port-forward service/%s 3000:80", placed.Namespace, grafana),
+			"Grafana: meshup open grafana",
 			fmt.Sprintf("Grafana's password for %s: kubectl -n %s get secret %s -o jsonpath='{.data.%s}' | base64 -d",
 				adminUser(chosen), placed.Namespace, cmp.Or(secret, grafana), passwordKey(chosen)))
 	}

@@ -3,7 +3,6 @@ package linkerd
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strings"
 
 	"meshup/engine/component"
@@ -33,7 +32,7 @@ func (s *Settings) extensions(ctx context.Context, env *spec.Env, mode string) (
 		if s.HA {
 			e.own.Set("tapInjector.replicas", 2) // the chart's HA values stop a pod before they start the next, and leave this at one
 		}
-		e.notes = []string{fmt.Sprintf("Linkerd's dashboard: kubectl -n %s port-forward service/web 8084", e.namespace)}
+		e.notes = []string{"Linkerd's dashboard: meshup open viz"}
 		components = append(components, e.components(s.HA)...)
 	}
 
