@@ -44,6 +44,31 @@ func TestASecondFileIsRefused(t *testing.T) {
 	assert.Contains(t, stderr, "only one file can be named")
 }
 
+func TestAZeroIsNeverTakenForTheDefault(t *testing.T) {
+	t.Chdir(t.TempDir())
+	t.Setenv("MESHUP_MIRROR", sandboxtest.Mirror(t))
+	refused := func(line, want string) {
+		code, stderr := offline(t, os.Stdout, line)
+		assert.Equal(t, 1, code, want)
+		assert.Contains(t, stderr, want)
+	}
+	refused("render --timeout 0", "--timeout: must be more than 0")
+	refused("sandbox --nodes 0 --kubeconfig-out kubeconfig", "--nodes: must be at least 1")
+
+	opstest.Write(t, ".", "note.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: note}}")
+	for config, want := range map[string]string{
+		"rollout: {gate: {window: 0s}}":             "rollout.gate.window: must be at least 1s",
+		"rollout: {batchSize: 0}":                   "rollout.batchSize: must be at least 1",
+		"istio: {istiod: {timeout: 0s}}":            "istio.istiod.timeout: must be more than 0",
+		"linkerd: {identity: {issuerValidity: 0s}}": "linkerd.identity.issuerValidity: must be more than 0",
+
+		"releases: [{name: note, manifests: [note.yaml], timeout: 0s}]": "releases[0].timeout: must be more than 0",
+	} {
+		opstest.Write(t, ".", "meshup.yaml", opstest.Header+config)
+		refused("render", "meshup.yaml:2: "+want)
+	}
+}
+
 func TestAMirrorHasWhatPromotingTheCanaryNeeds(t *testing.T) {
 	t.Chdir(t.TempDir())
 	t.Setenv("MESHUP_MIRROR", sandboxtest.Mirror(t))

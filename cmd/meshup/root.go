@@ -100,6 +100,8 @@ func (a *app) checkFlags(cmd *cobra.Command) error {
 		}
 	case a.options.Timeout < 0, a.soak < 0:
 		return problem.Problem{Cause: "a duration cannot be negative", Next: "write it as 90s or 10m"}
+	case cmd.Flags().Changed("timeout") && a.options.Timeout == 0:
+		return problem.Problem{Object: "--timeout", Cause: "must be more than 0", Next: "write it as 90s or 1h, or leave it out for 10m"}
 	case cmd.Flags().Changed("batch-size") && a.flags.BatchSize < 1:
 		return problem.Problem{Object: "--batch-size", Cause: "must be at least 1", Next: "give the number of workloads to restart at once"}
 	}

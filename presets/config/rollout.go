@@ -27,7 +27,7 @@ func (c *Config) checkRollout(rollout spec.Rollout) (problems problem.List) {
 		}
 	}
 	gate, limits := rollout.Gate, rollout.Gate.Limits()
-	check(rollout.BatchSize >= 0, "batchSize", "cannot be negative", "give the number of workloads to restart at once")
+	check(rollout.Size() >= 1, "batchSize", "must be at least 1", "give the number of workloads to restart at once")
 	check(rollout.Soak >= 0, "soak", "cannot be negative", "write it as 90s or 10m")
 	check(limits.Window >= shortestWindow, "gate.window", "must be at least 1s", "write it as 30s or 2m")
 	check(limits.ErrorPoints >= 0 && limits.ErrorPoints <= 100, "gate.maxErrorIncrease", "must be from 0 to 100", "write percentage points, such as 1")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -83,6 +84,15 @@ func (e *Env) Refuse(path, cause, next string) {
 func (e *Env) Warn(path, cause, next string) {
 	e.Refuse(path, cause, next)
 	e.Problems[len(e.Problems)-1].Warning = true
+}
+
+// CheckDuration refuses a duration that is written as zero or less. Zero would pass for one that is left out.
+// A step lets it pass, since the user cannot correct the cluster's copy of the config while a step stands.
+func (e *Env) CheckDuration(path string, duration time.Duration) {
+	_, written := e.Doc.Text(e.Path(path))
+	if written && duration <= 0 && !e.InStep() {
+		e.Refuse(path, "must be more than 0", "write how long, such as 15m or 8760h, or remove the key for the default")
+	}
 }
 
 // Fail reports an error, if there is one, and says whether there was. A problem of an accepted check becomes a warning.

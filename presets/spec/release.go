@@ -52,6 +52,7 @@ func (e *Env) Place(ctx context.Context, r Release) Placed {
 	for _, block := range r.Blocks {
 		if c := block.Chart; c != nil {
 			e.CheckName(block.Path+".namespace", c.Namespace)
+			e.CheckDuration(block.Path+".timeout", c.Timeout)
 			r.ReleaseName = cmp.Or(c.ReleaseName, r.ReleaseName)
 			r.Namespace = cmp.Or(c.Namespace, r.Namespace)
 			r.Version = cmp.Or(c.Version, r.Version)

@@ -67,7 +67,8 @@ func (i Identity) check(env *spec.Env) {
 		key      string
 		lifetime time.Duration
 	}{{"anchorValidity", i.AnchorValidity}, {"issuerValidity", i.IssuerValidity}, {"webhookValidity", i.WebhookValidity}} {
-		if setting.lifetime != 0 && setting.lifetime < minLifetime {
+		env.CheckDuration("identity."+setting.key, setting.lifetime)
+		if setting.lifetime > 0 && setting.lifetime < minLifetime {
 			env.Refuse("identity."+setting.key, "is less than an hour", "write a lifetime such as 8760h")
 		}
 	}

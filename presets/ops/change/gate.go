@@ -51,10 +51,10 @@ func rolloutFor(intent Intent, file *config.Config, now state) (rollout, error) 
 	flags := intent.Flags
 	if intent.Command == spec.CanaryRollback {
 		// What it gets away from is no baseline, and neither a check nor a mistake in this block may hold it up.
-		return rollout{Pace: restart.Pace{BatchSize: max(0, cmp.Or(flags.BatchSize, block.BatchSize)), Soak: ptr.Deref(flags.Soak, 0)}}, nil
+		return rollout{Pace: restart.Pace{BatchSize: max(0, cmp.Or(flags.BatchSize, block.Size())), Soak: ptr.Deref(flags.Soak, 0)}}, nil
 	}
 	r := rollout{
-		Pace:  restart.Pace{BatchSize: cmp.Or(flags.BatchSize, block.BatchSize), Soak: ptr.Deref(flags.Soak, block.Soak)},
+		Pace:  restart.Pace{BatchSize: cmp.Or(flags.BatchSize, block.Size()), Soak: ptr.Deref(flags.Soak, block.Soak)},
 		waves: block.Waves, byTraffic: flags.Gate != spec.ByReadiness, limits: block.Gate.Limits(),
 	}
 	switch {

@@ -10,7 +10,6 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"meshup/engine/restart"
 	"meshup/presets/spec"
 	"meshup/tui/widget/dialog"
 	"meshup/tui/widget/keys"
@@ -42,9 +41,7 @@ func (s *Screen) followStep() {
 	}
 }
 
-func (s *Screen) batchSize() int {
-	return cmp.Or(s.flags.BatchSize, s.configured.BatchSize, restart.DefaultBatchSize)
-}
+func (s *Screen) batchSize() int { return cmp.Or(s.flags.BatchSize, s.configured.Size()) }
 
 func (s *Screen) soak() time.Duration { return ptr.Deref(s.flags.Soak, s.configured.Soak) }
 
