@@ -30,6 +30,8 @@ type Patch struct {
 	// Target may be nil for a strategic merge patch, which then names its own.
 	Target *Target
 	At     problem.Position `json:"-"`
+	// IfUnmatched may have a better cause and next step for a patch that matches no object.
+	IfUnmatched *problem.Problem `json:"-"`
 }
 
 // Target selects objects as kustomize does: the names are anchored regular expressions.
@@ -132,7 +134,7 @@ func (p Patch) apply(objects []object.Object) ([]object.Object, error) {
 			return nil, p.refuse("has an invalid target: "+err.Error(), "correct the target")
 		}
 		if !slices.ContainsFunc(objects, matches) {
-			return nil, p.refuse("matches no object", e.target.advice(objects))
+			return nil, p.unmatched(e.target, objects)
 		}
 		var next []object.Object
 		for _, o := range objects {
@@ -176,15 +178,20 @@ func run(filter kio.Filter, o object.Object) ([]object.Object, error) {
 	return []object.Object{result}, nil
 }
 
-func (t Target) advice(objects []object.Object) string {
+func (p Patch) unmatched(target Target, objects []object.Object) error {
 	var names []string
 	for _, o := range objects {
-		if o.GetKind() == t.Kind {
+		if o.GetKind() == target.Kind {
 			names = append(names, o.GetName())
 		}
 	}
-	if len(names) == 0 {
-		return "correct its target; `meshup render` shows this component's objects"
+	there := "`meshup render` shows this component's objects"
+	if len(names) > 0 {
+		there = fmt.Sprintf("this component's %s objects are: %s", target.Kind, strings.Join(names, ", "))
 	}
-	return fmt.Sprintf("correct its target; this component's %s objects are: %s", t.Kind, strings.Join(names, ", "))
+
+	if better := p.IfUnmatched; better != nil {
+		return problem.Problem{At: p.At, Object: "patch", Cause: better.Cause, Evidence: []string{there}, Next: better.Next}
+	}
+	return p.refuse("matches no object", "correct its target; "+there)
 }

@@ -200,6 +200,11 @@ func (s *Settings) istiod(ctx context.Context, env *spec.Env, r Revision, needs 
 	placed := env.Place(ctx, s.release(istiodName(r.Name), "istiod", r.Version, blocks...))
 	tracing := withTracing(own, env.Chosen(placed), env.Offers.Tracing)
 	c := env.Component(placed, own, needs...)
+	if len(s.Active()) > 1 {
+		for i := range c.Transform.Patches {
+			c.Transform.Patches[i].IfUnmatched = missesRevision(r)
+		}
+	}
 	checkMeshConfig(ctx, env, c)
 	c.Release.Values = append(c.Release.Values, tracing...)
 	s.refuseOldImages(env, c)
@@ -217,6 +222,14 @@ func (s *Settings) istiod(ctx context.Context, env *spec.Env, r Revision, needs 
 	refuseOverride(env, c, "revision", "it is the revision's name")
 	refuseOverride(env, c, "revisionTags", "each tag is a release of its own, so that it can move without a gap; see `role` and `istio.tags`")
 	return c
+}
+
+// missesRevision explains a patch that is shared or inherited. To aim it at this revision's object would only break it for the other.
+func missesRevision(r Revision) *problem.Problem {
+	return &problem.Problem{
+		Cause: "matches no object of the revision " + r.Name + ": each revision's objects carry its own name",
+		Next:  "give it a target that fits every revision, such as {kind: Deployment, name: istiod.*}, and run `meshup apply` before any upgrade",
+	}
 }
 
 // secretsFrom names the release whose secret values a new revision starts with, or is "".

@@ -2,6 +2,7 @@ package istio_test
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -162,4 +163,24 @@ func TestACanaryKeepsServingAndChangesOnlyWhatItIsAbout(t *testing.T) {
 	assert.Equal(t, "1-29-6 1-29-6", proxiesOf(u, "shop", "")+" "+proxiesOf(u, "search", ""))
 	assert.Equal(t, "enabled", object.Label(u.Get(object.Namespace("shop")), "istio-injection"))
 	assert.Nil(t, u.Status().Step)
+}
+
+func TestAPatchThatNamesOneRevisionSaysHowToFitEvery(t *testing.T) {
+	t.Parallel()
+	const (
+		shared    = "istio: {revisions: [{version: 1.29.6}], istiod: {patches: [{patch: '%s', target: %s}]}}"
+		inherited = "istio: {revisions: [{version: 1.29.6, patches: [{patch: '%s'}]}]}"
+		patch     = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: istiod-1-29-6}, spec: {minReadySeconds: 1}}"
+	)
+	u, upgrade := newUser(t), ops.Upgrade("1.30.3", none)
+	for _, config := range []string{fmt.Sprintf(inherited, patch), fmt.Sprintf(shared, patch, "{kind: Deployment, name: istiod-1-29-6}")} {
+		u.Do(u.Config(config))
+		refusal := u.Refusal(upgrade)
+		t.Log(refusal)
+		assert.Contains(t, refusal, "meshup.yaml:2: patch: matches no object of the revision 1-30-3: each revision's objects carry its own name")
+		assert.Contains(t, refusal, "{kind: Deployment, name: istiod.*}, and run `meshup apply`")
+	}
+
+	u.Do(u.Config(fmt.Sprintf(shared, patch, "{kind: Deployment, name: istiod.*}")))
+	assert.NoError(t, u.Plan(upgrade).Err())
 }
