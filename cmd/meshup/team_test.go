@@ -139,6 +139,7 @@ func TestHistoryAndUndo(t *testing.T) {
 	s.Do(s.Config(fmt.Sprintf(config, 22) + "  - {name: store, chart: ./store}\n"))
 	file := contentOf(t, "meshup.yaml")
 	out, errOut := s.meshup(0, "undo 20 --yes")
+	assert.Contains(t, out, "Done: undo 20 on ", "it is carried out as an apply, but that is not what was typed")
 	assert.NotContains(t, out+errOut, "hunter")
 	assert.Equal(t, "n19", s.noteOf("wiki"))
 	assert.NotContains(t, s.Helm("list", "--all-namespaces"), "store")

@@ -185,7 +185,7 @@ func (c *Config) Decode() (*Settings, problem.List) {
 }
 
 func (c *Config) refuse(path, cause, next string) problem.Problem {
-	return problem.Problem{At: c.Doc.At(yamldoc.P(path)), Object: path, Cause: cause, Next: next}
+	return problem.Problem{At: c.Doc.At(yamldoc.P(path)), Object: yamldoc.P(path).String(), Cause: cause, Next: next}
 }
 
 func (c *Config) checkStack(stack spec.Stack) (problems problem.List) {

@@ -56,3 +56,13 @@ func TestAnUpgradeSaysThatItHasNothingToRetire(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, procedure.Problems.Warnings().Report(), "--retire: does nothing here: Linkerd is upgraded in place")
 }
+
+func TestTheTitleSaysWhichWayTheVersionGoes(t *testing.T) {
+	for version, want := range map[string]string{"2026.6.3": "Upgrade Linkerd to 2026.6.3", "2025.4.4": "Take Linkerd back to 2025.4.4"} {
+		snapshot := withViz(spec.Upgrade, version)
+		snapshot.Flags.AllowDowngrade = true
+		procedure, err := mesh{}.Procedure(snapshot)
+		require.NoError(t, err)
+		assert.Equal(t, want, procedure.Title)
+	}
+}
