@@ -14,6 +14,7 @@ import (
 
 	"meshup/engine/sandbox/sandboxtest"
 	"meshup/presets/ops/opstest"
+	"meshup/tui"
 )
 
 // offline runs a command line that needs no cluster.
@@ -67,6 +68,20 @@ func TestAZeroIsNeverTakenForTheDefault(t *testing.T) {
 		opstest.Write(t, ".", "meshup.yaml", opstest.Header+config)
 		refused("render", "meshup.yaml:2: "+want)
 	}
+}
+
+func TestASavedFileThatIsInvalidIsSaidToBe(t *testing.T) {
+	t.Chdir(t.TempDir())
+	t.Setenv("KUBECONFIG", opstest.Write(t, ".", "kubeconfig", ""))
+	said := func(config string) string {
+		opstest.Write(t, ".", "meshup.yaml", opstest.Header+config)
+		var out bytes.Buffer
+		(&app{streams: streams{out: &out}}).savedAnswers(t.Context(), tui.Exit{Saved: "meshup.yaml"})
+		return out.String()
+	}
+	assert.Contains(t, said("istio: {}"), "Wrote meshup.yaml. See what it would do")
+	assert.Regexp(t, `(?s)^Wrote meshup.yaml, but it does not validate yet:.*meshup.yaml:3: addons.kiali: .*Istio.*next: `,
+		said("linkerd: {}\naddons: {kiali: {}}"))
 }
 
 func TestAMirrorHasWhatPromotingTheCanaryNeeds(t *testing.T) {

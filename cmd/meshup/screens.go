@@ -60,7 +60,7 @@ func (a *app) open(ctx context.Context, start tui.Start) error {
 		a.say("%s", strings.TrimSuffix(result.Summary(), "\n"))
 	}
 	if exit.Saved != "" {
-		a.saved(exit.Saved)
+		a.savedAnswers(ctx, exit)
 	}
 	switch {
 	case err != nil:
@@ -71,4 +71,17 @@ func (a *app) open(ctx context.Context, start tui.Start) error {
 		return exit.Err
 	}
 	return exitFor(exit.Results[len(exit.Results)-1])
+}
+
+// savedAnswers says where the file is. Screens save even one that is invalid, so that no answer is lost.
+func (a *app) savedAnswers(ctx context.Context, exit tui.Exit) {
+	var invalid error
+	if len(exit.Results) == 0 { // a file that has been applied needs no other proof
+		invalid = a.session().Validate(ctx)
+	}
+	if invalid == nil {
+		a.saved(exit.Saved)
+		return
+	}
+	a.say("Wrote %s, but it does not validate yet:\n\n%s", exit.Saved, problem.From(invalid).Report())
 }

@@ -32,7 +32,7 @@ func (s *Session) Render(ctx context.Context, cfg *config.Config, kubeVersion st
 		}
 	}
 
-	world := spec.World{Facts: kube.Facts{Version: "v" + version.String()}, Inventory: &record.Inventory{}}
+	world := emptyCluster(version)
 	built := cfg.Build(ctx, world)
 	if built.Problems.Err() != nil {
 		return nil, change.Clean(ctx, built.Problems)
@@ -47,4 +47,8 @@ func (s *Session) Render(ctx context.Context, cfg *config.Config, kubeVersion st
 		return nil, problems
 	}
 	return rendered, nil
+}
+
+func emptyCluster(version *semver.Version) spec.World {
+	return spec.World{Facts: kube.Facts{Version: "v" + version.String()}, Inventory: &record.Inventory{}}
 }

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"time"
+
+	"github.com/Masterminds/semver/v3"
 
 	"meshup/engine/impact"
 	"meshup/engine/kube"
@@ -95,6 +98,30 @@ func (s *Session) Free(ctx context.Context, kubeContext string) (impact.Cost, er
 		return impact.Cost{}, errors.New("no node could be listed")
 	}
 	return impact.Free(ctx, world.Cluster, world.Facts.Nodes)
+}
+
+// validatePatience is how long Validate waits for the cluster. The user has asked to quit by then.
+const validatePatience = 3 * time.Second
+
+// Validate reports what is wrong with the config file, as far as that shows without its charts.
+func (s *Session) Validate(ctx context.Context) error {
+	cfg, err := s.Load()
+	if err != nil {
+		return change.Clean(ctx, err)
+	}
+	faults := cfg.Build(ctx, emptyCluster(semver.MustParse(DefaultKubeVersion))).Problems.Errors()
+	if len(faults) == 0 {
+		return nil
+	}
+
+	// The cluster may have what the file lacks, such as cert-manager.
+	asking, cancel := context.WithTimeout(ctx, validatePatience)
+	defer cancel()
+	world, err := s.connect(asking, cfg)
+	if err == nil && cfg.Build(asking, world).Problems.Err() == nil {
+		return nil
+	}
+	return change.Clean(ctx, faults)
 }
 
 // Init writes a starter config, and refuses to replace a file.
