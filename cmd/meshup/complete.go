@@ -18,7 +18,8 @@ const completionPatience = 2 * time.Second
 func (a *app) completing(list func(*ops.Session, context.Context) []string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		const directive = cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
-		if a.checkFlags(cmd) != nil || cmd.ValidateArgs(append(args, "")) != nil && len(args) > 0 {
+		hasAllArgs := len(args) > 0 && cmd.ValidateArgs(append(args, "")) != nil
+		if a.checkFlags(cmd) != nil || hasAllArgs {
 			return nil, directive
 		}
 		ctx, cancel := context.WithTimeout(cmd.Context(), completionPatience)

@@ -70,7 +70,7 @@ func details(step *plan.Step) string {
 			continue
 		}
 		fmt.Fprintf(&body, "# %s %s\n", change.Op, change.Title())
-		if step.Action == plan.Install && change.Op == plan.Create || folded(change) {
+		if comesWithInstall(step, change) || folded(change) {
 			continue
 		}
 		if diff := step.Diff(change); len(diff) <= longestDiff {

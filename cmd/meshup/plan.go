@@ -133,10 +133,15 @@ func (a *app) printBatches(batches [][]restart.Workload) {
 	}
 }
 
+// comesWithInstall reports an object that a first install creates. There are hundreds, none of them a surprise.
+func comesWithInstall(step *plan.Step, change *plan.Change) bool {
+	return step.Action == plan.Install && change.Op == plan.Create
+}
+
 func (a *app) printChanges(step *plan.Step, withDiff bool) {
 	for _, change := range step.All() {
-		// A first install would list hundreds of objects, none of them a surprise.
-		if change.Op == plan.None || change.Op == plan.Create && step.Action == plan.Install && !withDiff {
+		isRoutine := comesWithInstall(step, change) && !withDiff
+		if change.Op == plan.None || isRoutine {
 			continue
 		}
 		a.say("      %s %s", change.Op.Symbol(), change.Title())

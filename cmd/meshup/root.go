@@ -89,10 +89,11 @@ func (a *app) checkFlags(cmd *cobra.Command) error {
 		a.flags.Soak = &a.soak
 	}
 
+	planAsMarkdown := a.output == markdown && cmd.Name() == "plan"
 	switch {
 	case a.flags.Gate != spec.ByTraffic && a.flags.Gate != spec.ByReadiness:
 		return problem.Problem{Object: "--gate", Cause: fmt.Sprintf("%q is not a gate", a.flags.Gate), Next: "use traffic or readiness"}
-	case a.output != "text" && a.output != "json" && (a.output != markdown || cmd.Name() != "plan"):
+	case a.output != "text" && a.output != "json" && !planAsMarkdown:
 		return problem.Problem{
 			Object: "--output",
 			Cause:  fmt.Sprintf("%q is not a format", a.output),

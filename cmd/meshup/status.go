@@ -74,7 +74,8 @@ func (a *app) watchStatus(ctx context.Context) error {
 	last := ""
 	watcher.Watch(ctx, func(picture *monitor.Picture) {
 		status := statusDocument{cluster, picture}
-		if picture.Partial && picture.StaleSince.IsZero() || status.String() == last {
+		stillFilling := picture.Partial && picture.StaleSince.IsZero()
+		if stillFilling || status.String() == last {
 			return
 		}
 		last = status.String()

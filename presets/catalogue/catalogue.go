@@ -67,5 +67,6 @@ func (l Listing) Support(version, kubeVersion string) (supported string, fits bo
 		return "", true
 	}
 	cluster := versions.Minor(kubeVersion)
-	return bounds[0] + "–" + bounds[1], kubeVersion == "" || versions.AtLeast(cluster, bounds[0]) && versions.AtLeast(bounds[1], cluster)
+	inRange := versions.AtLeast(cluster, bounds[0]) && versions.AtLeast(bounds[1], cluster)
+	return bounds[0] + "–" + bounds[1], kubeVersion == "" || inRange
 }

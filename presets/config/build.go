@@ -148,7 +148,8 @@ func expandNeeds(components []component.Component) []component.Component {
 		for _, need := range c.Needs {
 			matched := false
 			for _, other := range components {
-				if other.Name == need || strings.TrimPrefix(other.Owner, addons+".") == need && other.Owner != c.Owner {
+				inNeededBlock := strings.TrimPrefix(other.Owner, addons+".") == need && other.Owner != c.Owner
+				if other.Name == need || inNeededBlock {
 					needs = append(needs, other.Name)
 					matched = true
 				}

@@ -204,20 +204,19 @@ func (c *Config) checkStack(stack spec.Stack) (problems problem.List) {
 			problems = append(problems, c.refuse(fmt.Sprint("imagePullSecrets.", i), err.Error(), "give the name of a Secret"))
 		}
 	}
-	for _, section := range []string{"labels", "nodeSelector"} {
-		entries := map[string]map[string]string{"labels": stack.Labels, "nodeSelector": stack.NodeSelector}[section]
-		for _, key := range c.Doc.Keys(yamldoc.P(section)) {
-			if faults := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(entries[key])...); len(faults) > 0 {
-				at := yamldoc.P(section).Child(key)
-				problems = append(problems, problem.Problem{
-					At:       c.Doc.At(at),
-					Object:   at.String(),
-					Cause:    "is not a valid label",
-					Evidence: faults[:1],
-					Next:     "correct it",
-				})
-			}
+	return slices.Concat(problems, c.checkLabels("labels", stack.Labels), c.checkLabels("nodeSelector", stack.NodeSelector))
+}
+
+func (c *Config) checkLabels(section string, labels map[string]string) (problems problem.List) {
+	for _, key := range c.Doc.Keys(yamldoc.P(section)) {
+		faults := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(labels[key])...)
+		if len(faults) == 0 {
+			continue
 		}
+		at := yamldoc.P(section).Child(key)
+		problems = append(problems, problem.Problem{
+			At: c.Doc.At(at), Object: at.String(), Cause: "is not a valid label", Evidence: faults[:1], Next: "correct it",
+		})
 	}
 	return problems
 }

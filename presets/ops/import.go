@@ -62,7 +62,9 @@ func (s *Session) draftImport(ctx context.Context, kubeContext string) (*Importe
 	}
 
 	// A context's name is this machine's, so a colleague's is replaced.
-	if path := yamldoc.P(interview.ContextKey); s.Connection.Server == "" && (stored == nil || imported.Config.Doc.Has(path)) {
+	path := yamldoc.P(interview.ContextKey)
+	pinsContext := stored == nil || imported.Config.Doc.Has(path)
+	if pinsContext && s.Connection.Server == "" {
 		doc, err := imported.Config.Doc.Set(path, world.Cluster.Context)
 		if err != nil {
 			return nil, err

@@ -20,7 +20,8 @@ import (
 // config file it reads only the context, so its other keys may be wrong, or the file absent.
 func (s *Session) Monitor(ctx context.Context) (*monitor.Monitor, Cluster, error) {
 	pin, err := config.Load(s.File)
-	if err != nil && (s.FileRequired || !errors.Is(err, fs.ErrNotExist) && s.Connection.Context == "") {
+	mayNameContext := !errors.Is(err, fs.ErrNotExist) && s.Connection.Context == ""
+	if err != nil && (s.FileRequired || mayNameContext) {
 		return nil, Cluster{}, err
 	}
 	conn, err := s.connection(pin)

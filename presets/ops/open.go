@@ -151,7 +151,8 @@ func awaitLoss(ctx context.Context, cluster *kube.Cluster, tunnel *forward.Tunne
 		case <-time.After(podCheck):
 		}
 		now, err := cluster.Typed.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
-		if apierrors.IsNotFound(err) || err == nil && (now.UID != pod.UID || !serves(now)) {
+		stoppedServing := err == nil && (now.UID != pod.UID || !serves(now))
+		if stoppedServing || apierrors.IsNotFound(err) {
 			tunnel.Close()
 		}
 	}

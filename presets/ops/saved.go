@@ -72,7 +72,8 @@ func (s *Session) SavePlan(ctx context.Context, planned *Change, path string) er
 // refuseOtherFile keeps a slip such as `--out meshup.yaml` from replacing anything but an earlier plan.
 func refuseOtherFile(path string) error {
 	present, err := yamldoc.ReadText(path)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && (len(present) == 0 || bytes.Contains(present, []byte(savedKind))) {
+	isReplaceable := err == nil && (len(present) == 0 || bytes.Contains(present, []byte(savedKind)))
+	if isReplaceable || errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	return problem.Problem{Object: path, Cause: "exists, and is not a saved plan", Next: "name another file, or delete this one"}

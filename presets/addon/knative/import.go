@@ -17,7 +17,8 @@ func importRelease(ctx context.Context, i *spec.Import) {
 	}
 	live := found[0]
 	throughKourier := object.Map(live.Object, "spec", "ingress", kourier)["enabled"] == true
-	if !throughKourier && !i.Doc.Has(yamldoc.P("istio.gateway")) || i.TakeAddon(name, operatorName) == nil {
+	hasIngress := throughKourier || i.Doc.Has(yamldoc.P("istio.gateway"))
+	if !hasIngress || i.TakeAddon(name, operatorName) == nil {
 		return
 	}
 	if live.GetNamespace() != servingName {

@@ -31,7 +31,8 @@ func (n Notes) Judge(from, to string, cluster Cluster, findings map[string][]str
 func (n Notes) uncovered(from, to string) problem.List {
 	first, last := n.Covers[0], n.Covers[1]
 	isWithin := versions.AtLeast(from, first) && versions.AtLeast(last, versions.Minor(to))
-	if isWithin && !versions.Older(to, from) || versions.Minor(from) == versions.Minor(to) {
+	isCovered := isWithin && !versions.Older(to, from)
+	if isCovered || versions.Minor(from) == versions.Minor(to) {
 		return nil
 	}
 	return problem.List{{

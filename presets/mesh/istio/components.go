@@ -212,7 +212,10 @@ func (s *Settings) istiod(ctx context.Context, env *spec.Env, r Revision, needs 
 	c.NotDrift, c.Release.ReplacedValues = setByIstiod, []string{"revision", "revisionTags"}
 	// A running istiod that is told of CNI before the agent is there gives new pods a sidecar that cannot start.
 	_, running := env.Inventory.Entry(c.Name)
-	if agent, installed := env.Inventory.Entry(cniName); running && s.hasCNI() && s.Mode != ambient && (!installed || agent.Unfinished) {
+	agent, installed := env.Inventory.Entry(cniName)
+	sidecarsUseCNI := s.hasCNI() && s.Mode != ambient
+	agentIsThere := installed && !agent.Unfinished
+	if running && sidecarsUseCNI && !agentIsThere {
 		c.Needs = append(c.Needs, cniName)
 	}
 	c.Release.SecretsFrom = s.secretsFrom(r)

@@ -57,9 +57,10 @@ func checkMeshConfig(ctx context.Context, env *spec.Env, c component.Component) 
 			continue
 		}
 
+		mayBeNewer := fault.unknown && age > 0
 		runs := slices.ContainsFunc(running, func(other meshFault) bool { return reflect.DeepEqual(other, fault) })
 		env.Problems = append(env.Problems, problem.Problem{
-			Warning: runs || fault.unknown && age > 0 || fault.retired,
+			Warning: runs || mayBeNewer || fault.retired,
 			At:      layer.At(path), Object: "value " + yamldoc.Path(path).String(), Cause: fault.cause, Next: fault.next,
 		})
 	}

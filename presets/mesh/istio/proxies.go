@@ -238,7 +238,9 @@ func (p *proxies) ControlPlanes() []spec.ControlPlane {
 				plane.Role = role
 			}
 		}
-		if _, tagged := p.tags[cmp.Or(recalled["role/"+Stable], defaults.Stable)]; !tagged && (p.resolve(defaultName) == revision || len(p.istiods) == 1) {
+		_, hasStableTag := p.tags[cmp.Or(recalled["role/"+Stable], defaults.Stable)]
+		servesByDefault := p.resolve(defaultName) == revision || len(p.istiods) == 1
+		if !hasStableTag && servesByDefault {
 			plane.Role = Stable
 		}
 		planes = append(planes, plane)

@@ -29,7 +29,9 @@ func (t *trust) useFiles() {
 	}
 
 	inUse := rootOf(t.issuer, t.roots)
-	moves := inUse != nil && !inUse.Equal(lead) || len(t.roots) > 0 && !slices.ContainsFunc(t.roots, lead.Equal)
+	otherSigner := inUse != nil && !inUse.Equal(lead)
+	untrusted := len(t.roots) > 0 && !slices.ContainsFunc(t.roots, lead.Equal)
+	moves := otherSigner || untrusted
 	switch {
 	case moves && t.rotation == "" && !lapsed(t.issuer, t.roots, t.now):
 		t.env.Refuse(issuerCertPath, "is signed by another trust anchor than the issuer in use, so running proxies would reject it",
@@ -52,7 +54,9 @@ func (t *trust) readAnchors() []*x509.Certificate {
 	_, roots := kit.ReadCertificates(t.env, kit.File{Key: anchorPath, Name: t.AnchorFile})
 	for _, root := range roots {
 		key, isRSA := root.PublicKey.(*rsa.PublicKey)
-		if !root.IsCA || !pki.IsP256(root) && (!isRSA || !slices.Contains([]int{2048, 4096}, key.N.BitLen())) {
+		usableRSA := isRSA && slices.Contains([]int{2048, 4096}, key.N.BitLen())
+		usableKey := pki.IsP256(root) || usableRSA
+		if !root.IsCA || !usableKey {
 			t.env.Refuse(anchorPath,
 				"Linkerd cannot use "+root.Subject.String()+" as a trust anchor",
 				"use a CA with an ECDSA P-256 key, or RSA of 2048 or 4096 bits")

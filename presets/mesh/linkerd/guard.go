@@ -21,7 +21,9 @@ func guard(ctx context.Context, r spec.Removal) (problems problem.List) {
 		links, err := r.Cluster.List(ctx, linkAPI, "Link", "", "")
 		problems = append(problem.From(err), kit.InUse(multiclusterName, links, "Link", "unlink those clusters with `linkerd multicluster unlink`")...)
 	}
-	if _, installed := r.Inventory.Entry(controlPlaneName); !installed || !r.Goes(controlPlaneName) && !r.Goes(cniName) {
+	_, installed := r.Inventory.Entry(controlPlaneName)
+	affectsProxies := r.Goes(controlPlaneName) || r.Goes(cniName)
+	if !installed || !affectsProxies {
 		return problems
 	}
 	pods, err := r.Cluster.Sift(ctx, "v1", "Pod", meshedLabel, func(pod object.Object) bool {

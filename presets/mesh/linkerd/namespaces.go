@@ -13,7 +13,9 @@ import (
 
 // labelled returns one of Linkerd's namespaces. Only one that meshup creates is given a Pod Security level.
 func labelled(ctx context.Context, env *spec.Env, name, level string, labels map[string]string) component.Namespace {
-	if live := env.Get(ctx, object.Namespace(name)); name != "kube-system" && (live == nil || object.Annotation(live, record.CreatedAnnotation) != "") {
+	live := env.Get(ctx, object.Namespace(name))
+	madeByMeshup := live == nil || object.Annotation(live, record.CreatedAnnotation) != ""
+	if madeByMeshup && name != "kube-system" {
 		labels[spec.PodSecurityLabel] = level
 	}
 	return component.Namespace{Name: name, Labels: labels}

@@ -191,7 +191,8 @@ func notesOf(p *plan.Plan, outcomes []event.Outcome) (notes []string) {
 			notes = append(notes, step.Notes...)
 		}
 		for _, change := range step.All() {
-			stays := change.Op == plan.Keep || change.Ref.Kind == object.KindCRD && change.Op == plan.Update
+			isUpdatedCRD := change.Ref.Kind == object.KindCRD && change.Op == plan.Update
+			stays := change.Op == plan.Keep || isUpdatedCRD
 			if step.Action == plan.Remove && stays {
 				kept++
 			}

@@ -153,7 +153,9 @@ func (i *Interview) replay() {
 	i.asked, i.imports = nil, false
 	for _, q := range i.script() {
 		survey := i.survey(doc)
-		if q.owner != "" && !survey.On(q.owner) || q.When != nil && !q.When(survey) {
+		ownerIsOn := q.owner == "" || survey.On(q.owner)
+		applies := ownerIsOn && (q.When == nil || q.When(survey))
+		if !applies {
 			continue
 		}
 		asked := Asked{Key: q.Key, Step: q.Step, Title: q.Title, Help: q.Help, About: q.About, Empty: q.Empty, Group: q.group, Kind: q.Kind}
@@ -187,7 +189,8 @@ func (i *Interview) replay() {
 		if i.isAsked(q) {
 			i.asked = append(i.asked, asked)
 		}
-		if i.imports = q.Key == starterKey && asked.Answer == fromCluster; i.imports {
+		i.imports = q.Key == starterKey && asked.Answer == fromCluster
+		if i.imports {
 			break
 		}
 	}
@@ -249,12 +252,13 @@ func read(q spec.Question, s *spec.Survey) string {
 
 func write(q spec.Question, s *spec.Survey, answer string) (*yamldoc.Doc, error) {
 	path := yamldoc.P(q.Key)
+	isDefault := answer == q.Default || q.Kind == spec.Bool && answer == cmp.Or(q.Default, spec.No)
 	switch {
 	case q.Set != nil:
 		return q.Set(s, answer)
 	case q.Kind == spec.Toggle:
 		return s.Turn(q.Key, answer == spec.Yes)
-	case answer == "" || answer == q.Default || q.Kind == spec.Bool && answer == cmp.Or(q.Default, spec.No):
+	case answer == "" || isDefault:
 		return s.Doc.Delete(path)
 	case q.Kind == spec.Bool:
 		return s.Doc.Set(path, answer == spec.Yes)
@@ -284,7 +288,13 @@ func inFileOrder(doc *yamldoc.Doc, path yamldoc.Path, wanted []string) []string 
 }
 
 func validate(q spec.Question, s *spec.Survey, options []spec.Option, stored, answer string) error {
-	chosen := map[spec.Kind][]string{spec.Select: {answer}, spec.Multi: valid.Items(answer)}[q.Kind]
+	var chosen []string
+	switch q.Kind {
+	case spec.Select:
+		chosen = []string{answer}
+	case spec.Multi:
+		chosen = valid.Items(answer)
+	}
 	for _, value := range chosen {
 		index := slices.IndexFunc(options, func(o spec.Option) bool { return o.Value == value })
 		if index < 0 {

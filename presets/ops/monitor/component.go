@@ -146,7 +146,8 @@ func (in *inspection) judge(ctx context.Context, entry record.Entry, subject hea
 		status = health.Check(in.hub, subject)
 	}
 	in.Partial = in.Partial || status.Unknown
-	if status.Unknown || !subject.OnlyExists && in.hub.Forbidden(subject.Ref) {
+	isHidden := !subject.OnlyExists && in.hub.Forbidden(subject.Ref)
+	if status.Unknown || isHidden {
 		return status, Unknown
 	}
 

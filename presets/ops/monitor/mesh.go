@@ -127,8 +127,13 @@ func (in *inspection) controlPlane(observed spec.ControlPlane, workloads []resta
 	}
 	in.ControlPlanes = append(in.ControlPlanes, plane)
 	revision := Revision{plane.Name, plane.Version}
-	if role := map[string]*Revision{"stable": &in.Roles.Stable, "canary": &in.Roles.Canary, "old-stable": &in.Roles.OldStable}[plane.Role]; role != nil {
-		*role = revision
+	switch plane.Role {
+	case "stable":
+		in.Roles.Stable = revision
+	case "canary":
+		in.Roles.Canary = revision
+	case "old-stable":
+		in.Roles.OldStable = revision
 	}
 	// Control planes come oldest first, so gateways that differ show the oldest.
 	servesGateway := func(w restart.Workload) bool {

@@ -107,7 +107,10 @@ func (s *Screen) groupRows(view live.View, parts []monitor.Component) []row {
 	}
 	whole := sum(parts)
 	head := s.componentRow(view, whole, "")
-	head.id, head.group, head.components, head.inside = "group "+whole.Owner, whole.Owner, parts, nil
+	head.id = "group " + whole.Owner
+	head.group = whole.Owner
+	head.components = parts
+	head.inside = nil
 	head.facts = func() textview.Text { return s.groupFacts(whole, parts) }
 
 	arrow := "▾"

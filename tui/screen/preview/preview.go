@@ -107,7 +107,8 @@ func (s *Screen) plan() tea.Cmd {
 		s.planning.stop()
 	}
 	ctx, stop := context.WithCancel(s.env.Context)
-	reload := s.edited == nil && (s.open.Retry || s.open.FromFile && s.planning != nil)
+	plansFileAgain := s.open.FromFile && s.planning != nil
+	reload := s.edited == nil && (s.open.Retry || plansFileAgain)
 	current, open := &planning{stop: stop}, s.open
 	current.cluster, current.names = s.known.cluster, s.known.names // so that the screen stays put while it plans again
 	s.planning, s.pages, s.shown = current, map[pageKey]*page{}, pageKey{}
@@ -154,7 +155,8 @@ func (s *Screen) planned(change *ops.Change, err error) {
 
 // readFree has every pod read, so it does that only for a plan that needs more room, and that someone is going to look at.
 func (s *Screen) readFree(ctx context.Context) tea.Cmd {
-	if s.change == nil || s.free != nil || s.open.Confirmed || s.impact.Added.MilliCPU <= 0 && s.impact.Added.MemoryBytes <= 0 {
+	needsRoom := s.change != nil && (s.impact.Added.MilliCPU > 0 || s.impact.Added.MemoryBytes > 0)
+	if !needsRoom || s.free != nil || s.open.Confirmed {
 		return nil
 	}
 	kubeContext := s.change.Cluster.Context

@@ -103,10 +103,15 @@ func Footer(actions []keys.Action, typing bool, width int) string {
 
 	var shown []key.Binding
 	for _, action := range keys.Working(actions) {
-		if action.Quiet || len(action.Keys()) == 0 || typing && keys.Types(action.Keys()[0]) || size(action.Binding) > room {
+		if action.Quiet || len(action.Keys()) == 0 {
 			continue
 		}
-		shown, room = append(shown, action.Binding), room-size(action.Binding)
+		wouldBeTyped := typing && keys.Types(action.Keys()[0])
+		if wouldBeTyped || size(action.Binding) > room {
+			continue
+		}
+		shown = append(shown, action.Binding)
+		room -= size(action.Binding)
 	}
 	return theme.Help().ShortHelpView(append(shown, always...))
 }

@@ -63,7 +63,10 @@ func (f *Feed) Start() tea.Cmd {
 	}
 	f.Stop()
 	ctx, stop := context.WithCancel(f.ctx)
-	f.View, f.context, f.stop, f.updates = View{Cluster: ops.Cluster{Context: name}}, name, stop, make(chan View)
+	f.View = View{Cluster: ops.Cluster{Context: name}}
+	f.context = name
+	f.stop = stop
+	f.updates = make(chan View)
 	go watch(ctx, f.session, f.View, f.updates)
 	return next(f.updates)
 }

@@ -30,7 +30,9 @@ func (p filterPatch) pinnedVersion() string {
 
 // fits follows istiod: the pattern is an unanchored regular expression, and one that does not compile matches every proxy.
 func (p filterPatch) fits(version string) bool {
-	if pinned := p.pinnedVersion(); pinned != "" && pinned != version || len(p.pattern()) > longestPattern {
+	pinned := p.pinnedVersion()
+	pinsAnother := pinned != "" && pinned != version
+	if pinsAnother || len(p.pattern()) > longestPattern {
 		return false
 	}
 	pattern, err := regexp.Compile(p.pattern())
