@@ -14,6 +14,7 @@ import (
 
 	"meshup/engine/sandbox/sandboxtest"
 	"meshup/presets/ops/opstest"
+	"meshup/tui"
 )
 
 // offline runs a command line that needs no cluster.
@@ -42,6 +43,45 @@ func TestASecondFileIsRefused(t *testing.T) {
 	code, stderr := offline(t, os.Stdout, "render -f base.yaml -f prod.yaml")
 	assert.Equal(t, 1, code)
 	assert.Contains(t, stderr, "only one file can be named")
+}
+
+func TestAZeroIsNeverTakenForTheDefault(t *testing.T) {
+	t.Chdir(t.TempDir())
+	t.Setenv("MESHUP_MIRROR", sandboxtest.Mirror(t))
+	refused := func(line, want string) {
+		code, stderr := offline(t, os.Stdout, line)
+		assert.Equal(t, 1, code, want)
+		assert.Contains(t, stderr, want)
+	}
+	refused("render --timeout 0", "--timeout: must be more than 0")
+	refused("sandbox --nodes 0 --kubeconfig-out kubeconfig", "--nodes: must be at least 1")
+
+	opstest.Write(t, ".", "note.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: note}}")
+	for config, want := range map[string]string{
+		"rollout: {gate: {window: 0s}}":             "rollout.gate.window: must be at least 1s",
+		"rollout: {batchSize: 0}":                   "rollout.batchSize: must be at least 1",
+		"istio: {istiod: {timeout: 0s}}":            "istio.istiod.timeout: must be more than 0",
+		"linkerd: {identity: {issuerValidity: 0s}}": "linkerd.identity.issuerValidity: must be more than 0",
+
+		"releases: [{name: note, manifests: [note.yaml], timeout: 0s}]": "releases[0].timeout: must be more than 0",
+	} {
+		opstest.Write(t, ".", "meshup.yaml", opstest.Header+config)
+		refused("render", "meshup.yaml:2: "+want)
+	}
+}
+
+func TestASavedFileThatIsInvalidIsSaidToBe(t *testing.T) {
+	t.Chdir(t.TempDir())
+	t.Setenv("KUBECONFIG", opstest.Write(t, ".", "kubeconfig", ""))
+	said := func(config string) string {
+		opstest.Write(t, ".", "meshup.yaml", opstest.Header+config)
+		var out bytes.Buffer
+		(&app{streams: streams{out: &out}}).savedAnswers(t.Context(), tui.Exit{Saved: "meshup.yaml"})
+		return out.String()
+	}
+	assert.Contains(t, said("istio: {}"), "Wrote meshup.yaml. See what it would do")
+	assert.Regexp(t, `(?s)^Wrote meshup.yaml, but it does not validate yet:.*meshup.yaml:3: addons.kiali: .*Istio.*next: `,
+		said("linkerd: {}\naddons: {kiali: {}}"))
 }
 
 func TestAMirrorHasWhatPromotingTheCanaryNeeds(t *testing.T) {

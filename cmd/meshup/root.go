@@ -89,10 +89,11 @@ func (a *app) checkFlags(cmd *cobra.Command) error {
 		a.flags.Soak = &a.soak
 	}
 
+	planAsMarkdown := a.output == markdown && cmd.Name() == "plan"
 	switch {
 	case a.flags.Gate != spec.ByTraffic && a.flags.Gate != spec.ByReadiness:
 		return problem.Problem{Object: "--gate", Cause: fmt.Sprintf("%q is not a gate", a.flags.Gate), Next: "use traffic or readiness"}
-	case a.output != "text" && a.output != "json" && (a.output != markdown || cmd.Name() != "plan"):
+	case a.output != "text" && a.output != "json" && !planAsMarkdown:
 		return problem.Problem{
 			Object: "--output",
 			Cause:  fmt.Sprintf("%q is not a format", a.output),
@@ -100,6 +101,8 @@ func (a *app) checkFlags(cmd *cobra.Command) error {
 		}
 	case a.options.Timeout < 0, a.soak < 0:
 		return problem.Problem{Cause: "a duration cannot be negative", Next: "write it as 90s or 10m"}
+	case cmd.Flags().Changed("timeout") && a.options.Timeout == 0:
+		return problem.Problem{Object: "--timeout", Cause: "must be more than 0", Next: "write it as 90s or 1h, or leave it out for 10m"}
 	case cmd.Flags().Changed("batch-size") && a.flags.BatchSize < 1:
 		return problem.Problem{Object: "--batch-size", Cause: "must be at least 1", Next: "give the number of workloads to restart at once"}
 	}
