@@ -93,7 +93,7 @@ type Step struct {
 	To      string    `json:"to,omitempty"`
 	By      string    `json:"by"`
 	Started time.Time `json:"started"`
-	// Undoing is the command line of the step that failed, when this one is its way back, taken unasked.
+	// Undoing is the command of the step that failed, when this one is its way back, taken unasked.
 	Undoing string `json:"undoing,omitempty"`
 }
 

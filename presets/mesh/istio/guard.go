@@ -90,7 +90,9 @@ func revisionOf(istiod record.Entry) string {
 
 type removalGuard struct {
 	spec.Removal
-	err error
+	// referrers is nil until it is needed. It takes a list of every workload.
+	referrers map[string][]object.Object
+	err       error
 }
 
 func (g *removalGuard) list(ctx context.Context, apiVersion, kind, selector string) []object.Object {
@@ -119,10 +121,14 @@ func (g *removalGuard) leaving(o object.Object) bool {
 }
 
 func (g *removalGuard) referrersOf(ctx context.Context, name string) (users []string) {
-	found, err := findReferrers(ctx, g.Cluster, name)
-	g.err = cmp.Or(g.err, err)
-	for _, o := range slices.DeleteFunc(found, g.leaving) {
-		users = append(users, fmt.Sprintf("%s names %s", object.RefOf(o), name))
+	if g.referrers == nil {
+		found, err := findReferrers(ctx, g.Cluster)
+		g.referrers, g.err = found, cmp.Or(g.err, err)
+	}
+	for _, o := range g.referrers[name] {
+		if !g.leaving(o) {
+			users = append(users, fmt.Sprintf("%s names %s", object.RefOf(o), name))
+		}
 	}
 	return users
 }

@@ -27,35 +27,53 @@ var (
 )
 
 func referrers(ctx context.Context, env *spec.Env, name string) []object.Object {
-	found, err := findReferrers(ctx, env.Reader(), name)
+	found, err := findReferrers(ctx, env.Reader())
 	env.Fail(err)
-	return found
+	return found[name]
 }
 
-// findReferrers lists what names a tag or a revision in a label.
-func findReferrers(ctx context.Context, cluster kube.Reader, name string) ([]object.Object, error) {
-	kinds := slices.Concat(labelledKinds, templatedKinds)
-	found := make([][]object.Object, len(kinds))
+// findReferrers lists, for each tag or revision, what names it in a label.
+func findReferrers(ctx context.Context, cluster kube.Reader) (map[string][]object.Object, error) {
 	var group errgroup.Group
-	for i, kind := range kinds {
+	labelled := make([][]object.Object, len(labelledKinds))
+	for i, kind := range labelledKinds {
 		group.Go(func() (err error) {
-			if i < len(labelledKinds) {
-				found[i], err = cluster.List(ctx, kind.apiVersion, kind.name, "", revLabel+"="+name)
-				return err
-			}
-			found[i], err = cluster.Sift(ctx, kind.apiVersion, kind.name, "", func(o object.Object) bool {
-				labels := object.Map(object.PodTemplate(o), "metadata", "labels")
-				return labels[revLabel] == name && labels[injectLabel] != "false"
-			})
+			labelled[i], err = cluster.List(ctx, kind.apiVersion, kind.name, "", revLabel)
 			return err
 		})
 	}
-
-	err := group.Wait()
-	if name == defaultName && err == nil {
-		var enabled []object.Object
-		enabled, err = cluster.List(ctx, "v1", "Namespace", "", injectionLabel+"=enabled")
-		found = append(found, enabled)
+	templated := make([][]object.Object, len(templatedKinds))
+	for i, kind := range templatedKinds {
+		group.Go(func() (err error) {
+			templated[i], err = cluster.Sift(ctx, kind.apiVersion, kind.name, "", func(o object.Object) bool { return namedByTemplate(o) != "" })
+			return err
+		})
 	}
-	return slices.Concat(found...), err
+	var enabled []object.Object
+	group.Go(func() (err error) {
+		enabled, err = cluster.List(ctx, "v1", "Namespace", "", injectionLabel+"=enabled")
+		return err
+	})
+	err := group.Wait()
+
+	byName := map[string][]object.Object{}
+	for _, o := range slices.Concat(labelled...) {
+		name := object.Label(o, revLabel)
+		byName[name] = append(byName[name], o)
+	}
+	for _, o := range slices.Concat(templated...) {
+		name := namedByTemplate(o)
+		byName[name] = append(byName[name], o)
+	}
+	byName[defaultName] = append(byName[defaultName], enabled...)
+	return byName, err
+}
+
+// namedByTemplate is the tag or revision that a workload's pods ask for themselves, or "".
+func namedByTemplate(workload object.Object) string {
+	labels := object.Map(object.PodTemplate(workload), "metadata", "labels")
+	if labels[injectLabel] == "false" {
+		return ""
+	}
+	return object.Text(labels, revLabel)
 }

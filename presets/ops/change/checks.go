@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"meshup/engine/lock"
@@ -165,5 +164,5 @@ func (c *Change) orphans() (problems problem.List) {
 
 // resumesWayBack reports an upgrade that is run again after it had failed, and was cut short on its way back.
 func resumesWayBack(intent Intent, step *record.Step) bool {
-	return intent.Command == spec.Upgrade && step != nil && strings.HasPrefix(step.Undoing, string(spec.Upgrade))
+	return intent.Command == spec.Upgrade && step != nil && spec.Command(step.Undoing) == spec.Upgrade
 }

@@ -314,7 +314,7 @@ func (r *run) goBackIfAsked(ctx, held context.Context) {
 		return
 	}
 
-	c.job.record.Undoing = r.job.record.Title()
+	c.job.record.Undoing = r.job.record.Command
 	back := r.newRun(c, r.emit)
 	back.conclude(ctx, back.carryOut(held))
 	r.result.WayBack, r.result.Undo, r.result.Resume = back.result, nil, ""
