@@ -66,5 +66,5 @@ bench: build tools mirror
 	@scripts/tools.sh '$(CACHE)/tools' helmfile
 	go run ./bench -meshup bin/meshup -mirror '$(or $(MESHUP_MIRROR),$(SHARED_CHARTS),$(CACHE)/mirror)' $(BENCH)
 ifeq ($(BENCH),)
-	go test ./tui -run '^$$' -bench Monitor -benchtime 3x -timeout 60m
+	go test ./tui -run '^$$' -bench Monitor -benchtime 5x -timeout 60m
 endif

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -74,9 +75,9 @@ func scale(b *testing.B, user *opstest.User, replicas int) {
 	})
 }
 
-// measure reports the mean of each figure over the runs.
+// measure reports the median of each figure over the runs, and the slowest full picture.
 func measure(b *testing.B, user *opstest.User, task probeTask) {
-	sums := map[string]float64{}
+	runs := map[string][]float64{}
 	task.Kubeconfig, task.Mirror, task.CacheDir = cmp.Or(task.Kubeconfig, user.Sandbox.KubeconfigPath()), user.Options.Mirror, user.Options.CacheDir
 	for b.Loop() {
 		task.Launched = time.Now()
@@ -90,11 +91,15 @@ func measure(b *testing.B, user *opstest.User, task probeTask) {
 		require.NoError(b, json.Unmarshal(out, &figures))
 		figures["cpu-ms"] = milliseconds(probe.ProcessState.UserTime() + probe.ProcessState.SystemTime())
 		for unit, figure := range figures {
-			sums[unit] += figure
+			runs[unit] = append(runs[unit], figure)
 		}
 	}
 	b.ReportMetric(0, "ns/op")
-	for unit, sum := range sums {
-		b.ReportMetric(sum/float64(b.N), unit)
+	for unit, figures := range runs {
+		slices.Sort(figures)
+		b.ReportMetric(figures[len(figures)/2], unit)
+		if unit == "full-picture-ms" {
+			b.ReportMetric(slices.Max(figures), "slowest-"+unit)
+		}
 	}
 }

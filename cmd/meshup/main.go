@@ -11,12 +11,12 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime"
 	"syscall"
 
 	"golang.org/x/term"
 	"k8s.io/klog/v2"
 
+	"meshup/engine/heap"
 	"meshup/engine/problem"
 	"meshup/engine/text"
 )
@@ -30,9 +30,6 @@ const (
 	exitInterrupted = 130
 )
 
-// heapFloor is held but never touched. It spares a plan, whose heap starts small and grows fast, most of its garbage collections.
-const heapFloor = 64 << 20
-
 // exitCode ends the command with a code when all has been said already.
 type exitCode int
 
@@ -44,7 +41,7 @@ func main() {
 	log.SetOutput(io.Discard)
 	klog.SetSlogLogger(slog.Default())
 
-	defer runtime.KeepAlive(make([]byte, heapFloor))
+	heap.PutOffFirstCollection()
 
 	ctx, interrupt := context.WithCancel(context.Background())
 	signals := make(chan os.Signal, 2)
