@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 
 	"meshup/engine/helm"
 	"meshup/engine/object"
@@ -36,26 +37,37 @@ func (r *run) planConsequences(ctx context.Context, step *Step) error {
 // takeOverSecrets sees to the Certificates that fill the step's Secrets. cert-manager
 // issues again as soon as a Secret holds a key that it did not ask for.
 func (r *run) takeOverSecrets(ctx context.Context, step *Step) error {
-	certificates := map[string][]object.Object{}
 	for _, secret := range step.All() {
 		if !fillsTLS(secret.Wanted) {
 			continue
 		}
-		namespace := secret.Ref.Namespace
-		if _, listed := certificates[namespace]; !listed {
-			found, err := r.listIfAllowed(ctx, servedKind{"cert-manager.io/v1", "Certificate"}, namespace)
-			if err != nil {
-				return err
-			}
-			certificates[namespace] = found
+		certificates, err := r.certificatesIn(ctx, secret.Ref.Namespace)
+		if err != nil {
+			return err
 		}
-		for _, certificate := range certificates[namespace] {
+		for _, certificate := range certificates {
 			if object.Text(certificate.Object, "spec", "secretName") == secret.Ref.Name {
 				r.takeOverSecret(step, secret, certificate)
 			}
 		}
 	}
 	return nil
+}
+
+// expectCertificates starts on the lists that takeOverSecrets will need.
+func (r *run) expectCertificates(ctx context.Context, step *Step) {
+	for _, o := range step.Rendered() {
+		if r.Cluster != nil && fillsTLS(o) {
+			go func() { _, _ = r.certificatesIn(ctx, o.GetNamespace()) }()
+		}
+	}
+}
+
+func (r *run) certificatesIn(ctx context.Context, namespace string) ([]object.Object, error) {
+	list, _ := r.certificates.LoadOrStore(namespace, sync.OnceValues(func() ([]object.Object, error) {
+		return r.listIfAllowed(ctx, servedKind{"cert-manager.io/v1", "Certificate"}, namespace)
+	}))
+	return list.(func() ([]object.Object, error))()
 }
 
 func fillsTLS(o object.Object) bool {

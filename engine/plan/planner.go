@@ -63,6 +63,8 @@ type run struct {
 	gitOps        *gitops.Finder
 	// manifestsOfOthers holds a lazy reader for each foreign release that an object names.
 	manifestsOfOthers sync.Map
+	// certificates holds a lazy list of each namespace's.
+	certificates sync.Map
 
 	scanOnce sync.Once
 	scanned  *kube.Scan
@@ -159,6 +161,7 @@ func (r *run) planComponent(ctx context.Context, step *Step) error {
 		return err
 	}
 
+	r.expectCertificates(ctx, step)
 	if err := r.compare(ctx, step); err != nil {
 		return err
 	}

@@ -100,7 +100,7 @@ func (s *Session) Run(ctx context.Context, c *Change, emit event.Sink) (*Result,
 // in between, it plans again and asks again. A plan with problems is not offered to confirm.
 func (s *Session) Do(ctx context.Context, intent Intent, confirm func(*Change) (bool, error), emit event.Sink) (*Result, error) {
 	for range MaxReplans {
-		planned, err := s.Plan(ctx, intent, Observer{})
+		planned, err := s.Plan(ctx, intent, Observer{RunsAtOnce: true})
 		if err != nil {
 			return nil, err
 		}

@@ -44,7 +44,8 @@ type Change struct {
 
 	job job
 	// asked differs from Intent when the change only finishes the way back from what was asked for.
-	asked Intent
+	asked   Intent
+	watches *watches
 }
 
 // Err returns the problems that block the change.
@@ -97,6 +98,8 @@ type Observer struct {
 	// Listed names the first phase's components, before any is planned.
 	Listed  func(names []string)
 	Planned func(*plan.Step)
+	// RunsAtOnce says that the change is likely to be run as soon as it is planned, and under the same context.
+	RunsAtOnce bool
 }
 
 // Clean strips what a cluster or a repository may have put in an error's text.

@@ -12,7 +12,6 @@ import (
 	"meshup/engine/problem"
 	"meshup/engine/record"
 	"meshup/engine/text"
-	"meshup/engine/watch"
 	"meshup/presets/spec"
 )
 
@@ -69,14 +68,6 @@ func readState(ctx context.Context, cluster *kube.Cluster) (now state, err error
 	})
 	err = group.Wait()
 	return now, err
-}
-
-// hubFor watches whole kinds at once for a command that has to know every pod.
-func hubFor(ctx context.Context, cluster *kube.Cluster, command spec.Command) *watch.Hub {
-	if command.ReadsWorkloads() {
-		return watch.NewWideHub(ctx, cluster)
-	}
-	return watch.NewHub(ctx, cluster)
 }
 
 // Look calls look until the watches have delivered all that it reads. It fails if the user may not watch some of that.

@@ -17,9 +17,11 @@ import (
 // Plan works out what an intent would do, and writes nothing. file is the user's config file, or nil.
 // The error is for what leaves no plan to show: a bad config, or a step that is refused.
 func (d *Driver) Plan(ctx context.Context, cluster *kube.Cluster, intent Intent, file *config.Config, observer Observer) (*Change, error) {
-	ctx, stopWatching := context.WithCancel(ctx)
-	defer stopWatching()
-	hub := hubFor(ctx, cluster, intent.Command)
+	watching := startWatches(ctx, cluster, intent.Command)
+	defer watching.leave(observer.RunsAtOnce)
+	hub := watching.Hub
+	ctx, stopReading := context.WithCancel(ctx)
+	defer stopReading()
 
 	now, err := readState(ctx, cluster)
 	if err != nil {
@@ -27,6 +29,10 @@ func (d *Driver) Plan(ctx context.Context, cluster *kube.Cluster, intent Intent,
 	}
 	if observer.Connected != nil {
 		observer.Connected(Describe(now.World))
+	}
+
+	if observer.RunsAtOnce && intent.Applies() {
+		watching.expectReadiness(ctx, now.Inventory)
 	}
 
 	asked := intent
@@ -56,7 +62,7 @@ func (d *Driver) Plan(ctx context.Context, cluster *kube.Cluster, intent Intent,
 	c := &Change{
 		Intent: intent, Title: j.procedure.Title, Cluster: Describe(now.World),
 		Phases: phases, Plan: overview(phases, j.masker),
-		job: j, asked: asked,
+		job: j, asked: asked, watches: watching,
 	}
 	c.Plan.Problems = c.runChecks(ctx, now, blocked, foreseen)
 	if intent.Reviewed != nil {

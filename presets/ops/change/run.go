@@ -99,12 +99,14 @@ func afterWayBack(asked Intent, back *Result) *Result {
 // run is one change being carried out.
 type run struct {
 	*Driver
-	job    job
-	first  *Phase
-	hub    *watch.Hub
-	emit   event.Sink
-	began  time.Time
-	result *Result
+	job   job
+	first *Phase
+	// planned are the plan's watches, and hub the run's, which may be the same.
+	planned *watches
+	hub     *watch.Hub
+	emit    event.Sink
+	began   time.Time
+	result  *Result
 	// restarted are the workloads that have passed.
 	restarted []restart.Workload
 	// unlocked is true for a run that was planned to write nothing, and must not.
@@ -119,7 +121,7 @@ func (d *Driver) newRun(c *Change, emit event.Sink) *run {
 	if c.Intent.Undoes != nil {
 		result.typed = c.Intent.String()
 	}
-	return &run{Driver: d, job: c.job, first: c.Phases[0], emit: emit, began: time.Now(), result: result}
+	return &run{Driver: d, job: c.job, first: c.Phases[0], planned: c.watches, emit: emit, began: time.Now(), result: result}
 }
 
 func (r *run) notice(format string, args ...any) {
@@ -193,7 +195,12 @@ func staleIf(moved bool, err error) error {
 func (r *run) carryOut(ctx context.Context) (err error) {
 	ctx, stopWatching := context.WithCancel(ctx)
 	defer stopWatching()
-	r.hub = hubFor(ctx, r.first.from.Cluster, r.job.Command)
+	watching := r.planned
+	if !watching.take() {
+		watching = startWatches(ctx, r.first.from.Cluster, r.job.Command)
+	}
+	defer watching.stop()
+	r.hub = watching.Hub
 
 	phase := r.first
 	for i, written := range r.job.procedure.Phases {
