@@ -65,6 +65,9 @@ func (j *job) clearHooksAfterFailure(ctx context.Context, hooks []object.Ref) {
 // runHook returns the hook as it was created, even if it then failed.
 func (j *job) runHook(ctx context.Context, event string, hook object.Object) (object.Object, error) {
 	ref := object.RefOf(hook)
+	if err := j.awaitKindsFor(ctx, waveOf(ref)); err != nil {
+		return nil, err
+	}
 	j.progress.mark(ref, false, "running", event+" hook "+ref.Kind+" "+ref.Name)
 	created, err := j.createHook(ctx, hook)
 	if err != nil {

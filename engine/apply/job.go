@@ -26,11 +26,13 @@ type job struct {
 	needed bool
 	// waitsAhead is the most waits for pods that lie, one after another, between this step's start and the run's end.
 	waitsAhead int
-	// definesAfter is the step whose CRDs go before this one's, or nil. sayDefined closes defined once this one's are established.
+	// definesAfter is the step whose CRDs go before this one's, or nil. sayDefined closes defined once this one's are written.
 	definesAfter *job
 	defined      chan struct{}
 	sayDefined   func()
 
+	// establishing has a channel for each wave of CRDs that nothing has waited for yet. It gives those that discovery did not announce.
+	establishing []chan []object.Object
 	// versions holds each object as its write left it.
 	versions map[string]object.Object
 	progress *progress
@@ -85,6 +87,7 @@ func (j *job) attempt(run context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(run, timeout, health.ErrTimeout)
 	defer cancel()
 	defer j.stopFollowing()
+	j.establishing = nil // those of an attempt that failed
 	carryOut := j.install
 	if j.step.Action == plan.Remove {
 		carryOut = j.remove

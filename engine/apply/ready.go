@@ -14,6 +14,10 @@ import (
 // awaitReady waits until the component is usable. hooks runs once its workloads
 // are up, since a hook may be what completes a webhook. As under Helm, it does not wait for what an operator runs.
 func (j *job) awaitReady(ctx context.Context, hooks func() error) error {
+	if err := j.awaitEstablished(ctx); err != nil {
+		return err
+	}
+
 	var first, afterHooks []health.Subject
 	for _, subject := range j.subjects() {
 		// A pod may be waiting for a Certificate's Secret, and then the Certificate is what can say why.
@@ -27,6 +31,10 @@ func (j *job) awaitReady(ctx context.Context, hooks func() error) error {
 			first = append(first, subject)
 		}
 	}
+
+	looking, stopLooking := context.WithCancel(ctx)
+	defer stopLooking()
+	go health.Prefetch(looking, j.Hub, afterHooks)
 
 	if err := j.wait(ctx, first); err != nil {
 		return err

@@ -70,16 +70,18 @@ func precedes(first, then object.Object) bool {
 func (j *job) writeAll(ctx context.Context, changes []*plan.Change) error {
 	for w := definitions; w <= apiExtensions; w++ {
 		batch := slices.DeleteFunc(changesTo(changes, inWave(w)), func(c *plan.Change) bool { return c.Wanted == nil })
+		if len(batch) == 0 {
+			continue
+		}
+		if err := j.awaitKindsFor(ctx, w); err != nil {
+			return err
+		}
+
 		written, err := j.writeWave(ctx, batch)
 		if err != nil {
 			return err
 		}
-		if err := j.noteWritten(ctx, batch, written); err != nil {
-			return err
-		}
-		if writesCRDs(batch) {
-			j.sayDefined()
-		}
+		j.noteWritten(ctx, batch, written)
 	}
 	return nil
 }
@@ -116,8 +118,8 @@ func (j *job) writeWave(ctx context.Context, batch []*plan.Change) ([]object.Obj
 	return written, group.Wait()
 }
 
-// noteWritten remembers what to wait for later, and waits now for CRDs, whose kinds the next waves may use.
-func (j *job) noteWritten(ctx context.Context, batch []*plan.Change, written []object.Object) error {
+// noteWritten remembers what to wait for later.
+func (j *job) noteWritten(ctx context.Context, batch []*plan.Change, written []object.Object) {
 	var crds []object.Object
 	for i, change := range batch {
 		if written[i] == nil {
@@ -131,7 +133,13 @@ func (j *job) noteWritten(ctx context.Context, batch []*plan.Change, written []o
 			}
 		}
 	}
-	return j.awaitEstablished(ctx, crds)
+
+	if len(crds) > 0 {
+		j.followCRDs(ctx, crds)
+	}
+	if writesCRDs(batch) {
+		j.sayDefined()
+	}
 }
 
 // write makes one object as the plan wants it, and returns it as it then is.

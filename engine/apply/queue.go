@@ -5,58 +5,22 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
-
 	"meshup/engine/event"
 	"meshup/engine/health"
 	"meshup/engine/object"
 	"meshup/engine/plan"
 )
 
-const (
-	announcementPoll = 100 * time.Millisecond
-	// announcementPatience is how long discovery may stand still before the CRDs themselves are asked why.
-	announcementPatience = 3 * time.Second
-)
-
-// awaitEstablished waits until the CRDs' kinds can be used.
-func (j *job) awaitEstablished(ctx context.Context, crds []object.Object) error {
-	lastProgress := time.Now()
-	err := wait.PollUntilContextCancel(ctx, announcementPoll, true, func(ctx context.Context) (bool, error) {
-		left := j.cluster.Unannounced(ctx, crds)
-		for _, crd := range crds {
-			if !slices.Contains(left, crd) {
-				j.progress.mark(object.RefOf(crd), true, "established", "")
-				lastProgress = time.Now()
-			}
-		}
-		crds = left
-		return len(crds) == 0 || time.Since(lastProgress) > announcementPatience, nil
-	})
-	if err != nil {
-		return context.Cause(ctx)
-	}
-
-	var subjects []health.Subject
-	for _, crd := range crds {
-		subjects = append(subjects, health.Subject{Ref: object.RefOf(crd), UID: crd.GetUID()})
-	}
-	return j.wait(ctx, subjects)
-}
-
-const (
-	// definingAtOnce is low because the API server establishes CRDs one at a time. Sent all at once, they would all be late.
-	definingAtOnce = 1
-	// longestQueue keeps a step that hangs from holding up those behind it.
-	longestQueue = 10 * time.Second
-)
+// longestQueue keeps a step that hangs from holding up those behind it.
+const longestQueue = 10 * time.Second
 
 // queueDefinitions orders the steps that start by writing CRDs: first those with the most waiting ahead of them.
+// The API server establishes CRDs one at a time, in the order that they came.
 func queueDefinitions(jobs []*job) {
 	jobs = slices.DeleteFunc(jobs, func(j *job) bool { return len(j.step.Needs) > 0 || !writesCRDs(j.step.All()) })
 	slices.SortStableFunc(jobs, func(a, b *job) int { return b.waitsAhead - a.waitsAhead })
-	for i := definingAtOnce; i < len(jobs); i++ {
-		jobs[i].definesAfter = jobs[i-definingAtOnce]
+	for i := 1; i < len(jobs); i++ {
+		jobs[i].definesAfter = jobs[i-1]
 	}
 }
 
@@ -64,7 +28,7 @@ func writesCRDs(changes []*plan.Change) bool {
 	return slices.ContainsFunc(changes, func(c *plan.Change) bool { return c.Ref.Kind == object.KindCRD && c.Wanted != nil && c.Op.Writes() })
 }
 
-// awaitTurnToDefine returns when the step ahead in the queue has its CRDs established, or has ended.
+// awaitTurnToDefine returns when the step ahead in the queue has written its CRDs, or has ended.
 func (j *job) awaitTurnToDefine(ctx context.Context) {
 	ahead := j.definesAfter
 	if ahead == nil {

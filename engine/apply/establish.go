@@ -1,0 +1,67 @@
+package apply
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"meshup/engine/health"
+	"meshup/engine/object"
+)
+
+const (
+	announcementPoll = 100 * time.Millisecond
+	// announcementPatience is how long discovery may stand still before the CRDs themselves are asked why.
+	announcementPatience = 3 * time.Second
+)
+
+// followCRDs starts to wait for CRDs that were just written. The step goes on meanwhile, with what cannot use their kinds.
+func (j *job) followCRDs(ctx context.Context, crds []object.Object) {
+	progress, unannounced := j.progress, make(chan []object.Object, 1)
+	j.establishing = append(j.establishing, unannounced)
+	go func() { unannounced <- j.pollDiscovery(ctx, progress, crds) }()
+}
+
+// pollDiscovery returns the CRDs that are still not announced when ctx ends, or discovery has stood still for too long.
+// Another step's CRDs count as movement, since the API server establishes them one at a time.
+func (r *Runner) pollDiscovery(ctx context.Context, progress *progress, crds []object.Object) []object.Object {
+	r.discoveryMoved.Store(new(time.Now()))
+	_ = wait.PollUntilContextCancel(ctx, announcementPoll, true, func(ctx context.Context) (bool, error) {
+		left := r.cluster.Unannounced(ctx, crds)
+		for _, crd := range crds {
+			if !slices.Contains(left, crd) {
+				progress.mark(object.RefOf(crd), true, "established", "")
+				r.discoveryMoved.Store(new(time.Now()))
+			}
+		}
+		crds = left
+		return len(crds) == 0 || time.Since(*r.discoveryMoved.Load()) > announcementPatience, nil
+	})
+	return crds
+}
+
+// awaitKindsFor holds back a wave that may use the step's new kinds, or start pods that do.
+func (j *job) awaitKindsFor(ctx context.Context, w wave) error {
+	if w < workloads {
+		return nil
+	}
+	return j.awaitEstablished(ctx)
+}
+
+// awaitEstablished waits until the kinds of all the CRDs that the step has written can be used.
+func (j *job) awaitEstablished(ctx context.Context) error {
+	var subjects []health.Subject
+	for _, unannounced := range j.establishing {
+		for _, crd := range <-unannounced {
+			subjects = append(subjects, health.Subject{Ref: object.RefOf(crd), UID: crd.GetUID()})
+		}
+	}
+	j.establishing = nil
+
+	if len(subjects) == 0 || ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return j.wait(ctx, subjects)
+}
