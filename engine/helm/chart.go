@@ -10,6 +10,9 @@ import (
 	"strings"
 	"sync"
 
+	"meshup/engine/object"
+	"meshup/engine/once"
+
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
@@ -30,7 +33,7 @@ type Chart struct {
 	fromStore   bool
 	allDefaults func() map[string]any
 	// parsedCRDs holds the objects of each file under crds/, by its name.
-	parsedCRDs sync.Map
+	parsedCRDs once.Map[string, []object.Object]
 }
 
 // OpenArchive loads a chart from the bytes of its .tgz.

@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/mitchellh/copystructure"
 	"helm.sh/helm/v3/pkg/chart"
@@ -113,20 +112,22 @@ func (c *Chart) prepare(values map[string]any) (*chart.Chart, []object.Object, e
 
 // parseCRDs takes the files side by side, since a chart may have megabytes of them, and each only once.
 func (c *Chart) parseCRDs(files []chart.CRD) ([]object.Object, error) {
-	parsed, errs := make([][]object.Object, len(files)), make([]error, len(files))
-	var all sync.WaitGroup
-	for i, file := range files {
-		parse, _ := c.parsedCRDs.LoadOrStore(file.Filename, sync.OnceValues(func() ([]object.Object, error) { return object.Parse(file.File.Data) }))
-		all.Go(func() { parsed[i], errs[i] = parse.(func() ([]object.Object, error))() })
+	parse := func(file chart.CRD) func() ([]object.Object, error) {
+		return func() ([]object.Object, error) { return object.Parse(file.File.Data) }
 	}
-	all.Wait()
+	for _, file := range files {
+		c.parsedCRDs.Start(file.Filename, parse(file))
+	}
 
-	for i, err := range errs {
+	var crds []object.Object
+	for _, file := range files {
+		objects, err := c.parsedCRDs.Get(file.Filename, parse(file))
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", files[i].Filename, err)
+			return nil, fmt.Errorf("%s: %w", file.Filename, err)
 		}
+		crds = append(crds, objects...)
 	}
-	return slices.Concat(parsed...), nil
+	return crds, nil
 }
 
 // Render runs the chart's templates. Values that its schema refuses give a SchemaError.

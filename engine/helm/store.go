@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 	"helm.sh/helm/v3/pkg/storage/driver"
@@ -18,6 +17,7 @@ import (
 
 	"meshup/engine/kube"
 	"meshup/engine/object"
+	"meshup/engine/once"
 	"meshup/engine/problem"
 )
 
@@ -38,8 +38,7 @@ type Head struct {
 // Store reads and writes revisions in Helm's own Secrets.
 type Store struct {
 	cluster *kube.Cluster
-	// loads maps each Head to its lazy read.
-	loads sync.Map
+	loads   once.Map[Head, *Release]
 }
 
 // NewStore returns the store of a cluster.
@@ -130,10 +129,9 @@ func (s *Store) All(ctx context.Context) ([]*Release, error) {
 
 // Load reads a revision whole, once for all who ask.
 func (s *Store) Load(ctx context.Context, head Head) (*Release, error) {
-	load, _ := s.loads.LoadOrStore(head, sync.OnceValues(func() (*Release, error) { return s.read(ctx, head) }))
-	loaded, err := load.(func() (*Release, error))()
+	loaded, err := s.loads.Get(head, func() (*Release, error) { return s.read(ctx, head) })
 	if err != nil {
-		s.loads.Delete(head)
+		s.loads.Forget(head)
 	}
 	return loaded, err
 }

@@ -220,14 +220,13 @@ func (r *run) otherHolder(ctx context.Context, step *Step, c *Change) (string, e
 }
 
 func (r *run) manifestOf(ctx context.Context, namespace, name string) ([]object.Object, error) {
-	once, _ := r.manifestsOfOthers.LoadOrStore(namespace+"/"+name, sync.OnceValues(func() ([]object.Object, error) {
+	return r.manifestsOfOthers.Get(releaseKey{namespace, name}, func() ([]object.Object, error) {
 		latest, err := r.Store.Latest(ctx, namespace, name)
 		if latest == nil {
 			return nil, err
 		}
 		return latest.Objects()
-	}))
-	return once.(func() ([]object.Object, error))()
+	})
 }
 
 // fateOfLeaver decides about an object that the step no longer renders.

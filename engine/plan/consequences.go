@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"sync"
 
 	"meshup/engine/helm"
 	"meshup/engine/object"
@@ -64,10 +63,9 @@ func (r *run) expectCertificates(ctx context.Context, step *Step) {
 }
 
 func (r *run) certificatesIn(ctx context.Context, namespace string) ([]object.Object, error) {
-	list, _ := r.certificates.LoadOrStore(namespace, sync.OnceValues(func() ([]object.Object, error) {
+	return r.certificates.Get(namespace, func() ([]object.Object, error) {
 		return r.listIfAllowed(ctx, servedKind{"cert-manager.io/v1", "Certificate"}, namespace)
-	}))
-	return list.(func() ([]object.Object, error))()
+	})
 }
 
 func fillsTLS(o object.Object) bool {

@@ -11,6 +11,7 @@ import (
 	"meshup/engine/helm"
 	"meshup/engine/kube"
 	"meshup/engine/object"
+	"meshup/engine/once"
 )
 
 // parallelReads bounds the requests that one plan has in flight.
@@ -25,11 +26,8 @@ type liveObjects struct {
 	ctx     context.Context
 	cluster *kube.Cluster
 	slots   chan struct{}
-	// reads maps each object.Ref to its lazy read.
-	reads sync.Map
+	reads   once.Map[object.Ref, object.Object]
 }
-
-type lazyRead = func() (object.Object, error)
 
 func newLiveObjects(ctx context.Context, cluster *kube.Cluster) *liveObjects {
 	return &liveObjects{ctx: ctx, cluster: cluster, slots: make(chan struct{}, parallelReads)}
@@ -37,12 +35,7 @@ func newLiveObjects(ctx context.Context, cluster *kube.Cluster) *liveObjects {
 
 // get returns nil if there is no such object, or no cluster.
 func (l *liveObjects) get(ref object.Ref) (object.Object, error) {
-	return l.readOf(ref, func() (object.Object, error) { return l.fetch(ref) })()
-}
-
-func (l *liveObjects) readOf(ref object.Ref, read lazyRead) lazyRead {
-	first, _ := l.reads.LoadOrStore(ref, sync.OnceValues(read))
-	return first.(lazyRead)
+	return l.reads.Get(ref, func() (object.Object, error) { return l.fetch(ref) })
 }
 
 func (l *liveObjects) fetch(ref object.Ref) (object.Object, error) {
@@ -61,7 +54,7 @@ func (l *liveObjects) takeSlot() (free func()) {
 // expect starts to read objects that are likely to be asked for.
 func (l *liveObjects) expect(refs ...object.Ref) {
 	for _, ref := range refs {
-		go func() { _, _ = l.get(ref) }() // whoever asks for it gets the error
+		l.reads.Start(ref, func() (object.Object, error) { return l.fetch(ref) })
 	}
 }
 
@@ -94,7 +87,7 @@ func (l *liveObjects) readFromList(kind object.Ref, objects []object.Object) {
 	})
 	for _, o := range objects {
 		ref := object.RefOf(o)
-		l.readOf(ref, func() (object.Object, error) {
+		l.reads.Start(ref, func() (object.Object, error) {
 			if at := slices.IndexFunc(list(), func(live object.Object) bool { return live.GetName() == ref.Name }); at >= 0 {
 				return list()[at], nil
 			}

@@ -13,6 +13,7 @@ import (
 	"meshup/engine/helm"
 	"meshup/engine/kube"
 	"meshup/engine/object"
+	"meshup/engine/once"
 	"meshup/engine/problem"
 	"meshup/engine/record"
 	"meshup/engine/source"
@@ -61,10 +62,9 @@ type run struct {
 	claims        func() map[string]*Step
 	apiExtensions func() ([]object.Object, error)
 	gitOps        *gitops.Finder
-	// manifestsOfOthers holds a lazy reader for each foreign release that an object names.
-	manifestsOfOthers sync.Map
-	// certificates holds a lazy list of each namespace's.
-	certificates sync.Map
+	// manifestsOfOthers are those of the foreign releases that objects name. certificates are by namespace.
+	manifestsOfOthers once.Map[releaseKey, []object.Object]
+	certificates      once.Map[string, []object.Object]
 
 	scanOnce sync.Once
 	scanned  *kube.Scan

@@ -29,7 +29,7 @@ type Reading struct {
 	*Planner
 	live *liveObjects
 	cpu  chan struct{}
-	// ahead maps a releaseKey to a read of that release that has begun, and that no step has taken yet.
+	// ahead holds the reads of releases that have begun, and that no step has taken yet.
 	ahead sync.Map
 }
 
