@@ -105,28 +105,42 @@ func (j *job) runInTurn(ctx context.Context, jobs map[string]*job) {
 	}
 }
 
-// awaitNeeds returns once all needs have succeeded, or with the name of one that has not.
+// awaitNeeds returns once all needs are met, or with the name of one that has failed.
 func (j *job) awaitNeeds(ctx context.Context, jobs map[string]*job) (blocker string) {
+	type news struct {
+		need string
+		met  bool
+	}
 	waiting := slices.Compact(slices.Sorted(slices.Values(j.step.Needs)))
-	ended := make(chan string, len(waiting))
+	heard := make(chan news, len(waiting))
 	for _, name := range waiting {
-		go func() {
-			<-jobs[name].ended
-			ended <- name
-		}()
+		go func() { heard <- news{name, j.awaitNeed(jobs[name])} }()
 	}
 
 	for len(waiting) > 0 {
 		j.progress.say(event.Waiting, "waits for "+strings.Join(waiting, ", "))
 		select {
-		case name := <-ended:
-			if !jobs[name].outcome.State.Succeeded() {
-				return name
+		case latest := <-heard:
+			if !latest.met {
+				return latest.need
 			}
-			waiting = slices.DeleteFunc(waiting, func(other string) bool { return other == name })
+			waiting = slices.DeleteFunc(waiting, func(name string) bool { return name == latest.need })
 		case <-ctx.Done():
 			return ""
 		}
 	}
 	return ""
+}
+
+func (j *job) awaitNeed(need *job) (met bool) {
+	var written <-chan struct{}
+	if slices.Contains(j.step.NeedsOnlyWritten, need.step.Name) {
+		written = need.written.reached
+	}
+	select {
+	case <-written:
+		return true
+	case <-need.ended:
+		return need.outcome.State.Succeeded()
+	}
 }

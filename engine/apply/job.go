@@ -26,10 +26,10 @@ type job struct {
 	needed bool
 	// waitsAhead is the most waits for pods that lie, one after another, between this step's start and the run's end.
 	waitsAhead int
-	// definesAfter is the step whose CRDs go before this one's, or nil. sayDefined closes defined once this one's are written.
+	// definesAfter is the step whose CRDs go before this one's, or nil.
 	definesAfter *job
-	defined      chan struct{}
-	sayDefined   func()
+	// defined is reached once the step's CRDs are written, and written once all its objects are.
+	defined, written milestone
 
 	// establishing has a channel for each wave of CRDs that nothing has waited for yet. It gives those that discovery did not announce.
 	establishing []chan []object.Object
@@ -42,10 +42,20 @@ type job struct {
 	ended    chan struct{}
 }
 
+// milestone is a point in a step that others wait for.
+type milestone struct {
+	reached <-chan struct{}
+	reach   func()
+}
+
+func newMilestone() milestone {
+	reached := make(chan struct{})
+	return milestone{reached, sync.OnceFunc(func() { close(reached) })}
+}
+
 func newJob(r *Runner, step *plan.Step) *job {
-	defined := make(chan struct{})
 	return &job{
-		defined: defined, sayDefined: sync.OnceFunc(func() { close(defined) }),
+		defined: newMilestone(), written: newMilestone(),
 		Runner: r, step: step, versions: map[string]object.Object{},
 		progress: newProgress(step, r.Planner.Masker, r.Emit), ended: make(chan struct{}),
 	}

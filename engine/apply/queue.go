@@ -36,7 +36,7 @@ func (j *job) awaitTurnToDefine(ctx context.Context) {
 	}
 	j.progress.say(event.Waiting, "lets "+ahead.step.Name+" write its CRDs first")
 	select {
-	case <-ahead.defined:
+	case <-ahead.defined.reached:
 	case <-ahead.ended:
 	case <-time.After(longestQueue):
 	case <-ctx.Done():

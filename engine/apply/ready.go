@@ -17,6 +17,7 @@ func (j *job) awaitReady(ctx context.Context, hooks func() error) error {
 	if err := j.awaitEstablished(ctx); err != nil {
 		return err
 	}
+	j.written.reach()
 
 	var first, afterHooks []health.Subject
 	for _, subject := range j.subjects() {

@@ -138,7 +138,7 @@ func (j *job) noteWritten(ctx context.Context, batch []*plan.Change, written []o
 		j.followCRDs(ctx, crds)
 	}
 	if writesCRDs(batch) {
-		j.sayDefined()
+		j.defined.reach()
 	}
 }
 

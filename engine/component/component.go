@@ -30,6 +30,8 @@ type Component struct {
 	Version string
 	// Needs names the components that must be ready first.
 	Needs []string
+	// NeedsOnlyWritten names those of its needs whose objects only have to exist. It starts while their pods do.
+	NeedsOnlyWritten []string
 	// Replaces names components whose work this one has taken over. They are removed once it is in place.
 	Replaces []string
 	// Timeout bounds the whole of the component's work. Zero takes the run's.

@@ -10,12 +10,12 @@ import (
 	"strings"
 	"sync"
 
-	"meshup/engine/object"
-	"meshup/engine/once"
-
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
+
+	"meshup/engine/object"
+	"meshup/engine/once"
 )
 
 // Chart is a loaded chart. It is never changed, so goroutines may share it.

@@ -117,6 +117,7 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 		object.Ref{APIVersion: "serving.knative.dev/v1", Kind: "Service", Namespace: s.ServingNamespace, Name: "meshup-probe"}, nil)}}
 	serving.Notes = []string{fmt.Sprintf("Knative's ingress: kubectl -n %s get service kourier", s.ServingNamespace)}
 	if gateway != nil {
+		serving.NeedsOnlyWritten = gateway.Needs // the operator puts a Service in the gateway's namespace, and asks nothing of its pods
 		serving.Notes = []string{fmt.Sprintf("Knative's ingress: kubectl -n %s get service %s", gateway.Namespace, gateway.Name)}
 	}
 	return []component.Component{operator, serving}
