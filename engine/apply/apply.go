@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"meshup/engine/event"
@@ -39,8 +38,6 @@ type Runner struct {
 	cluster   *kube.Cluster
 	writes    chan struct{}
 	followers sync.WaitGroup
-	// discoveryMoved is when a step last wrote CRDs, or saw one announced.
-	discoveryMoved atomic.Pointer[time.Time]
 }
 
 // Run returns when every step has ended, with their outcomes in the plan's order.

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"meshup/engine/health"
+	"meshup/engine/kube"
 	"meshup/engine/object"
 )
 
@@ -21,23 +22,25 @@ const (
 func (j *job) followCRDs(ctx context.Context, crds []object.Object) {
 	progress, unannounced := j.progress, make(chan []object.Object, 1)
 	j.establishing = append(j.establishing, unannounced)
-	go func() { unannounced <- j.pollDiscovery(ctx, progress, crds) }()
+	go func() {
+		unannounced <- pollDiscovery(ctx, j.cluster, progress, crds)
+		j.defined.reach()
+	}()
 }
 
 // pollDiscovery returns the CRDs that are still not announced when ctx ends, or discovery has stood still for too long.
-// Another step's CRDs count as movement, since the API server establishes them one at a time.
-func (r *Runner) pollDiscovery(ctx context.Context, progress *progress, crds []object.Object) []object.Object {
-	r.discoveryMoved.Store(new(time.Now()))
+func pollDiscovery(ctx context.Context, cluster *kube.Cluster, progress *progress, crds []object.Object) []object.Object {
+	lastProgress := time.Now()
 	_ = wait.PollUntilContextCancel(ctx, announcementPoll, true, func(ctx context.Context) (bool, error) {
-		left := r.cluster.Unannounced(ctx, crds)
+		left := cluster.Unannounced(ctx, crds)
 		for _, crd := range crds {
 			if !slices.Contains(left, crd) {
 				progress.mark(object.RefOf(crd), true, "established", "")
-				r.discoveryMoved.Store(new(time.Now()))
+				lastProgress = time.Now()
 			}
 		}
 		crds = left
-		return len(crds) == 0 || time.Since(*r.discoveryMoved.Load()) > announcementPatience, nil
+		return len(crds) == 0 || time.Since(lastProgress) > announcementPatience, nil
 	})
 	return crds
 }

@@ -28,9 +28,11 @@ type job struct {
 	waitsAhead int
 	// definesAfter is the step whose CRDs go before this one's, or nil.
 	definesAfter *job
-	// defined is reached once the step's CRDs are written, and written once all its objects are.
+	// defined is reached once the step's CRDs are established, and written once all its objects exist.
 	defined, written milestone
 
+	// release is the step's content as a revision, if that was made while it waited.
+	release *helm.Release
 	// establishing has a channel for each wave of CRDs that nothing has waited for yet. It gives those that discovery did not announce.
 	establishing []chan []object.Object
 	// versions holds each object as its write left it.
@@ -184,7 +186,7 @@ func (j *job) rollBack(run context.Context, causes problem.List) {
 
 	err := back.Problems.Err()
 	if err == nil {
-		j.step, j.progress = back, newProgress(back, j.Planner.Masker, j.Emit)
+		j.step, j.release, j.progress = back, nil, newProgress(back, j.Planner.Masker, j.Emit)
 		err = j.attempt(run)
 	}
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"meshup/engine/event"
 	"meshup/engine/health"
+	"meshup/engine/helm"
 	"meshup/engine/object"
 	"meshup/engine/plan"
 )
@@ -15,7 +16,7 @@ import (
 const longestQueue = 10 * time.Second
 
 // queueDefinitions orders the steps that start by writing CRDs: first those with the most waiting ahead of them.
-// The API server establishes CRDs one at a time, in the order that they came.
+// The API server establishes CRDs one at a time, so if all were sent at once, all would be late.
 func queueDefinitions(jobs []*job) {
 	jobs = slices.DeleteFunc(jobs, func(j *job) bool { return len(j.step.Needs) > 0 || !writesCRDs(j.step.All()) })
 	slices.SortStableFunc(jobs, func(a, b *job) int { return b.waitsAhead - a.waitsAhead })
@@ -28,13 +29,17 @@ func writesCRDs(changes []*plan.Change) bool {
 	return slices.ContainsFunc(changes, func(c *plan.Change) bool { return c.Ref.Kind == object.KindCRD && c.Wanted != nil && c.Op.Writes() })
 }
 
-// awaitTurnToDefine returns when the step ahead in the queue has written its CRDs, or has ended.
+// awaitTurnToDefine returns when the step ahead in the queue has its CRDs established, or has ended.
 func (j *job) awaitTurnToDefine(ctx context.Context) {
 	ahead := j.definesAfter
 	if ahead == nil {
 		return
 	}
 	j.progress.say(event.Waiting, "lets "+ahead.step.Name+" write its CRDs first")
+	if j.step.Revise && j.step.Late == nil {
+		j.release = helm.NewRelease(j.step.Content) // writing out CRDs takes a while, and those behind would wait for it
+	}
+
 	select {
 	case <-ahead.defined.reached:
 	case <-ahead.ended:

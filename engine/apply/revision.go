@@ -25,7 +25,10 @@ func (j *job) begin(ctx context.Context) (*helm.Release, error) {
 	if j.step.Deployed == nil {
 		status = helm.PendingInstall
 	}
-	revision := helm.NewRelease(j.step.Content).Next(latest, j.cluster.Now()).With(status, j.verb()+" underway")
+	if j.release == nil {
+		j.release = helm.NewRelease(j.step.Content)
+	}
+	revision := j.release.Next(latest, j.cluster.Now()).With(status, j.verb()+" underway")
 	if err := store.Create(ctx, revision); err != nil {
 		return nil, err
 	}

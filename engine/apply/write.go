@@ -134,11 +134,8 @@ func (j *job) noteWritten(ctx context.Context, batch []*plan.Change, written []o
 		}
 	}
 
-	if len(crds) > 0 {
+	if len(crds) > 0 || writesCRDs(batch) {
 		j.followCRDs(ctx, crds)
-	}
-	if writesCRDs(batch) {
-		j.defined.reach()
 	}
 }
 
