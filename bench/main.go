@@ -21,7 +21,7 @@ const (
 	onlyCRDs        = "install, only the CRDs (s)"
 	again           = "nothing to change, meshup (s)"
 	helmfileAgain   = "nothing to change, helmfile (s)"
-	readingCRDs     = "nothing to change, only reading the CRDs (s)"
+	bareReading     = "nothing to change, only reading (s)"
 	few             = "20 small releases (s)"
 	many            = "200 small releases (s)"
 	promote         = "promote of 300 workloads (s)"
@@ -38,7 +38,7 @@ var ratios = []struct {
 	{"install, against helmfile", install, helmfileInstall, 0.33},
 	{"  its floor, the CRDs alone", onlyCRDs, helmfileInstall, 0.33},
 	{"nothing to change, against helmfile", again, helmfileAgain, 0.03},
-	{"  its floor, reading the CRDs", readingCRDs, helmfileAgain, 0.03},
+	{"  its floor, reading without comparing", bareReading, helmfileAgain, 0.03},
 	{"200 releases against 20", many, few, 10},
 	{"promote, against the bare rollouts", promote, bareRollouts, 1.2},
 }

@@ -19,7 +19,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"meshup/engine/kube"
-	"meshup/engine/object"
 	"meshup/engine/plan"
 	"meshup/engine/sandbox"
 	"meshup/presets/ops"
@@ -132,7 +131,10 @@ func (b *bench) timeMeshup(ctx context.Context, box *sandbox.Sandbox) error {
 	if err := b.timePreview(ctx, box); err != nil {
 		return err
 	}
-	return b.timeTwice(ctx, box, install, again, b.meshup, "apply", "--yes", "-f", "stack.yaml")
+	if err := b.timeTwice(ctx, box, install, again, b.meshup, "apply", "--yes", "-f", "stack.yaml"); err != nil {
+		return err
+	}
+	return b.timeBareReading(ctx, box)
 }
 
 // timePreview listens as the preview screen does. The first component is the first with manifests to show.
@@ -154,50 +156,6 @@ func (b *bench) timePreview(ctx context.Context, box *sandbox.Sandbox) error {
 	}
 	b.add("preview, whole (s)", time.Since(began).Seconds())
 	return change.Err()
-}
-
-// timeCRDs times the least that any installer has to do: create the stack's CRDs, wait until they are established, and later read them.
-func (b *bench) timeCRDs(ctx context.Context, box *sandbox.Sandbox) error {
-	session := ops.New(ops.Options{File: filepath.Join(b.dir, "stack.yaml"), Mirror: b.mirror})
-	cfg, err := session.Load()
-	if err != nil {
-		return err
-	}
-	rendered, err := session.Render(ctx, cfg, "")
-	if err != nil {
-		return err
-	}
-	var crds []object.Object
-	for _, step := range rendered.Steps {
-		crds = append(crds, slices.DeleteFunc(step.Rendered(), func(o object.Object) bool { return o.GetKind() != object.KindCRD })...)
-	}
-	cluster, err := kube.Connect(ctx, kube.Connection{Kubeconfig: box.KubeconfigPath()})
-	if err != nil {
-		return err
-	}
-
-	began := time.Now()
-	err = inParallel(crds, func(crd object.Object) error {
-		_, err := cluster.CreateCRD(ctx, crd)
-		return err
-	})
-	for left := crds; err == nil && len(left) > 0; err = context.Cause(ctx) {
-		time.Sleep(100 * time.Millisecond)
-		left = cluster.Unannounced(ctx, left)
-	}
-	if err != nil {
-		return err
-	}
-	b.add(onlyCRDs, time.Since(began).Seconds())
-
-	time.Sleep(rest)
-	began = time.Now()
-	err = inParallel(crds, func(crd object.Object) error {
-		_, err := cluster.Get(ctx, object.RefOf(crd))
-		return err
-	})
-	b.add(readingCRDs, time.Since(began).Seconds())
-	return err
 }
 
 func inParallel[T any](items []T, do func(T) error) error {

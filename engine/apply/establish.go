@@ -61,10 +61,23 @@ func (j *job) awaitEstablished(ctx context.Context) error {
 			subjects = append(subjects, health.Subject{Ref: object.RefOf(crd), UID: crd.GetUID()})
 		}
 	}
-	j.establishing = nil
+	if j.establishing != nil {
+		j.establishing, j.established = nil, time.Now()
+	}
 
 	if len(subjects) == 0 || ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	return j.wait(ctx, subjects)
+}
+
+// newKindPenalty is how long the API server holds a create, if the kind's CRD has been established for less than that.
+const newKindPenalty = 2 * time.Second
+
+// sitOutPenalty waits for the rest of that time, which is less than all of it. The server counts from a whole second.
+func (j *job) sitOutPenalty(ctx context.Context) {
+	select {
+	case <-time.After(time.Until(j.established.Truncate(time.Second).Add(newKindPenalty))):
+	case <-ctx.Done():
+	}
 }

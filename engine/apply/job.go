@@ -35,6 +35,8 @@ type job struct {
 	release *helm.Release
 	// establishing has a channel for each wave of CRDs that nothing has waited for yet. It gives those that discovery did not announce.
 	establishing []chan []object.Object
+	// established is when the step last finished waiting for CRDs.
+	established time.Time
 	// versions holds each object as its write left it.
 	versions map[string]object.Object
 	progress *progress

@@ -38,6 +38,7 @@ func (j *job) probe(ctx context.Context, probe component.Probe) error {
 		return nil // the kind was turned off, and its webhook with it
 	}
 	j.progress.say(event.Running, "waits for "+probe.Waiting)
+	j.sitOutPenalty(ctx)
 	return j.persist(ctx, ref, func() error {
 		err := kube.RetryWhile(ctx, kube.AdmissionUptake, func(err error) bool { return errors.Is(err, errNotCalled) }, func() error {
 			result, err := client.Create(ctx, probe.Object, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
