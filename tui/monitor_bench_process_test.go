@@ -80,7 +80,7 @@ func (p *probe) await(pattern string) (match []string, err error) {
 }
 
 func runProbe(encoded string) int {
-	heap.PutOffFirstCollection() // as the program does
+	heap.MakeRoom() // as the program does
 	var task probeTask
 	figures := map[string]float64{}
 	err := json.Unmarshal([]byte(encoded), &task)

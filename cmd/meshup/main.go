@@ -41,7 +41,7 @@ func main() {
 	log.SetOutput(io.Discard)
 	klog.SetSlogLogger(slog.Default())
 
-	heap.PutOffFirstCollection()
+	heap.MakeRoom()
 
 	ctx, interrupt := context.WithCancel(context.Background())
 	signals := make(chan os.Signal, 2)

@@ -1,14 +1,20 @@
 // Package heap tunes the garbage collector for a program whose heap starts small and grows fast.
 package heap
 
-import "runtime"
+import (
+	"runtime"
+	"time"
+)
 
-const roomToGrow = 96 << 20
+const (
+	room    = 96 << 20
+	startUp = 2 * time.Second
+)
 
-// PutOffFirstCollection spares a plan, or a first list of pods, the many collections on the way up from an empty heap.
-// The collector lets the heap double from what it last found, so it is shown a block that is never touched, and then dropped.
-func PutOffFirstCollection() {
-	block := make([]byte, roomToGrow)
-	runtime.GC()
-	runtime.KeepAlive(block)
+// MakeRoom spares a plan, or a first list of pods, most collections on the way up from an empty heap.
+// The collector lets the heap double from what it last found, so it is shown a block that is never touched.
+// The block goes after the start, or a monitor would use that much more memory for good.
+func MakeRoom() {
+	block := make([]byte, room)
+	time.AfterFunc(startUp, func() { runtime.KeepAlive(block) })
 }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
+	"io"
 
 	"github.com/klauspost/compress/gzip"
 	"helm.sh/helm/v3/pkg/release"
@@ -32,6 +34,31 @@ func encode(revision *release.Release) (encoded []byte, err error) {
 		}
 	}
 	return encoded, nil
+}
+
+// decode reads what encode or Helm 3 and later wrote. Helm's own driver is slower, and panics on a damaged record.
+func decode(encoded []byte) (*release.Release, error) {
+	packed, err := base64.StdEncoding.AppendDecode(nil, encoded)
+	if err != nil {
+		return nil, err
+	}
+	unpacker, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return nil, err
+	}
+	content, err := io.ReadAll(unpacker)
+	if err != nil {
+		return nil, err
+	}
+
+	revision := &release.Release{}
+	if err := json.Unmarshal(content, revision); err != nil {
+		return nil, err
+	}
+	if revision.Info == nil || revision.Chart == nil || revision.Chart.Metadata == nil {
+		return nil, errors.New("it is incomplete")
+	}
+	return revision, nil
 }
 
 // heading is what Helm's driver needs of a revision to name and label its Secret.

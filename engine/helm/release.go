@@ -117,16 +117,16 @@ func (r *Release) Next(latest *Release, now time.Time) *Release {
 	next.Labels = map[string]string{}
 	if latest != nil {
 		next.Version, next.Info.FirstDeployed = latest.Revision()+1, latest.stored.Info.FirstDeployed
-		maps.Copy(next.Labels, latest.customLabels())
+		maps.Copy(next.Labels, customLabels(latest.stored.Labels))
 	}
-	maps.Copy(next.Labels, r.customLabels())
+	maps.Copy(next.Labels, customLabels(r.stored.Labels))
 	return &Release{stored: &next}
 }
 
 // With returns the revision with another status. An empty description keeps the present one.
 func (r *Release) With(status Status, description string) *Release {
 	changed := *r.stored
-	changed.Info, changed.Labels = new(*r.stored.Info), r.customLabels()
+	changed.Info, changed.Labels = new(*r.stored.Info), customLabels(r.stored.Labels)
 	changed.Info.Status = release.Status(status)
 	if description != "" {
 		changed.Info.Description = description + descriptionSuffix
@@ -134,8 +134,8 @@ func (r *Release) With(status Status, description string) *Release {
 	return &Release{stored: &changed}
 }
 
-func (r *Release) customLabels() map[string]string {
-	labels := maps.Clone(r.stored.Labels)
+func customLabels(all map[string]string) map[string]string {
+	labels := maps.Clone(all)
 	for _, key := range driver.GetSystemLabels() {
 		delete(labels, key)
 	}

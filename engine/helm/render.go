@@ -88,6 +88,9 @@ func templatesOf(parent *chart.Chart) []*chart.File {
 
 // CRDs returns the content of the crds/ folders of the chart and of the subcharts that values enable.
 func (c *Chart) CRDs(values map[string]any) ([]object.Object, error) {
+	if len(c.pristine.CRDObjects()) == 0 {
+		return nil, nil
+	}
 	_, crds, err := c.prepare(values)
 	return crds, err
 }

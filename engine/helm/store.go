@@ -137,18 +137,25 @@ func (s *Store) Load(ctx context.Context, head Head) (*Release, error) {
 }
 
 func (s *Store) read(ctx context.Context, head Head) (*Release, error) {
-	loaded := &Release{storedIn: head.Namespace}
+	ref := object.Secret(head.Namespace, secretName(head.Name, head.Revision))
+	var secret *corev1.Secret
 	err := kube.Retry(ctx, func() (err error) {
-		loaded.stored, err = s.driver(ctx, head.Namespace, nil).Get(secretName(head.Name, head.Revision))
+		secret, err = s.cluster.Typed.CoreV1().Secrets(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
 		return err
 	})
-	if err == nil && (loaded.stored.Info == nil || loaded.stored.Chart == nil || loaded.stored.Chart.Metadata == nil) {
-		err = errors.New("the record is incomplete")
-	}
 	if err != nil {
-		return nil, kube.Explain("read", object.Secret(head.Namespace, secretName(head.Name, head.Revision)).String(), err)
+		return nil, kube.Explain("read", ref.String(), err)
 	}
-	return loaded, nil
+
+	stored, err := decode(secret.Data[releaseKey])
+	if err != nil {
+		return nil, problem.Problem{
+			Object: ref.String(), Cause: "is a damaged record of a Helm release: " + err.Error(),
+			Next: "restore it from a backup; or delete it, and the revision before it counts as the latest",
+		}
+	}
+	stored.Labels = customLabels(secret.Labels)
+	return &Release{stored: stored, storedIn: head.Namespace}, nil
 }
 
 // Create stores a new revision. It fails if another writer took that number.
@@ -217,10 +224,6 @@ type boundSecrets struct {
 	typedcorev1.SecretInterface
 	ctx     context.Context
 	content []byte
-}
-
-func (b boundSecrets) Get(_ context.Context, name string, o metav1.GetOptions) (*corev1.Secret, error) {
-	return b.SecretInterface.Get(b.ctx, name, o)
 }
 
 func (b boundSecrets) Create(_ context.Context, s *corev1.Secret, o metav1.CreateOptions) (*corev1.Secret, error) {

@@ -200,3 +200,18 @@ metadata: {name: drawn, namespace: synced, annotations: {argocd.argoproj.io/trac
 	u.Delete(object.Ref{APIVersion: "helm.toolkit.fluxcd.io/v2", Kind: "HelmRelease", Namespace: "synced", Name: "synced"})
 	u.RequireSettled()
 }
+
+func TestADamagedReleaseRecordIsNamed(t *testing.T) {
+	u := opstest.Shared(t)
+	u.Chart("scuffed", "1.0.0", files{"drawn.yaml": drawnConfigMap})
+	u.Do(u.Config("releases: [{name: scuffed, chart: ./scuffed}]"))
+	ref := object.Secret("scuffed", "sh.helm.release.v1.scuffed.v1")
+	whole := object.Text(u.Get(ref).Object, "data", "release")
+
+	for _, damaged := range []string{"", "bm90IGJhc2U2NA==", whole[:16*(len(whole)/32)]} {
+		u.Patch(ref, fmt.Sprintf(`{"data": {"release": %q}}`, damaged))
+		require.Contains(t, u.Refusal(u.Again()), "scuffed/sh.helm.release.v1.scuffed.v1: is a damaged record of a Helm release")
+	}
+	u.Patch(ref, fmt.Sprintf(`{"data": {"release": %q}}`, whole))
+	u.RequireSettled()
+}
