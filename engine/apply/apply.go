@@ -111,7 +111,11 @@ func (j *job) awaitNeeds(ctx context.Context, jobs map[string]*job) (blocker str
 	waiting := slices.Compact(slices.Sorted(slices.Values(j.step.Needs)))
 	heard := make(chan news, len(waiting))
 	for _, name := range waiting {
-		go func() { heard <- news{name, j.awaitNeed(jobs[name])} }()
+		await := jobs[name].awaitEnd
+		if slices.Contains(j.step.NeedsOnlyWritten, name) {
+			await = jobs[name].awaitWritten
+		}
+		go func() { heard <- news{name, await()} }()
 	}
 
 	for len(waiting) > 0 {
@@ -129,15 +133,16 @@ func (j *job) awaitNeeds(ctx context.Context, jobs map[string]*job) (blocker str
 	return ""
 }
 
-func (j *job) awaitNeed(need *job) (met bool) {
-	var written <-chan struct{}
-	if slices.Contains(j.step.NeedsOnlyWritten, need.step.Name) {
-		written = need.written.reached
-	}
+func (j *job) awaitEnd() (succeeded bool) {
+	<-j.ended
+	return j.outcome.State.Succeeded()
+}
+
+func (j *job) awaitWritten() (succeeded bool) {
 	select {
-	case <-written:
+	case <-j.written.reached:
 		return true
-	case <-need.ended:
-		return need.outcome.State.Succeeded()
+	case <-j.ended:
+		return j.outcome.State.Succeeded()
 	}
 }

@@ -18,18 +18,25 @@ const (
 	announcementPatience = 3 * time.Second
 )
 
+// discovery is what came of waiting for the API server to announce some CRDs' kinds.
+type discovery struct {
+	unannounced  []object.Object
+	lastProgress time.Time
+}
+
 // followCRDs starts to wait for CRDs that were just written. The step goes on meanwhile, with what cannot use their kinds.
 func (j *job) followCRDs(ctx context.Context, crds []object.Object) {
-	progress, unannounced := j.progress, make(chan []object.Object, 1)
-	j.establishing = append(j.establishing, unannounced)
+	progress := j.progress // a rollback replaces it
+	result := make(chan discovery, 1)
+	j.establishing = append(j.establishing, result)
 	go func() {
-		unannounced <- pollDiscovery(ctx, j.cluster, progress, crds)
+		result <- pollDiscovery(ctx, j.cluster, progress, crds)
 		j.defined.reach()
 	}()
 }
 
-// pollDiscovery returns the CRDs that are still not announced when ctx ends, or discovery has stood still for too long.
-func pollDiscovery(ctx context.Context, cluster *kube.Cluster, progress *progress, crds []object.Object) []object.Object {
+// pollDiscovery returns when all the CRDs are announced, ctx ends, or discovery has stood still for too long.
+func pollDiscovery(ctx context.Context, cluster *kube.Cluster, progress *progress, crds []object.Object) discovery {
 	lastProgress := time.Now()
 	_ = wait.PollUntilContextCancel(ctx, announcementPoll, true, func(ctx context.Context) (bool, error) {
 		left := cluster.Unannounced(ctx, crds)
@@ -42,7 +49,7 @@ func pollDiscovery(ctx context.Context, cluster *kube.Cluster, progress *progres
 		crds = left
 		return len(crds) == 0 || time.Since(lastProgress) > announcementPatience, nil
 	})
-	return crds
+	return discovery{unannounced: crds, lastProgress: lastProgress}
 }
 
 // awaitKindsFor holds back a wave that may use the step's new kinds, or start pods that do.
@@ -56,25 +63,29 @@ func (j *job) awaitKindsFor(ctx context.Context, w wave) error {
 // awaitEstablished waits until the kinds of all the CRDs that the step has written can be used.
 func (j *job) awaitEstablished(ctx context.Context) error {
 	var subjects []health.Subject
-	for _, unannounced := range j.establishing {
-		for _, crd := range <-unannounced {
+	for _, result := range j.establishing {
+		found := <-result
+		j.established = found.lastProgress
+		for _, crd := range found.unannounced {
 			subjects = append(subjects, health.Subject{Ref: object.RefOf(crd), UID: crd.GetUID()})
 		}
 	}
-	if j.establishing != nil {
-		j.establishing, j.established = nil, time.Now()
-	}
+	j.establishing = nil
 
-	if len(subjects) == 0 || ctx.Err() != nil {
+	switch {
+	case ctx.Err() != nil:
 		return context.Cause(ctx)
+	case len(subjects) > 0:
+		return j.wait(ctx, subjects) // their own status says what is wrong
 	}
-	return j.wait(ctx, subjects)
+	return nil
 }
 
-// newKindPenalty is how long the API server holds a create, if the kind's CRD has been established for less than that.
+// newKindPenalty is how long the API server holds every create of a kind that was established less than this long ago.
 const newKindPenalty = 2 * time.Second
 
-// sitOutPenalty waits for the rest of that time, which is less than all of it. The server counts from a whole second.
+// sitOutPenalty waits until the step's kinds no longer count as new, which is quicker than being held.
+// The server keeps the time of establishment in whole seconds.
 func (j *job) sitOutPenalty(ctx context.Context) {
 	select {
 	case <-time.After(time.Until(j.established.Truncate(time.Second).Add(newKindPenalty))):

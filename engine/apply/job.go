@@ -21,6 +21,8 @@ import (
 // job is one step being carried out.
 type job struct {
 	*Runner
+	// name is for other jobs to read, since this one may replace its step at any time.
+	name string
 	step *plan.Step
 	// needed is true when a step that writes depends on this one.
 	needed bool
@@ -33,9 +35,9 @@ type job struct {
 
 	// release is the step's content as a revision, if that was made while it waited.
 	release *helm.Release
-	// establishing has a channel for each wave of CRDs that nothing has waited for yet. It gives those that discovery did not announce.
-	establishing []chan []object.Object
-	// established is when the step last finished waiting for CRDs.
+	// establishing has a channel for each wave of new CRDs that nothing has waited for yet.
+	establishing []<-chan discovery
+	// established is when discovery last announced one of the step's new kinds.
 	established time.Time
 	// versions holds each object as its write left it.
 	versions map[string]object.Object
@@ -60,7 +62,7 @@ func newMilestone() milestone {
 func newJob(r *Runner, step *plan.Step) *job {
 	return &job{
 		defined: newMilestone(), written: newMilestone(),
-		Runner: r, step: step, versions: map[string]object.Object{},
+		Runner: r, name: step.Name, step: step, versions: map[string]object.Object{},
 		progress: newProgress(step, r.Planner.Masker, r.Emit), ended: make(chan struct{}),
 	}
 }
@@ -152,6 +154,9 @@ func (j *job) writeRelease(ctx context.Context) error {
 		return err
 	}
 	if err := j.writeAll(ctx, j.step.Changes); err != nil {
+		return err
+	}
+	if err := j.awaitEstablished(ctx); err != nil { // nothing is deleted in favour of a kind that cannot be served
 		return err
 	}
 	if err := j.deleteAll(ctx, j.step.Changes); err != nil {

@@ -35,7 +35,7 @@ func (j *job) awaitTurnToDefine(ctx context.Context) {
 	if ahead == nil {
 		return
 	}
-	j.progress.say(event.Waiting, "lets "+ahead.step.Name+" write its CRDs first")
+	j.progress.say(event.Waiting, "lets "+ahead.name+" write its CRDs first")
 	if j.step.Revise && j.step.Late == nil {
 		j.release = helm.NewRelease(j.step.Content) // writing out CRDs takes a while, and those behind would wait for it
 	}

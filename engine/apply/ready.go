@@ -17,7 +17,9 @@ func (j *job) awaitReady(ctx context.Context, hooks func() error) error {
 	if err := j.awaitEstablished(ctx); err != nil {
 		return err
 	}
-	j.written.reach()
+	if !j.step.RollsBack { // the old revision's objects are not those that other steps wait for
+		j.written.reach()
+	}
 
 	var first, afterHooks []health.Subject
 	for _, subject := range j.subjects() {

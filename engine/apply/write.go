@@ -134,8 +134,11 @@ func (j *job) noteWritten(ctx context.Context, batch []*plan.Change, written []o
 		}
 	}
 
-	if len(crds) > 0 || writesCRDs(batch) {
+	switch {
+	case len(crds) > 0:
 		j.followCRDs(ctx, crds)
+	case writesCRDs(batch): // they were all established before
+		j.defined.reach()
 	}
 }
 
