@@ -117,8 +117,11 @@ func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Co
 		object.Ref{APIVersion: "serving.knative.dev/v1", Kind: "Service", Namespace: s.ServingNamespace, Name: "meshup-probe"}, nil)}}
 	serving.Notes = []string{fmt.Sprintf("Knative's ingress: kubectl -n %s get service kourier", s.ServingNamespace)}
 	if gateway != nil {
-		serving.NeedsOnlyWritten = gateway.Needs // the operator puts a Service in the gateway's namespace, and asks nothing of its pods
 		serving.Notes = []string{fmt.Sprintf("Knative's ingress: kubectl -n %s get service %s", gateway.Namespace, gateway.Name)}
+	}
+	// The operator asks nothing of the gateway's pods. But a Knative that already serves must not be moved to a gateway that has none.
+	if gateway != nil && installed == nil {
+		serving.NeedsOnlyWritten = gateway.Needs
 	}
 	return []component.Component{operator, serving}
 }
