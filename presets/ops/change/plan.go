@@ -32,7 +32,13 @@ func (d *Driver) Plan(ctx context.Context, cluster *kube.Cluster, intent Intent,
 	}
 
 	if observer.RunsAtOnce && intent.Applies() {
-		watching.expectReadiness(ctx, now.Inventory)
+		tell := observer.Listed
+		observer.Listed = func(names []string) {
+			watching.expectReadiness(ctx, now.Inventory, names)
+			if tell != nil {
+				tell(names)
+			}
+		}
 	}
 
 	asked := intent

@@ -175,15 +175,22 @@ func (r *run) checkFresh(ctx context.Context) error {
 			return staleIf(!sameConfig(stored, planned.stored), err)
 		})
 	}
-	checks.Go(func() error { return staleIf(r.first.planner.Stale(ctx, r.first.Plan)) })
+	checks.Go(func() error {
+		moved, err := r.first.planner.Stale(ctx, r.first.Plan)
+		return staleIf(moved, err)
+	})
 
 	guarded := r.job.accept(r.first.guard(ctx))
 	if err := checks.Wait(); err != nil {
 		return err
 	}
-	return staleIf(guarded.Err() != nil, nil)
+	if guarded.Err() != nil {
+		return ErrStale
+	}
+	return nil
 }
 
+// staleIf returns the error of a read, or else ErrStale if what was read has moved.
 func staleIf(moved bool, err error) error {
 	if moved && err == nil {
 		return ErrStale

@@ -32,11 +32,14 @@ func startWatches(ctx context.Context, cluster *kube.Cluster, command spec.Comma
 	return &watches{Hub: watch.NewHub(ctx, cluster), stop: stop}
 }
 
-// expectReadiness opens the watches that will tell whether the installed components are ready.
-func (w *watches) expectReadiness(ctx context.Context, inventory *record.Inventory) {
+// expectReadiness opens the watches that will tell whether the named components are ready, if they are installed.
+// It leaves the others alone: one watch that fails makes a run doubt all that it sees.
+func (w *watches) expectReadiness(ctx context.Context, inventory *record.Inventory, names []string) {
 	var subjects []health.Subject
 	for _, entry := range inventory.Installed() {
-		subjects = append(subjects, entry.Subjects...)
+		if slices.Contains(names, entry.Name) {
+			subjects = append(subjects, entry.Subjects...)
+		}
 	}
 	go health.Prefetch(ctx, w.Hub, slices.DeleteFunc(subjects, func(s health.Subject) bool { return s.OnlyExists }))
 }
