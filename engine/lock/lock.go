@@ -217,18 +217,20 @@ func (l *lock) release(ctx context.Context) {
 
 // rewrite edits the lease, or returns ErrLost. It takes one request, unless the lease has been written since this holder last saw it.
 func (l *lock) rewrite(ctx context.Context, edit func(*coordinationv1.LeaseSpec)) error {
-	for lease := l.lease.DeepCopy(); l.isOurs(lease); {
+	lease := l.lease.DeepCopy()
+	for l.isOurs(lease) {
 		edit(&lease.Spec)
 		written, err := l.leases.Update(ctx, lease, metav1.UpdateOptions{})
 		if err == nil {
 			l.lease = written
 			return nil
 		}
-		if apierrors.IsConflict(err) {
+
+		if apierrors.IsConflict(err) { // it was written or deleted since: see whose it is now
 			lease, err = l.leases.Get(ctx, Ref.Name, metav1.GetOptions{})
 		}
 		if apierrors.IsNotFound(err) {
-			break
+			return ErrLost
 		}
 		if err != nil {
 			return err
