@@ -13,6 +13,9 @@ import (
 // KeptAnnotation tells the Secrets that meshup looks after from those that something else writes.
 const KeptAnnotation = "meshup.io/kept"
 
+// RequestAnnotation is cert-manager's, and names the Certificate that fills a Secret.
+const RequestAnnotation = "cert-manager.io/certificate-name"
+
 // File is a file that the config names. Key is the path of the setting that names it.
 type File struct{ Key, Name string }
 

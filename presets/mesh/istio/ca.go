@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	certutil "k8s.io/client-go/util/cert"
 
 	"meshup/engine/component"
 	"meshup/engine/object"
@@ -43,7 +41,7 @@ const rememberedCA, othersCA = "ca", "others"
 
 // signingCertificate reads the CA in the data of caSecret, or is nil.
 func signingCertificate(data map[string][]byte) *x509.Certificate {
-	if certs := certificatesIn(slices.Concat(data[corev1.TLSCertKey], data[certKey])); len(certs) > 0 {
+	if certs := kit.CertificatesIn(slices.Concat(data[corev1.TLSCertKey], data[certKey])); len(certs) > 0 {
 		return certs[0]
 	}
 	return nil
@@ -120,19 +118,17 @@ func (s *Settings) caData(ctx context.Context, env *spec.Env, stored spec.Secret
 		}
 	}
 
-	roots, rootsErr := certutil.EncodeCertificates(ca.roots...)
-	chain, chainErr := certutil.EncodeCertificates(ca.chain...)
-	cert, certErr := certutil.EncodeCertificates(ca.Cert)
-	key, keyErr := pki.EncodeKey(ca.Key)
-	if env.Fail(errors.Join(rootsErr, chainErr, certErr, keyErr)) {
+	key, err := pki.EncodeKey(ca.Key)
+	if env.Fail(err) {
 		return nil
 	}
 
 	// A running istiod takes up a new intermediate only if the roots are the same to the byte.
-	if sameCertificates(certificatesIn(stored.Data[rootKey]), ca.roots) {
+	roots := kit.Bundle(ca.roots...)
+	if sameCertificates(kit.CertificatesIn(stored.Data[rootKey]), ca.roots) {
 		roots = stored.Data[rootKey]
 	}
-	return map[string][]byte{rootKey: roots, certKey: cert, keyKey: key, chainKey: chain}
+	return map[string][]byte{rootKey: roots, certKey: kit.Bundle(ca.Cert), keyKey: key, chainKey: kit.Bundle(ca.chain...)}
 }
 
 // trustedRoots lists the roots of a running mesh. It is empty where none runs.
@@ -147,7 +143,7 @@ func (s *Settings) trustedRoots(ctx context.Context, env *spec.Env, stored spec.
 		published = object.Text(live.Object, "data", rootKey)
 	}
 	selfSigned := env.Secret(ctx, s.Namespace, selfSignedSecret, "")
-	return certificatesIn([]byte(cmp.Or(string(stored.Data[rootKey]), published, string(selfSigned.Data[certKey]))))
+	return kit.CertificatesIn(cmp.Or(string(stored.Data[rootKey]), published, string(selfSigned.Data[certKey])))
 }
 
 func refuseNewRoot(env *spec.Env, trusted []*x509.Certificate) {

@@ -40,21 +40,16 @@ func (files *CA) read(env *spec.Env, installed *pki.Pair) *signer {
 		return nil
 	}
 
-	read := &signer{Pair: pair, roots: roots}
-	for _, cert := range slices.Concat(certificatesIn(pair.CertPEM), between) {
-		if !slices.ContainsFunc(read.chain, cert.Equal) {
-			read.chain = append(read.chain, cert)
-		}
-	}
-	if !files.check(env, read, time.Now()) {
+	ca := &signer{Pair: pair, roots: roots, chain: kit.Union(kit.CertificatesIn(pair.CertPEM), between)}
+	if !files.check(env, ca, time.Now()) {
 		return nil
 	}
-	return read
+	return ca
 }
 
 func (files *CA) check(env *spec.Env, ca *signer, now time.Time) bool {
 	notCA := func(cert *x509.Certificate) bool { return !cert.IsCA }
-	outlasts := func(root *x509.Certificate) bool { return !ca.Cert.NotAfter.After(root.NotAfter) }
+	coversIt := func(root *x509.Certificate) bool { return !ca.Cert.NotAfter.After(root.NotAfter) }
 	unverified := pki.Verify(ca.Cert, ca.roots, ca.chain, now)
 
 	switch {
@@ -67,7 +62,7 @@ func (files *CA) check(env *spec.Env, ca *signer, now time.Time) bool {
 	case unverified != nil:
 		env.Refuse(certPath, files.CertFile+" is not valid under "+files.RootFile+": "+unverified.Error(),
 			"name the root that signed it, and put any certificates between the two in chainFile")
-	case !slices.ContainsFunc(ca.roots, outlasts):
+	case !slices.ContainsFunc(ca.roots, coversIt):
 		env.Refuse(certPath, files.CertFile+" would outlive its root", "issue it with a shorter lifetime")
 	default:
 		err := ca.trySigning(now)
@@ -87,12 +82,6 @@ func (ca *signer) trySigning(now time.Time) error {
 		return err
 	}
 	return pki.Verify(leaf.Cert, ca.roots, ca.chain, now)
-}
-
-// certificatesIn finds none in what is not PEM.
-func certificatesIn(data []byte) []*x509.Certificate {
-	certs, _ := pki.ParseBundle(data)
-	return certs
 }
 
 func sameCertificates(a, b []*x509.Certificate) bool {

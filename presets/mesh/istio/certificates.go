@@ -18,7 +18,7 @@ func (p *proxies) Certificates() []spec.Certificate {
 	var earliest time.Time
 	for _, injector := range p.injectors {
 		for _, hook := range injector.Webhooks {
-			for _, root := range certificatesIn(hook.ClientConfig.CABundle) {
+			for _, root := range kit.CertificatesIn(hook.ClientConfig.CABundle) {
 				if earliest.IsZero() || root.NotAfter.Before(earliest) {
 					earliest = root.NotAfter
 				}
@@ -70,7 +70,7 @@ func (p *proxies) intermediate() []spec.Certificate {
 	if secret.Annotations[kit.KeptAnnotation] == "" {
 		certificate.Renew = "put a new intermediate of the same root in " + ref.String() + "; istiod reloads it"
 	}
-	if secret.Annotations["cert-manager.io/certificate-name"] != "" {
+	if secret.Annotations[kit.RequestAnnotation] != "" {
 		certificate.RenewedBy = "cert-manager"
 	}
 	return []spec.Certificate{certificate}

@@ -11,9 +11,7 @@ import (
 )
 
 const (
-	// requestAnnotation is cert-manager's, and names the Certificate that fills a Secret.
-	requestAnnotation = "cert-manager.io/certificate-name"
-	certManagerAPI    = "cert-manager.io/v1"
+	certManagerAPI = "cert-manager.io/v1"
 	// certsName is the component with cert-manager's objects for the control plane.
 	certsName = "linkerd-certs"
 )

@@ -15,6 +15,7 @@ import (
 	"meshup/engine/kube"
 	"meshup/engine/object"
 	"meshup/engine/pki"
+	"meshup/presets/kit"
 	"meshup/presets/spec"
 )
 
@@ -103,7 +104,7 @@ func (p *proxies) othersIssuer() []spec.Certificate {
 	if issuer == nil {
 		return nil
 	}
-	return []spec.Certificate{certificateIn(issuerSecret, issuer.Cert.NotAfter, secret.Annotations[requestAnnotation] != "")}
+	return []spec.Certificate{certificateIn(issuerSecret, issuer.Cert.NotAfter, secret.Annotations[kit.RequestAnnotation] != "")}
 }
 
 // ReadCertificates lists the certificates from their Secrets, whoever made them. It returns none where there is no Linkerd.
@@ -137,12 +138,12 @@ func ReadCertificates(ctx context.Context, cluster kube.Reader) ([]spec.Certific
 	}
 	var certificates []spec.Certificate
 	if published := get(ctx, object.ConfigMap(namespace, rootsMap)); published != nil {
-		certificates = anchorCertificates(parseRoots(object.Text(published.Object, "data", rootsKey)))
+		certificates = anchorCertificates(kit.CertificatesIn(object.Text(published.Object, "data", rootsKey)))
 	}
 
 	for _, ref := range refs {
 		secret := readStored(ctx, get, ref)
-		if chain := parseRoots(string(secret.data("tls.crt")) + string(secret.data(chartCert))); len(chain) > 0 {
+		if chain := kit.CertificatesIn(string(secret.data("tls.crt")) + string(secret.data(chartCert))); len(chain) > 0 {
 			certificates = append(certificates, certificateIn(ref.Name, chain[0].NotAfter, secret.request != ""))
 		}
 	}

@@ -87,7 +87,7 @@ func (t *trust) checkIssuer(issuer *pki.Pair, root *x509.Certificate) bool {
 			"would outlive its trust anchor, which expires on "+root.NotAfter.Format(time.DateOnly),
 			"issue it with a shorter lifetime")
 	default:
-		err := pki.Verify(cert, []*x509.Certificate{root}, parseRoots(string(issuer.CertPEM)), t.now)
+		err := pki.Verify(cert, []*x509.Certificate{root}, kit.CertificatesIn(issuer.CertPEM), t.now)
 		if err == nil {
 			return true
 		}

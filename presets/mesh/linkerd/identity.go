@@ -8,6 +8,7 @@ import (
 
 	"meshup/engine/object"
 	"meshup/engine/pki"
+	"meshup/presets/kit"
 	"meshup/presets/spec"
 )
 
@@ -78,7 +79,7 @@ func (rc *releaseCerts) readTrust(ctx context.Context) *trust {
 			t.published = object.Text(live.Object, "data", rootsKey)
 		}
 	}
-	t.roots, t.issuer = parseRoots(t.published), t.issuerStore.tls()
+	t.roots, t.issuer = kit.CertificatesIn(t.published), t.issuerStore.tls()
 	t.inChart = rc.installed != nil && rc.installedValue(schemeValue) != tlsType
 	if t.inChart {
 		t.issuer = t.issuerStore.pair(chartCert, chartKey)
@@ -175,7 +176,7 @@ func (t *trust) keepIssuerAsItIs() {
 		cert, _ := t.installedValue(issuerCertValue).(string)
 		key, _ := t.installedValue(issuerKeyValue).(string)
 		t.own.Set(issuerCertValue, cert).Set(issuerKeyValue, key)
-		if t.issuer != nil && !slices.ContainsFunc(parseRoots(cert), t.issuer.Cert.Equal) {
+		if t.issuer != nil && !slices.ContainsFunc(kit.CertificatesIn(cert), t.issuer.Cert.Equal) {
 			t.write(t.issuerStore, nil)
 			t.omitted = append(t.omitted, t.issuerStore.ref)
 		}
@@ -186,7 +187,7 @@ func (t *trust) keepIssuerAsItIs() {
 // useIssuer puts an issuer in its Secret, outside Helm. The identity service reloads it live.
 func (t *trust) useIssuer(issuer *pki.Pair, root *x509.Certificate) {
 	data := tlsData(issuer)
-	data["ca.crt"] = []byte(encode([]*x509.Certificate{root}))
+	data["ca.crt"] = kit.Bundle(root)
 	if len(t.issuerStore.data(chartKey)) > 0 { // a pod from before the change of scheme reads these
 		data[chartCert], data[chartKey] = issuer.CertPEM, issuer.KeyPEM
 	}
@@ -197,7 +198,7 @@ func (t *trust) useIssuer(issuer *pki.Pair, root *x509.Certificate) {
 
 // publish sets the roots. wanted are those to end with, and lead is the one of them that is to sign.
 func (t *trust) publish(wanted []*x509.Certificate, lead *x509.Certificate) {
-	others := slices.DeleteFunc(union(t.roots, wanted), lead.Equal)
+	others := slices.DeleteFunc(kit.Union(t.roots, wanted), lead.Equal)
 	switch t.rotation {
 	case phaseTrust, phaseSwitch:
 		wanted = append(others, lead)
@@ -212,7 +213,7 @@ func (t *trust) publish(wanted []*x509.Certificate, lead *x509.Certificate) {
 	if sameRoots(wanted, t.roots) {
 		t.own.Set(anchorsValue, t.published)
 	} else {
-		t.own.Set(anchorsValue, encode(wanted))
+		t.own.Set(anchorsValue, string(kit.Bundle(wanted...)))
 	}
 	if (t.rotation == phaseRenew || t.rotation == phaseDrop) && !signs(lead, t.issuer) {
 		t.env.Refuse("identity", "the issuer in use is not yet signed by the new trust anchor", "run `meshup certs rotate anchor` again")

@@ -78,7 +78,7 @@ func written(k *releaseCerts, name string) *pki.Pair {
 }
 
 func published(k *releaseCerts) []*x509.Certificate {
-	return parseRoots(object.Text(k.own, anchorsValue))
+	return kit.CertificatesIn(object.Text(k.own, anchorsValue))
 }
 
 func TestLinkedClustersKeepTheirAnchor(t *testing.T) {
@@ -106,7 +106,7 @@ func TestAReinstallKeepsTheAnchorThatTheMeshLastHad(t *testing.T) {
 
 func TestOnlyACertificateThatExistsRenewsASecret(t *testing.T) {
 	secret := secretWith(issuerSecret, nil)
-	object.Annotate(secret, requestAnnotation, "issuer")
+	object.Annotate(secret, kit.RequestAnnotation, "issuer")
 	for want, objects := range map[string][]object.Object{"": {secret}, "issuer": {secret, object.New(requestRef(spec.Linkerd, "issuer"), nil)}} {
 		env := &spec.Env{World: spec.World{Cluster: fakecluster.With(objects...)}}
 		assert.Equal(t, want, readStored(t.Context(), env.Get, object.RefOf(secret)).request)

@@ -17,6 +17,7 @@ import (
 	"meshup/engine/proxy"
 	"meshup/engine/restart"
 	"meshup/engine/watch"
+	"meshup/presets/kit"
 	"meshup/presets/spec"
 )
 
@@ -69,13 +70,13 @@ func observe(live *spec.Live) *proxies {
 	}
 	ref := object.ConfigMap(p.namespace, rootsMap)
 	if published := spec.WatchedOne[*corev1.ConfigMap](live, ref); published != nil {
-		p.roots = parseRoots(published.Data[rootsKey])
+		p.roots = kit.CertificatesIn(published.Data[rootsKey])
 		p.rootsWritten = writtenByOthers(published)
 	}
 
 	for _, o := range live.Planned {
 		if object.RefOf(o) == ref {
-			p.roots = parseRoots(object.Text(o.Object, "data", rootsKey))
+			p.roots = kit.CertificatesIn(object.Text(o.Object, "data", rootsKey))
 		} else if o.GetKind() == "Deployment" && object.Label(o, componentLabel) == "proxy-injector" {
 			p.version = object.Text(object.PodTemplate(o), "metadata", "annotations", versionAnnotation)
 		}
@@ -174,7 +175,7 @@ func (p *proxies) isPlane(pod *corev1.Pod) bool {
 func (p *proxies) areCurrent(bundle string) bool {
 	current, known := p.current.Load(bundle)
 	if !known {
-		current = len(p.roots) == 0 || sameRoots(parseRoots(bundle), p.roots)
+		current = len(p.roots) == 0 || sameRoots(kit.CertificatesIn(bundle), p.roots)
 		p.current.Store(bundle, current)
 	}
 	return current == true

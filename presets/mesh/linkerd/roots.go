@@ -5,31 +5,9 @@ import (
 	"slices"
 	"time"
 
-	certutil "k8s.io/client-go/util/cert"
-
 	"meshup/engine/pki"
+	"meshup/presets/kit"
 )
-
-// parseRoots reads a bundle. One that is empty or broken trusts nothing.
-func parseRoots(bundle string) []*x509.Certificate {
-	roots, _ := pki.ParseBundle([]byte(bundle))
-	return roots
-}
-
-func encode(roots []*x509.Certificate) string {
-	bundle, _ := certutil.EncodeCertificates(roots...) // it writes to a buffer
-	return string(bundle)
-}
-
-// union keeps each certificate at its first place.
-func union(bundles ...[]*x509.Certificate) (all []*x509.Certificate) {
-	for _, root := range slices.Concat(bundles...) {
-		if !slices.ContainsFunc(all, root.Equal) {
-			all = append(all, root)
-		}
-	}
-	return all
-}
 
 // sameRoots minds the order: a rotation changes it to tell which pods started after the issuer was switched.
 func sameRoots(a, b []*x509.Certificate) bool {
@@ -41,7 +19,7 @@ func rootOf(pair *pki.Pair, roots []*x509.Certificate) *x509.Certificate {
 	if pair == nil {
 		return nil
 	}
-	for _, cert := range parseRoots(string(pair.CertPEM)) {
+	for _, cert := range kit.CertificatesIn(pair.CertPEM) {
 		for _, root := range roots {
 			if cert.Equal(root) || cert.CheckSignatureFrom(root) == nil {
 				return root

@@ -27,7 +27,7 @@ type stored struct {
 // readStored looks the Certificate up, since its annotation on the Secret outlives it.
 func readStored(ctx context.Context, get func(context.Context, object.Ref) object.Object, ref object.Ref) stored {
 	s := stored{ref: ref, live: get(ctx, ref)}
-	if name := s.annotation(requestAnnotation); name != "" && get(ctx, requestRef(ref.Namespace, name)) != nil {
+	if name := s.annotation(kit.RequestAnnotation); name != "" && get(ctx, requestRef(ref.Namespace, name)) != nil {
 		s.request = name
 	}
 	return s

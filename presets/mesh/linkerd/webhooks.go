@@ -9,6 +9,7 @@ import (
 	"meshup/engine/object"
 	"meshup/engine/patch"
 	"meshup/engine/pki"
+	"meshup/presets/kit"
 	"meshup/presets/spec"
 )
 
@@ -119,12 +120,12 @@ func (rc *releaseCerts) caBundle(w webhook, ca, current *pki.Pair, inherited boo
 	trusted := []*x509.Certificate{ca.Cert}
 	if rc.phase(spec.RotateWebhooks) != phaseDrop {
 		before, _ := rc.installedValue(w.valuesKey + ".caBundle").(string)
-		trusted = union(trusted, parseRoots(before))
+		trusted = kit.Union(trusted, kit.CertificatesIn(before))
 	}
 	if inherited && rootOf(current, trusted) == nil {
 		trusted = append(trusted, current.Cert)
 	}
-	return encode(trusted)
+	return string(kit.Bundle(trusted...))
 }
 
 // pinChecksum spares a restart to a pod that goes on serving the certificate which its chart made.
