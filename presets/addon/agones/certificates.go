@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"meshup/engine/object"
 	"meshup/engine/pki"
+	"meshup/presets/kit"
 	"meshup/presets/spec"
 )
 
@@ -44,8 +44,8 @@ func (c certificates) webhook(ctx context.Context) object.Object {
 	}
 	kept := c.env.Secret(ctx, c.namespace, c.chosen.Fullname("", name, 63)+"-cert", "Opaque")
 	request := pki.Request{CommonName: "agones-controller-service", Hosts: pki.ServiceHosts("agones-controller-service", c.namespace), Lifetime: leafLifetime}
-	pair, err := pki.Keep(pki.Own(kept.Data["server.crt"], kept.Data["server.key"]), request, nil, time.Now())
-	if c.env.Fail(err) {
+	pair := kit.KeepPair(c.env, kept, "server", request, nil)
+	if pair == nil {
 		return nil
 	}
 	c.own.Set(controller+"tlsCert", string(pair.CertPEM))
@@ -74,8 +74,8 @@ func (c certificates) allocator(ctx context.Context, s *Settings) []object.Objec
 	var secrets []object.Object
 	keep := func(namespace, secret string, request pki.Request, issuer *pki.Pair) *pki.Pair {
 		kept := c.env.Secret(ctx, namespace, secret, tlsType)
-		pair, err := pki.Keep(pki.Own(kept.Data["tls.crt"], kept.Data["tls.key"]), request, issuer, time.Now())
-		if !c.env.Fail(err) {
+		pair := kit.KeepPair(c.env, kept, "tls", request, issuer)
+		if pair != nil {
 			secrets = append(secrets, kept.With(map[string][]byte{"tls.crt": pair.CertPEM, "tls.key": pair.KeyPEM}))
 		}
 		return pair

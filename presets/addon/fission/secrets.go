@@ -1,42 +1,30 @@
 package fission
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
-	"time"
 
 	"meshup/engine/object"
 	"meshup/engine/pki"
-	"meshup/engine/text"
+	"meshup/presets/kit"
 	"meshup/presets/spec"
 )
 
 // passwords returns the Secrets for which the chart would draw new passwords on every render.
 func passwords(ctx context.Context, env *spec.Env, namespace string, chosen spec.Chosen) (secrets []object.Object) {
-	// setting is the user's value, else fallback. A secret value that is not at hand stays as installed.
-	setting := func(key string, installed []byte, fallback string) []byte {
-		value := chosen.Text(key)
-		if value == text.Masked {
-			value = string(installed)
-		}
-		return []byte(cmp.Or(value, fallback))
-	}
-	drawn := func(installed []byte) string { return cmp.Or(string(installed), rand.Text()) }
 	if chosen.Get("authentication.enabled") == true {
 		kept := env.Secret(ctx, namespace, "router", "Opaque")
 		secrets = append(secrets, kept.With(map[string][]byte{
-			"username":      setting("authentication.authUsername", kept.Data["username"], "admin"),
-			"password":      []byte(drawn(kept.Data["password"])),
-			"jwtSigningKey": setting("authentication.jwtSigningKey", kept.Data["jwtSigningKey"], drawn(kept.Data["jwtSigningKey"])),
+			"username":      kit.Credential(kept, "username", chosen.Text("authentication.authUsername"), "admin"),
+			"password":      kit.KeepPassword(kept, "password"),
+			"jwtSigningKey": kit.Credential(kept, "jwtSigningKey", chosen.Text("authentication.jwtSigningKey"), string(kit.KeepPassword(kept, "jwtSigningKey"))),
 		}))
 	}
 
 	if chosen.Get("influxdb.enabled") == true {
 		kept := env.Secret(ctx, namespace, "influxdb", "Opaque")
 		secrets = append(secrets, kept.With(map[string][]byte{
-			"username": setting("logger.influxdbAdmin", kept.Data["username"], "admin"),
-			"password": []byte(drawn(kept.Data["password"])),
+			"username": kit.Credential(kept, "username", chosen.Text("logger.influxdbAdmin"), "admin"),
+			"password": kit.KeepPassword(kept, "password"),
 		}))
 	}
 	return secrets
@@ -77,8 +65,8 @@ func (s *Settings) usesCertManager(ctx context.Context, env *spec.Env, placed sp
 func ownCertificate(ctx context.Context, env *spec.Env, namespace string, own spec.Values) []object.Object {
 	kept := env.Secret(ctx, namespace, "fission-webhook-certs", "kubernetes.io/tls")
 	request := pki.Request{CommonName: "fission-webhook", Hosts: pki.ServiceHosts("webhook-service", namespace), Lifetime: 5 * pki.Year}
-	pair, err := pki.Keep(pki.Own(kept.Data["tls.crt"], kept.Data["tls.key"]), request, nil, time.Now())
-	if env.Fail(err) {
+	pair := kit.KeepPair(env, kept, "tls", request, nil)
+	if pair == nil {
 		return nil
 	}
 	own.Set("webhook.caBundlePEM", string(pair.CertPEM)).Set("webhook.crtPEM", string(pair.CertPEM)).

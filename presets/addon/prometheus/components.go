@@ -3,7 +3,6 @@ package prometheus
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"strings"
 
@@ -11,7 +10,6 @@ import (
 	"meshup/engine/diff"
 	"meshup/engine/helm"
 	"meshup/engine/object"
-	"meshup/engine/text"
 	"meshup/presets/kit"
 	"meshup/presets/spec"
 	"meshup/presets/valid"
@@ -136,13 +134,9 @@ func passwordKey(chosen spec.Chosen) string {
 
 func adminSecret(kept spec.Secret, chosen spec.Chosen) object.Object {
 	userKey := cmp.Or(chosen.Text("grafana.admin.userKey"), "admin-user")
-	user := adminUser(chosen)
-	if user == text.Masked { // a secret value that is not at hand stays as installed
-		user = string(kept.Data[userKey])
-	}
 	return kept.With(map[string][]byte{
-		userKey:             []byte(user),
-		passwordKey(chosen): []byte(cmp.Or(string(kept.Data[passwordKey(chosen)]), rand.Text())),
+		userKey:             kit.Credential(kept, userKey, adminUser(chosen), "admin"),
+		passwordKey(chosen): kit.KeepPassword(kept, passwordKey(chosen)),
 	})
 }
 
