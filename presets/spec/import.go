@@ -43,6 +43,17 @@ func (i *Import) Releases(listing string) []*Foreign {
 	return slices.DeleteFunc(slices.Clone(i.All), func(f *Foreign) bool { return f.Block != nil || !f.Listed(catalogue.All()[listing]) })
 }
 
+// ReleaseOf returns the one of Releases that holds a live object, or nil.
+func (i *Import) ReleaseOf(listing string, live object.Object) *Foreign {
+	name, namespace := helm.Owner(live)
+	for _, f := range i.Releases(listing) {
+		if f.Name() == name && f.Namespace() == namespace {
+			return f
+		}
+	}
+	return nil
+}
+
 // Listed reports whether the release's chart goes by the name of a catalogue entry's.
 func (f *Foreign) Listed(listing catalogue.Listing) bool {
 	return f.IsOf(listing.Chart) && (listing.Keyword == "" || slices.Contains(f.Keywords(), listing.Keyword))

@@ -76,3 +76,11 @@ func (s Scope) Includes(name string, ofMesh, tiedAddOn bool) bool {
 	included := s.Everything || s.Mesh && ofMesh || s.AddOns && tiedAddOn || slices.Contains(s.Named, name)
 	return included && !slices.Contains(s.Except, name)
 }
+
+// NeedsMesh refuses an Edit of a config whose block for a mesh is gone, or turned off.
+func NeedsMesh(doc *yamldoc.Doc, key, title string) error {
+	if IsOn(doc, key) {
+		return nil
+	}
+	return problem.Problem{At: doc.At(nil), Cause: "no longer has " + title, Next: "put its block back, or get the cluster's config with `meshup import`"}
+}

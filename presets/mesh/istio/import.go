@@ -11,7 +11,6 @@ import (
 
 	"meshup/engine/diff"
 	"meshup/engine/gitops"
-	"meshup/engine/helm"
 	"meshup/engine/object"
 	"meshup/engine/problem"
 	"meshup/engine/values"
@@ -105,21 +104,19 @@ func (m *importer) warnOfNewDefault(ctx context.Context) {
 
 // findRevisions refuses a control plane that has no release to take over.
 func (m *importer) findRevisions(ctx context.Context) {
-	releases := m.Releases("istiod")
 	for _, istiod := range m.Find(ctx, "apps/v1", "Deployment", "", mesh{}.Selector()) {
-		name, namespace := helm.Owner(istiod)
-		i := slices.IndexFunc(releases, func(f *spec.Foreign) bool { return f.Name() == name && f.Namespace() == namespace })
-		if i < 0 {
+		release := m.ReleaseOf("istiod", istiod)
+		if release == nil {
 			refuseUnadoptable(ctx, m.Env, istiod)
 			continue
 		}
-		if namespace != releases[0].Namespace() {
+		if first := m.Releases("istiod")[0]; release.Namespace() != first.Namespace() {
 			m.Fail(problem.Problem{
-				Object: releases[i].String(), Cause: "is a second mesh, beside the one in " + releases[0].Namespace() + ", and meshup manages one a cluster",
+				Object: release.String(), Cause: "is a second mesh, beside the one in " + first.Namespace() + ", and meshup manages one a cluster",
 				Next: "uninstall one of them, or go on managing both with Helm",
 			})
 		}
-		m.istiods[cmp.Or(object.Label(istiod, revLabel), defaultName)] = releases[i]
+		m.istiods[cmp.Or(object.Label(istiod, revLabel), defaultName)] = release
 	}
 }
 

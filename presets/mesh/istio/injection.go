@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"meshup/presets/kit"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
@@ -110,15 +112,7 @@ func (i injection) imageFor(pod *corev1.PodTemplateSpec) string {
 	return cmp.Or(annotated, i.image)
 }
 
-// proxyIn finds the proxy's container, which is an init container when the sidecar is native.
-func proxyIn(pod *corev1.PodSpec) *corev1.Container {
-	for _, containers := range [][]corev1.Container{pod.Containers, pod.InitContainers} {
-		if at := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == proxyContainer }); at >= 0 {
-			return &containers[at]
-		}
-	}
-	return nil
-}
+func proxyIn(pod *corev1.PodSpec) *corev1.Container { return kit.Container(pod, proxyContainer) }
 
 // injectedBy names the revision that injected a pod, or is "". The label of the same name is only the request.
 func injectedBy(annotations map[string]string) string {

@@ -148,8 +148,8 @@ func (l layout) without(name string) layout {
 
 // Apply implements spec.Edit. It refuses a config with a revision that the layout knows nothing of.
 func (l layout) Apply(doc *yamldoc.Doc) (*yamldoc.Doc, error) {
-	if !spec.IsOn(doc, spec.Istio) {
-		return nil, problem.Problem{At: doc.At(nil), Cause: "no longer has Istio", Next: "put its block back, or get the cluster's config with `meshup import`"}
+	if err := spec.NeedsMesh(doc, spec.Istio, "Istio"); err != nil {
+		return nil, err
 	}
 	e := &editor{doc: doc}
 	for _, r := range slices.Backward(Read(doc).Active()) {

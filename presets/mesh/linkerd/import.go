@@ -2,9 +2,7 @@ package linkerd
 
 import (
 	"context"
-	"slices"
 
-	"meshup/engine/helm"
 	"meshup/presets/catalogue"
 	"meshup/presets/spec"
 )
@@ -20,15 +18,12 @@ func importReleases(ctx context.Context, i *spec.Import) {
 		return
 	}
 
-	name, namespace := helm.Owner(running[0])
-	releases := i.Releases(controlPlaneName)
-	at := slices.IndexFunc(releases, func(f *spec.Foreign) bool { return f.Name() == name && f.Namespace() == namespace })
-	if at < 0 {
+	plane := i.ReleaseOf(controlPlaneName, running[0])
+	if plane == nil {
 		refuseUnadoptable(ctx, i.Env, running[0])
 		return
 	}
 
-	plane := releases[at]
 	i.Take("", plane, spec.Release{Namespace: catalogue.All()[controlPlaneName].Namespace, ReleaseName: controlPlaneName})
 	for _, key := range identityValues {
 		plane.Lift(key)

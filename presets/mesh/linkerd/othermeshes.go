@@ -58,7 +58,7 @@ func withoutHelm(identity object.Object) spec.HandOver {
 		crds += " --set enableHttpRoutes=false,enableTlsRoutes=false,enableTcpRoutes=false"
 	}
 
-	if strings.HasPrefix(object.Annotation(identity, "linkerd.io/created-by"), "linkerd/cli") {
+	if strings.HasPrefix(object.Annotation(identity, createdBy), "linkerd/cli") {
 		// A pipe keeps the issuer's key off the disk.
 		plane = fmt.Sprintf("kubectl -n %s get secret linkerd-config-overrides -o jsonpath='{.data.linkerd-config-overrides}' | base64 -d | %s -f -",
 			namespace, install(controlPlaneName))

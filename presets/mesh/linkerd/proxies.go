@@ -160,13 +160,7 @@ func (p *proxies) Running(pod *corev1.Pod) proxy.Proxy {
 	return running
 }
 
-func proxyIn(pod *corev1.PodSpec) *corev1.Container {
-	containers := slices.Concat(pod.InitContainers, pod.Containers)
-	if at := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == proxyContainer }); at >= 0 {
-		return &containers[at]
-	}
-	return nil
-}
+func proxyIn(pod *corev1.PodSpec) *corev1.Container { return kit.Container(pod, proxyContainer) }
 
 func (p *proxies) isPlane(pod *corev1.Pod) bool {
 	return pod.Namespace == p.namespace && pod.Labels[componentLabel] != ""

@@ -17,12 +17,8 @@ type atVersion string
 
 // Apply implements spec.Edit.
 func (version atVersion) Apply(doc *yamldoc.Doc) (*yamldoc.Doc, error) {
-	if !spec.IsOn(doc, spec.Linkerd) {
-		return nil, problem.Problem{
-			At:    doc.At(nil),
-			Cause: "no longer has Linkerd",
-			Next:  "put its block back, or get the cluster's config with `meshup import`",
-		}
+	if err := spec.NeedsMesh(doc, spec.Linkerd, "Linkerd"); err != nil {
+		return nil, err
 	}
 	return doc.Set(yamldoc.P(spec.Linkerd+".version"), string(version))
 }
