@@ -260,7 +260,7 @@ func TestNoStepBringsBackWhatWasUninstalled(t *testing.T) {
 		writes := func(name string) bool {
 			return slices.ContainsFunc(procedure.Phases, func(phase spec.Phase) bool { return phase.Writes.Includes(name, true, false) })
 		}
-		assert.True(t, writes(GatewayName), command)
+		assert.True(t, writes(mainGatewayName), command)
 		assert.False(t, writes("istio-egressgateway"), command)
 		assert.False(t, writes(mtlsName), command)
 	}

@@ -95,7 +95,7 @@ func (s *Settings) checkRevisions(env *spec.Env) {
 			continue
 		}
 		if strings.Contains(r.Name, ".") {
-			env.Refuse(r.path()+".name", "a revision's name cannot have dots", "write "+NameFor(r.Name))
+			env.Refuse(r.path()+".name", "a revision's name cannot have dots", "write "+nameFor(r.Name))
 		} else {
 			env.CheckLabel(r.path()+".name", r.Name)
 		}
@@ -171,7 +171,7 @@ func (s *Settings) checkOtherMeshes(ctx context.Context, env *spec.Env) {
 	linkerds := env.FindLater(ctx, "apps/v1", "Deployment", "", "linkerd.io/control-plane-component=proxy-injector")
 	for _, istiod := range env.Find(ctx, "apps/v1", "Deployment", "", mesh{}.Selector()) {
 		release, namespace := helm.Owner(istiod)
-		revision := cmp.Or(object.Label(istiod, revLabel), defaultName)
+		revision := labelledRevision(istiod)
 		_, listed := env.Inventory.Entry(istiodName(revision))
 		declared := istiod.GetNamespace() == s.Namespace && slices.ContainsFunc(s.Active(), func(r Revision) bool { return r.Name == revision })
 		switch {

@@ -29,7 +29,7 @@ func (s *Settings) checkJumps(ctx context.Context, env *spec.Env) {
 
 // refuseStableJump lets the stable tag move only to a revision that runs already, and only while the old one stays as the way back.
 func (s *Settings) refuseStableJump(ctx context.Context, env *spec.Env) {
-	stable, _ := s.WithRole(Stable)
+	stable := s.stable()
 	tag, _ := env.Inventory.Entry(tagName(s.Tags.Stable))
 	serving := s.servingRevision(ctx, env)
 	if serving == "" || serving == stable.Name || versions.Older(stable.Version, tag.Version) {
@@ -69,7 +69,7 @@ func hasProxies(ctx context.Context, env *spec.Env, revision string) bool {
 
 // refuseUnshift keeps a file from before a shift from undoing it. A file in which the canary has become stable undoes nothing.
 func (s *Settings) refuseUnshift(ctx context.Context, env *spec.Env) {
-	stable, _ := s.WithRole(Stable)
+	stable := s.stable()
 	canaryTag, started := env.Inventory.Entry(tagName(s.Tags.Canary))
 	if !started || canaryTag.Version == stable.Version {
 		return

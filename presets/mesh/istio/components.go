@@ -22,8 +22,8 @@ const (
 	crdsName    = "istio-crds"
 	cniName     = "istio-cni"
 	ztunnelName = "ztunnel"
-	// GatewayName is the ingress gateway's component.
-	GatewayName = "istio-ingressgateway"
+	// mainGatewayName is the ingress gateway's component.
+	mainGatewayName = "istio-ingressgateway"
 )
 
 // istiod fills in every caBundle, and turns its validators from Ignore to Fail once it is up.
@@ -48,10 +48,10 @@ func (s *Settings) Offer(ctx context.Context, env *spec.Env) {
 	s.checkSkew(env)
 	s.checkJumps(ctx, env)
 	s.checkOtherMeshes(ctx, env)
-	stable, _ := s.WithRole(Stable)
+	stable := s.stable()
 	env.Offers.Mesh = &spec.MeshOffer{
 		Name: spec.Istio, Namespace: s.Namespace, Version: stable.Version, Needs: []string{baseName, tagName(s.Tags.Stable)},
-		Inject: s.Inject, OptOut: map[string]string{injectLabel: "false"},
+		Inject: s.Inject, OptOut: map[string]string{injectLabel: "false"}, Strict: s.MTLS == strict,
 		Join: s.join, Monitors: monitors(s.Namespace, s.Mode == ambient), Panels: panels,
 		Revision: stable.Name, RootNamespace: cmp.Or(s.RootNamespace, s.Namespace),
 		Istiod: istiodName(stable.Name), Config: suffixed("istio", stable.Name), Injector: suffixed(ownInjector, stable.Name),
@@ -60,12 +60,11 @@ func (s *Settings) Offer(ctx context.Context, env *spec.Env) {
 		placed := s.placeGateway(ctx, env, s.gateways()[0])
 		env.Offers.Mesh.Gateway = gatewayOffer(placed, env.Chosen(placed))
 	}
-	env.Offers.Mesh.Strict = s.MTLS == strict
 }
 
 // Components implements spec.Preset.
 func (s *Settings) Components(ctx context.Context, env *spec.Env) []component.Component {
-	stable, _ := s.WithRole(Stable)
+	stable := s.stable()
 	base := s.base(ctx, env, stable)
 	components, crds := []component.Component{base}, baseName
 	// base aims the default validator at the stable istiod, and the validator fails closed. When that
@@ -136,7 +135,7 @@ func (s *Settings) release(name, listing, version string, blocks ...spec.Block) 
 func (s *Settings) base(ctx context.Context, env *spec.Env, stable Revision) component.Component {
 	placed := env.Place(ctx, s.release(baseName, "istio-base", stable.Version, spec.Block{Path: "base", Chart: s.Base}))
 	// CRDs go first and never go back, so base follows the newest revision that it has ever served.
-	served := []string{stable.Version}
+	var served []string
 	for _, r := range s.Active() {
 		served = append(served, r.Version)
 	}
@@ -198,7 +197,8 @@ func (s *Settings) istiod(ctx context.Context, env *spec.Env, r Revision, needs 
 	}
 
 	placed := env.Place(ctx, s.release(istiodName(r.Name), "istiod", r.Version, blocks...))
-	tracing := withTracing(own, env.Chosen(placed), env.Offers.Tracing)
+	chosen := env.Chosen(placed)
+	tracing := withTracing(own, chosen, env.Offers.Tracing)
 	c := env.Component(placed, own, needs...)
 	if len(s.Active()) > 1 {
 		for i := range c.Transform.Patches {
@@ -208,7 +208,7 @@ func (s *Settings) istiod(ctx context.Context, env *spec.Env, r Revision, needs 
 	checkMeshConfig(ctx, env, c)
 	c.Release.Values = append(c.Release.Values, tracing...)
 	s.refuseOldImages(env, c)
-	c.Images = []string{s.proxyImage(env.Chosen(placed), r.Version)}
+	c.Images = []string{s.proxyImage(chosen, r.Version)}
 	c.NotDrift, c.Release.ReplacedValues = setByIstiod, []string{"revision", "revisionTags"}
 	// A running istiod that is told of CNI before the agent is there gives new pods a sidecar that cannot start.
 	_, running := env.Inventory.Entry(c.Name)

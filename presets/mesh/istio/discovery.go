@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
 
 	"meshup/engine/component"
@@ -28,12 +27,7 @@ type discovery struct {
 }
 
 func (d discovery) watches(namespaceLabels map[string]string) bool {
-	return len(d.Selectors) == 0 || slices.ContainsFunc(d.Selectors, func(s metav1.LabelSelector) bool { return selects(s, namespaceLabels) })
-}
-
-func selects(selector metav1.LabelSelector, set map[string]string) bool {
-	parsed, err := metav1.LabelSelectorAsSelector(&selector)
-	return err == nil && parsed.Matches(labels.Set(set))
+	return len(d.Selectors) == 0 || slices.ContainsFunc(d.Selectors, func(s metav1.LabelSelector) bool { return object.Selects(&s, namespaceLabels) })
 }
 
 func parseDiscovery(meshConfig []byte) (d discovery) {

@@ -18,8 +18,8 @@ import (
 // The components that come with the main gateway.
 const (
 	backendName = "istio-gateway-backend"
-	// SharedName is the shared TLS Gateway's component.
-	SharedName = "istio-shared-gateway"
+	// sharedName is the shared TLS Gateway's component.
+	sharedName = "istio-shared-gateway"
 )
 
 // companion names a component that comes with a gateway.
@@ -164,7 +164,7 @@ func (s *Settings) sharedGateway(env *spec.Env, g gateway, offer *spec.GatewayOf
 		Name: cmp.Or(shared.Name, g.component), Namespace: cmp.Or(shared.Namespace, offer.Namespace),
 	}
 	// The validator is the stable istiod, which must know the version as well as the CRD.
-	if stable, _ := s.WithRole(Stable); versions.AtLeast(crdVersion, "1.22") && versions.AtLeast(stable.Version, "1.22") {
+	if stable := s.stable(); versions.AtLeast(crdVersion, "1.22") && versions.AtLeast(stable.Version, "1.22") {
 		ref.APIVersion = "networking.istio.io/v1"
 	}
 
@@ -179,7 +179,7 @@ func (s *Settings) sharedGateway(env *spec.Env, g gateway, offer *spec.GatewayOf
 			"tls": map[string]any{"mode": "SIMPLE", "credentialName": credential},
 		}},
 	}})
-	c := env.Objects(g.companion(SharedName, "shared"), g.path+".shared", offer.Namespace, []object.Object{gateway}, env.Offers.Mesh.Needs...)
+	c := env.Objects(g.companion(sharedName, "shared"), g.path+".shared", offer.Namespace, []object.Object{gateway}, env.Offers.Mesh.Needs...)
 	if ref.Namespace != offer.Namespace {
 		c.Namespaces = []component.Namespace{{Name: ref.Namespace, Users: true}}
 	}

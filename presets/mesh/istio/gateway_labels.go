@@ -38,7 +38,7 @@ func (s *Settings) sharesDefault(ctx context.Context, env *spec.Env) bool {
 	if !s.mayShareDefault(env) {
 		return false
 	}
-	stable, _ := s.WithRole(Stable)
+	stable := s.stable()
 	serving := s.servingRevision(ctx, env)
 	besideDefault := s.hasDefaultIstiod(env) && stable.Name != defaultName
 	return serving != "" && (besideDefault || serving != stable.Name)

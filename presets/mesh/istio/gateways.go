@@ -31,7 +31,7 @@ type gateway struct {
 // gateways lists those that are on, the main one first.
 func (s *Settings) gateways() (all []gateway) {
 	if s.hasGateway() {
-		all = append(all, gateway{Gateway: s.Gateway, component: GatewayName, kind: ingress, path: "gateway"})
+		all = append(all, gateway{Gateway: s.Gateway, component: mainGatewayName, kind: ingress, path: "gateway"})
 	}
 	for i := range s.ExtraGateways {
 		if extra := &s.ExtraGateways[i]; extra.On() {

@@ -26,6 +26,11 @@ func isGatewayPod(annotations map[string]string) bool {
 	return strings.Contains(annotations[templatesAnnotation], "gateway")
 }
 
+// isAnyGatewayPod also knows the gateways and waypoints that istiod deploys.
+func isAnyGatewayPod(podLabels, annotations map[string]string) bool {
+	return isGatewayPod(annotations) || podLabels[managedLabel] != ""
+}
+
 // guardGateways refuses a change, such as a new name or other labels, after which a Gateway would select no pod.
 func guardGateways(ctx context.Context, removal spec.Removal) (problems problem.List) {
 	g := &removalGuard{Removal: removal}

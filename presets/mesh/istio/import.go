@@ -33,7 +33,7 @@ func importReleases(ctx context.Context, i *spec.Import) {
 	if i.Doc.Has(i.Path("")) {
 		return
 	}
-	m := &importer{Import: i, Settings: NewSettings(), istiods: map[string]*spec.Foreign{}, tagsOf: map[string][]string{}}
+	m := &importer{Import: i, Settings: newSettings(), istiods: map[string]*spec.Foreign{}, tagsOf: map[string][]string{}}
 	m.findRevisions(ctx)
 	if len(m.istiods) == 0 || i.Problems.Err() != nil {
 		return
@@ -116,7 +116,7 @@ func (m *importer) findRevisions(ctx context.Context) {
 				Next: "uninstall one of them, or go on managing both with Helm",
 			})
 		}
-		m.istiods[cmp.Or(object.Label(istiod, revLabel), defaultName)] = release
+		m.istiods[labelledRevision(istiod)] = release
 	}
 }
 
@@ -126,7 +126,7 @@ func refuseUnadoptable(ctx context.Context, env *spec.Env, istiod object.Object)
 
 // withoutHelm explains how to bring under Helm a control plane that istioctl, an operator or Argo CD installed.
 func withoutHelm(istiod object.Object, owner *gitops.Owner) spec.HandOver {
-	revision := cmp.Or(object.Label(istiod, revLabel), defaultName)
+	revision := labelledRevision(istiod)
 	version := imageVersion(object.Text(object.Containers(istiod)[0], "image"))
 	flags := fmt.Sprintf("--repo %s --version %s -n %s --take-ownership", catalogue.All()["istiod"].Repo, version, istiod.GetNamespace())
 
@@ -206,7 +206,7 @@ func (m *importer) takeRevisions() {
 
 	for index, name := range slices.Sorted(maps.Keys(m.istiods)) {
 		f, r := m.istiods[name], Revision{Role: roleOf[name]}
-		if name != NameFor(f.Version()) {
+		if name != nameFor(f.Version()) {
 			r.Name = name
 		}
 		r.Version = f.Version()

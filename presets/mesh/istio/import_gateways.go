@@ -18,7 +18,7 @@ func (m *importer) takeGateways() {
 	})
 	if len(candidates) > 0 {
 		main := candidates[max(0, slices.IndexFunc(candidates, func(f *spec.Foreign) bool { return strings.Contains(f.Name(), ingress) }))]
-		m.takeGateway(main, gateway{component: GatewayName, kind: ingress, path: "gateway"})
+		m.takeGateway(main, gateway{component: mainGatewayName, kind: ingress, path: "gateway"})
 	}
 
 	taken := []string{ingress}

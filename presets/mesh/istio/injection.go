@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"meshup/engine/object"
 	"meshup/presets/kit"
 
 	corev1 "k8s.io/api/core/v1"
@@ -56,7 +57,7 @@ func parseInjection(config, values string) (settings injection) {
 func (i injection) injects(pod *corev1.PodTemplateSpec) bool {
 	matches := func(selector metav1.LabelSelector) bool {
 		empty := len(selector.MatchLabels) == 0 && len(selector.MatchExpressions) == 0
-		return !empty && selects(selector, pod.Labels)
+		return !empty && object.Selects(&selector, pod.Labels)
 	}
 	word := injectWord(&pod.ObjectMeta)
 	switch {

@@ -35,7 +35,7 @@ func layoutOf(doc *yamldoc.Doc, inventory *record.Inventory) layout {
 	l := layout{Shifted: s.Shifted}
 	if len(s.Revisions) == 0 {
 		stableTag, _ := inventory.Entry(tagName(s.Tags.Stable))
-		l.Slots = []slot{{Name: NameFor(stableTag.Version), Version: stableTag.Version, Role: Stable}}
+		l.Slots = []slot{{Name: nameFor(stableTag.Version), Version: stableTag.Version, Role: Stable}}
 	}
 	for _, r := range s.Active() {
 		installed, _ := inventory.Entry(istiodName(r.Name))
@@ -67,8 +67,8 @@ func (l layout) withCanary(version string) (layout, error) {
 	if err != nil {
 		return l, err
 	}
-	settings, err = retargeted(settings, stable.Name, NameFor(version))
-	l.Slots = append(slices.Clone(l.Slots), slot{Name: NameFor(version), Version: version, Role: Canary, settings: settings})
+	settings, err = retargeted(settings, stable.Name, nameFor(version))
+	l.Slots = append(slices.Clone(l.Slots), slot{Name: nameFor(version), Version: version, Role: Canary, settings: settings})
 	return l, err
 }
 
@@ -184,7 +184,7 @@ func (l layout) addMissing(e *editor) {
 			continue
 		}
 		added := Revision{Role: s.Role, Chart: spec.Chart{Version: s.Version}}
-		if s.Name != NameFor(s.Version) {
+		if s.Name != nameFor(s.Version) {
 			added.Name = s.Name
 		}
 		path := e.add(added)

@@ -81,8 +81,7 @@ func (e exposure) hasProxy(pod kube.Metadata) bool {
 // refusesPlainText is true of a pod that the mesh-wide policy would change. A gateway's own ports are not its concern.
 func (e exposure) refusesPlainText(pod kube.Metadata) bool {
 	inherits := e.modes[pod.Namespace] == "" || e.modes[pod.Namespace] == "UNSET"
-	isGateway := isGatewayPod(pod.Annotations) || pod.Labels[managedLabel] != ""
-	return inherits && !isGateway && e.hasProxy(pod)
+	return inherits && !isAnyGatewayPod(pod.Labels, pod.Annotations) && e.hasProxy(pod)
 }
 
 func (e exposure) turnsStrict(namespace string) bool {

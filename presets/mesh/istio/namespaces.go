@@ -142,7 +142,7 @@ func (s *Settings) restore(ctx context.Context, env *spec.Env, o original) []com
 	}
 
 	wanted := o.Revision
-	stable, _ := s.WithRole(Stable)
+	stable := s.stable()
 	if old, promoted := s.WithRole(OldStable); promoted && old.Name == o.Revision && o.Injection == "" {
 		o.Repinned, wanted = stable.Name, stable.Name
 	} else if o.Repinned == stable.Name {

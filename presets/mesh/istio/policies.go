@@ -102,9 +102,8 @@ func (s *Settings) joiningAmbient(env *spec.Env, mesh ambientaudit.Mesh) []strin
 }
 
 func auditedPod(namespace string, labels, annotations map[string]string) ambientaudit.Pod {
-	isGateway := isGatewayPod(annotations) || labels[managedLabel] != ""
 	asksForSidecar := labels[injectLabel] == "true" || labels[revLabel] != "" && labels[injectLabel] != "false"
-	return ambientaudit.Pod{Namespace: namespace, Labels: labels, KeepsProxy: isGateway || asksForSidecar}
+	return ambientaudit.Pod{Namespace: namespace, Labels: labels, KeepsProxy: isAnyGatewayPod(labels, annotations) || asksForSidecar}
 }
 
 // idlePolicies reports the resources that ambient mode has undone. Lost routing is a warning; lost enforcement is an error.

@@ -49,12 +49,10 @@ func (mesh) CheckMove(ctx context.Context, move spec.PlannedMove) problem.List {
 		entry, _ := move.Inventory.Entry(c.Name)
 		return entry.Chart == "istiod" && c.Name != istiodName(move.ToRevision)
 	}))
-	_, isAmbient := move.Inventory.Entry(ztunnelName)
-
 	return slices.Concat(
 		unread,
 		upgradeaudit.Audit(upgradeaudit.Upgrade{Move: move.Move, Objects: cluster.Objects, Written: move.Written, Bounds: notes.GatewayAPI}),
-		notes.Judge(move.From, move.To, cluster, upgradeaudit.Findings(cluster, Read(move.Config).Namespace, isAmbient)),
+		notes.Judge(move.From, move.To, cluster, upgradeaudit.Findings(cluster, Read(move.Config).Namespace, runsAmbient(move.Inventory))),
 	)
 }
 

@@ -101,7 +101,7 @@ func (p *proxies) readInjector(injector *admissionv1.MutatingWebhookConfiguratio
 
 // readPlanned puts an object that is about to be written in place of the live one.
 func (p *proxies) readPlanned(o object.Object) {
-	revision := cmp.Or(object.Label(o, revLabel), defaultName)
+	revision := labelledRevision(o)
 	switch {
 	case o.GetKind() == diff.MutatingWebhooks && object.Label(o, tagLabel) != "":
 		p.tags[object.Label(o, tagLabel)] = revision
@@ -111,6 +111,9 @@ func (p *proxies) readPlanned(o object.Object) {
 		p.injections[revision] = parseInjection(object.Text(o.Object, "data", "config"), object.Text(o.Object, "data", "values"))
 	}
 }
+
+// labelledRevision names the revision that one of an istiod's objects belongs to.
+func labelledRevision(o object.Object) string { return cmp.Or(object.Label(o, revLabel), defaultName) }
 
 // imageVersion reads a version from an image's tag, without a variant such as -distroless.
 func imageVersion(image string) string {
@@ -221,7 +224,7 @@ func (p *proxies) Traits(namespace *corev1.Namespace, pod *corev1.PodTemplateSpe
 
 func (p *proxies) ControlPlanes() []spec.ControlPlane {
 	recalled := spec.Recall(p.live.Inventory, spec.Istio)
-	defaults := NewSettings().Tags
+	defaults := newSettings().Tags
 	var planes []spec.ControlPlane
 	for _, revision := range slices.Sorted(maps.Keys(p.versions)) {
 		plane := spec.ControlPlane{Name: revision, Version: p.versions[revision]}

@@ -142,7 +142,7 @@ var basicQuestions = []spec.Question{
 		Help: "One HTTPS listener that any namespace's VirtualServices can attach to.",
 	},
 	{
-		Key: "istio.gateway.shared.credentialName", Advanced: true, Default: GatewayName, When: hasShared, Title: "The shared Gateway's TLS Secret",
+		Key: "istio.gateway.shared.credentialName", Advanced: true, Default: mainGatewayName, When: hasShared, Title: "The shared Gateway's TLS Secret",
 		Help: "You create it in the gateway's namespace.", Validate: spec.Requires(valid.Domain),
 	},
 }
@@ -171,13 +171,13 @@ func validTag(role string) func(*spec.Survey, string) error {
 }
 
 func canaryOptions(s *spec.Survey) []spec.Option {
-	settings, stable := Read(s.Doc), versionOf(s, Stable)
+	stable := versionOf(s, Stable)
 	options := []spec.Option{{Value: "", Label: "none", Note: "Only one version runs"}}
 	for _, option := range s.VersionOptions("istiod", versionOf(s, Canary)) {
 		if stable == "" || versions.AtLeast(stable, option.Value) {
 			continue
 		}
-		if versions.MinorsBetween(stable, option.Value) > settings.widestHop() {
+		if versions.MinorsBetween(stable, option.Value) > widestHop(isAmbient(s)) {
 			option.Unavailable = "too far from " + stable
 		}
 		options = append(options, option)

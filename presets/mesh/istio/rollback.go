@@ -74,17 +74,14 @@ func (c canary) rollbackRevisions() (from, to slot, err error) {
 
 	switch {
 	case standing != nil && spec.Command(standing.Command) == spec.CanaryRetire:
-		err = refusal("revision "+standing.From+" is being retired, so there is no way back to it", "finish with `meshup canary retire`")
+		return from, to, refusal("revision "+standing.From+" is being retired, so there is no way back to it", "finish with `meshup canary retire`")
 	case promoted && started:
-		err = refusal("there is both a canary and an old-stable revision, so the way back is not clear",
+		return from, to, refusal("there is both a canary and an old-stable revision, so the way back is not clear",
 			"edit the roles in the file, and run `meshup apply --allow-downgrade`")
 	case promoted:
 		return stable, old, nil
 	case started:
 		return candidate, stable, nil
-	}
-	if err != nil {
-		return from, to, err
 	}
 
 	// The config knows of no canary, but one may run all the same, or a start may have been killed before it was stored.

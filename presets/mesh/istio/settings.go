@@ -18,9 +18,9 @@ import (
 var Definition = spec.Definition{
 	Key: spec.Istio, Title: "Istio", Summary: "Rich traffic control, with canary upgrades by revision.",
 	About:     "Two versions can run side by side, so you can try an upgrade on a few namespaces and go back at any time.",
-	New:       func() spec.Preset { return NewSettings() },
+	New:       func() spec.Preset { return newSettings() },
 	Questions: questions, Describe: describe, Found: kit.CRDsFound("Istio's CRDs", "networking.istio.io", "VirtualService"),
-	Guard: guard, GuardChange: guardGateways, Findings: findings, Import: importReleases, Mesh: mesh{}, Hops: hopsByRevision,
+	Guard: guard, GuardChange: guardGateways, Findings: findings, Import: importReleases, Mesh: mesh{}, Hops: hops,
 }
 
 // The roles of a revision.
@@ -127,8 +127,8 @@ type Shared struct {
 	CredentialName string   `yaml:"credentialName,omitempty" doc:"The TLS Secret, which you create in the gateway pods' namespace. By default it has the name of the gateway's component."`
 }
 
-// NewSettings returns the defaults.
-func NewSettings() *Settings {
+// newSettings returns the defaults.
+func newSettings() *Settings {
 	return &Settings{
 		Namespace: catalogue.All()["istiod"].Namespace, Hub: defaultHub,
 		Tags: Tags{Stable: "prod-stable", Canary: "prod-canary", OldStable: "old-stable"},
@@ -150,7 +150,7 @@ func (s *Settings) Active() []Revision {
 			}
 			r.index = cmp.Or(r.index, i)
 			r.Version = strings.TrimPrefix(r.Version, "v")
-			r.Name = cmp.Or(r.Name, NameFor(r.Version))
+			r.Name = cmp.Or(r.Name, nameFor(r.Version))
 			active = append(active, r)
 		}
 	}
@@ -160,8 +160,8 @@ func (s *Settings) Active() []Revision {
 	return active
 }
 
-// NameFor is the default name of a revision.
-func NameFor(version string) string {
+// nameFor is the default name of a revision.
+func nameFor(version string) string {
 	return strings.NewReplacer(".", "-", "+", "-").Replace(strings.TrimPrefix(version, "v"))
 }
 
@@ -172,6 +172,12 @@ func (s *Settings) WithRole(role string) (Revision, bool) {
 		return active[i], true
 	}
 	return Revision{}, false
+}
+
+// stable is for settings that have passed their checks, which see to it that there is one.
+func (s *Settings) stable() Revision {
+	r, _ := s.WithRole(Stable)
+	return r
 }
 
 func (r Revision) path() string {
@@ -197,7 +203,7 @@ func (s *Settings) hasCNI() bool     { return s.CNI.Present() || s.Mode == ambie
 
 // Read decodes the block of a document. Faults of form are reported when the whole config is decoded.
 func Read(doc *yamldoc.Doc) *Settings {
-	s := NewSettings()
+	s := newSettings()
 	_ = doc.Decode(yamldoc.P(spec.Istio), s)
 	return s
 }

@@ -11,33 +11,31 @@ import (
 
 // widestHop is how many minor versions one upgrade by revision may cross.
 // In ambient mode one ztunnel must serve both revisions, and it may trail by only one.
-func (s *Settings) widestHop() int {
-	if s.Mode == ambient {
+func widestHop(isAmbient bool) int {
+	if isAmbient {
 		return 1
 	}
 	return 2
 }
 
-// hops writes the way from one version to another, at most width minors at a time.
-func hops(from, to string, width int) string {
-	return strings.Join(append([]string{from}, versions.Hops(from, to, width)...), " → ")
+func hops(from, to string, inventory *record.Inventory) []string {
+	return versions.Hops(from, to, widestHop(runsAmbient(inventory)))
 }
 
-func hopsByRevision(from, to string, inventory *record.Inventory) []string {
-	s := &Settings{}
-	if runsAmbient(inventory) {
-		s.Mode = ambient
-	}
-	return versions.Hops(from, to, s.widestHop())
+// goInHops advises the way from one version to another, at most width minors at a time.
+func goInHops(from, to string, width int) string {
+	way := append([]string{from}, versions.Hops(from, to, width)...)
+	return "go " + strings.Join(way, " → ") + ", finishing each upgrade before the next"
 }
 
 // checkSkew refuses jumps that Istio does not support.
 func (s *Settings) checkSkew(env *spec.Env) {
-	stable, _ := s.WithRole(Stable)
+	stable := s.stable()
+	widest := widestHop(s.Mode == ambient)
 	tooFar := func(r Revision, from string, width int, how string) {
 		if versions.MinorsBetween(from, r.Version) > width {
 			env.Refuse(r.path()+".version", fmt.Sprintf("Istio does not support going from %s to %s %s", from, r.Version, how),
-				"go "+hops(from, r.Version, width)+", finishing each upgrade before the next")
+				goInHops(from, r.Version, width))
 		}
 	}
 	for _, r := range s.Active() {
@@ -45,12 +43,12 @@ func (s *Settings) checkSkew(env *spec.Env) {
 			tooFar(r, installed.Version, 1, "in place")
 		}
 		if r.Role == Canary {
-			tooFar(r, stable.Version, s.widestHop(), "in one upgrade")
+			tooFar(r, stable.Version, widest, "in one upgrade")
 		}
 	}
 
 	if tag, ok := env.Inventory.Entry(tagName(s.Tags.Stable)); ok {
-		tooFar(stable, tag.Version, s.widestHop(), "in one upgrade")
+		tooFar(stable, tag.Version, widest, "in one upgrade")
 	}
 	for path, block := range map[string]*spec.Chart{"cni": s.CNI, "ztunnel": s.Ztunnel} {
 		if !block.Present() || block.Version == "" {

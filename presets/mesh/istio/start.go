@@ -61,7 +61,8 @@ func (c canary) withCanaryAt(current layout, version string) (layout, error) {
 	}
 	stable, _ := current.withRole(Stable)
 	candidate, started := current.withRole(Canary)
-	_, taken := current.named(NameFor(version))
+	_, taken := current.named(nameFor(version))
+	widest := widestHop(c.Mode == ambient)
 
 	switch {
 	case started && candidate.Version == version:
@@ -74,9 +75,9 @@ func (c canary) withCanaryAt(current layout, version string) (layout, error) {
 		older := refusal(fmt.Sprintf("%s is older than the stable %s", version, stable.Version), "name a later version, or pass --allow-downgrade")
 		older.Flag = problem.AllowDowngrade
 		return current, older
-	case versions.MinorsBetween(stable.Version, version) > c.widestHop():
+	case versions.MinorsBetween(stable.Version, version) > widest:
 		return current, refusal(fmt.Sprintf("Istio does not support going from %s to %s in one upgrade", stable.Version, version),
-			"go "+hops(stable.Version, version, c.widestHop())+", finishing each upgrade before the next")
+			goInHops(stable.Version, version, widest))
 	}
 	return current.withCanary(version)
 }

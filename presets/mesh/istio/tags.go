@@ -18,7 +18,7 @@ import (
 // tags gives each tag a release of its own. Its webhook then keeps one name and
 // one owner, so a move is a single write: there are never zero or two injectors.
 func (s *Settings) tags(ctx context.Context, env *spec.Env, istiods map[string]component.Component, nodeAgents []string) []component.Component {
-	stable, _ := s.WithRole(Stable)
+	stable := s.stable()
 	var tags []component.Component
 	add := func(tag string, r Revision) *component.Component {
 		tags = append(tags, s.tag(env, tag, r, istiods[r.Name], nodeAgents))
@@ -66,7 +66,7 @@ const ownInjector = "istio-sidecar-injector"
 // tagsDefault reports whether there is a tag default. An istiod without a revision serves
 // the same selectors itself, and needs none until another revision has been stable.
 func (s *Settings) tagsDefault(ctx context.Context, env *spec.Env) bool {
-	stable, _ := s.WithRole(Stable)
+	stable := s.stable()
 	_, installed := env.Inventory.Entry(tagName(defaultName))
 	return installed || stable.Name != defaultName || env.Get(ctx, s.defaultTagRef()) != nil
 }
