@@ -92,6 +92,13 @@ func FromRecord(stored *record.Config) (*Config, error) {
 	return &Config{Doc: doc, Inlined: stored.Files}, err
 }
 
+// FromSavedPlan opens a config that a saved plan carries, as if it were the file at path. It reads
+// the environment and private files as that file would, and is never saved.
+func FromSavedPlan(stored *record.Config, path string) (*Config, error) {
+	doc, err := yamldoc.Parse("the saved plan's config", []byte(stored.Text))
+	return &Config{Doc: doc, Path: path, Inlined: stored.Files}, err
+}
+
 // Blank is a config that asks for nothing.
 func Blank(path string) *Config {
 	doc, _ := yamldoc.Parse(path, []byte(header+"apiVersion: "+APIVersion+"\n"))

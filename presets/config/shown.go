@@ -12,7 +12,6 @@ import (
 	"meshup/engine/record"
 	"meshup/engine/text"
 	"meshup/engine/values"
-	"meshup/engine/yamldoc"
 )
 
 // mainFile is the name under which a stored config's own text is shown.
@@ -116,11 +115,4 @@ func wholeFiles(stored *record.Config) map[string]string {
 	maps.Copy(whole, stored.Files)
 	whole[mainFile] = stored.Text
 	return whole
-}
-
-// FromSavedPlan opens a config that a saved plan carries, as if it were the file at path. It reads
-// the environment and private files as that file would, and is never saved.
-func FromSavedPlan(stored *record.Config, path string) (*Config, error) {
-	doc, err := yamldoc.Parse("the saved plan's config", []byte(stored.Text))
-	return &Config{Doc: doc, Path: path, Inlined: stored.Files}, err
 }

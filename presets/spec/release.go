@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -173,22 +172,6 @@ func (e *Env) Bare(name, path string, needs ...string) component.Component {
 			ImageRegistry: e.Stack.ImageRegistry, PullSecrets: e.Stack.ImagePullSecrets,
 		},
 	}
-}
-
-// Values is Helm values that are set by dotted keys. Keys with a dot in them go in a value.
-type Values map[string]any
-
-// Set puts value at a dotted key. An empty string, list or map sets nothing.
-func (v Values) Set(key string, value any) Values {
-	switch r := reflect.ValueOf(value); r.Kind() {
-	case reflect.String, reflect.Slice, reflect.Map:
-		if r.Len() == 0 {
-			return v
-		}
-	}
-	path := strings.Split(key, ".")
-	object.Ensure(v, path[:len(path)-1]...)[path[len(path)-1]] = value
-	return v
 }
 
 // PlaceAddon places the release of a preset whose own block is its chart block.

@@ -10,8 +10,6 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
-	"meshup/engine/helm"
-	"meshup/engine/object"
 	"meshup/engine/versions"
 	"meshup/presets/catalogue"
 	"meshup/presets/spec"
@@ -163,28 +161,5 @@ func (s *Settings) checkNamespaces(env *spec.Env) {
 	}
 	if _, ok := s.WithRole(Canary); !ok && len(s.Shifted) > 0 {
 		env.Refuse("shifted", "there is no canary revision to follow", "remove this list, or add a revision with `role: canary`")
-	}
-}
-
-// checkOtherMeshes refuses to install over a control plane that meshup would not manage.
-func (s *Settings) checkOtherMeshes(ctx context.Context, env *spec.Env) {
-	linkerds := env.FindLater(ctx, "apps/v1", "Deployment", "", "linkerd.io/control-plane-component=proxy-injector")
-	for _, istiod := range env.Find(ctx, "apps/v1", "Deployment", "", mesh{}.Selector()) {
-		release, namespace := helm.Owner(istiod)
-		revision := labelledRevision(istiod)
-		_, listed := env.Inventory.Entry(istiodName(revision))
-		declared := istiod.GetNamespace() == s.Namespace && slices.ContainsFunc(s.Active(), func(r Revision) bool { return r.Name == revision })
-		switch {
-		case listed:
-		case env.Installed(ctx, namespace, release) == nil:
-			refuseUnadoptable(ctx, env, istiod)
-		case !declared:
-			env.Refuse("",
-				fmt.Sprintf("the cluster already runs Istio (%s), which this file does not manage; a second one would fight it", object.RefOf(istiod)),
-				"run `meshup import` to take it over")
-		}
-	}
-	if others := linkerds(); len(others) > 0 {
-		env.Refuse("", "the cluster already runs Linkerd, in namespace "+others[0].GetNamespace(), "uninstall it first; a cluster takes one mesh")
 	}
 }

@@ -3,19 +3,16 @@ package istio
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"meshup/engine/diff"
-	"meshup/engine/gitops"
 	"meshup/engine/object"
 	"meshup/engine/problem"
 	"meshup/engine/values"
 	"meshup/engine/versions"
-	"meshup/presets/catalogue"
 	"meshup/presets/spec"
 )
 
@@ -117,38 +114,6 @@ func (m *importer) findRevisions(ctx context.Context) {
 			})
 		}
 		m.istiods[labelledRevision(istiod)] = release
-	}
-}
-
-func refuseUnadoptable(ctx context.Context, env *spec.Env, istiod object.Object) {
-	env.RefuseUnadoptable(ctx, "istiod", istiod, func(owner *gitops.Owner) spec.HandOver { return withoutHelm(istiod, owner) })
-}
-
-// withoutHelm explains how to bring under Helm a control plane that istioctl, an operator or Argo CD installed.
-func withoutHelm(istiod object.Object, owner *gitops.Owner) spec.HandOver {
-	revision := labelledRevision(istiod)
-	version := imageVersion(object.Text(object.Containers(istiod)[0], "image"))
-	flags := fmt.Sprintf("--repo %s --version %s -n %s --take-ownership", catalogue.All()["istiod"].Repo, version, istiod.GetNamespace())
-
-	ownValues := "-f values.yaml"
-	if revision != defaultName {
-		ownValues += " --set-string revision=" + revision
-	}
-	release := istiodName(revision)
-	copyValues := "copy your IstioOperator's spec.values, and its spec.meshConfig as meshConfig, into values.yaml"
-	if owner != nil {
-		copyValues = "copy the Helm values that it had in Git into values.yaml"
-		release = cmp.Or(object.Label(istiod, "release"), release) // its pods are labelled with the name that it was rendered under
-	}
-
-	return spec.HandOver{
-		Cause: "was not installed by Helm, so there are no values to take over",
-		Steps: []string{
-			copyValues,
-			fmt.Sprintf("helm install %s base %s --set defaultRevision=%s", baseName, flags, revision),
-			fmt.Sprintf("helm install %s istiod %s %s", release, flags, ownValues),
-		},
-		Next: "hand it to Helm 3.17 or later with these steps, which keep its root CA, then run `meshup import`",
 	}
 }
 

@@ -1,9 +1,12 @@
 package istio
 
 import (
+	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
+	"meshup/engine/values"
 	"meshup/presets/spec"
 )
 
@@ -30,3 +33,38 @@ func (s *Settings) setTelemetry(own spec.Values, version string) {
 }
 
 func decimal(number float64) string { return strconv.FormatFloat(number, 'f', -1, 64) }
+
+// meshAPIVersion is the Istio whose meshConfig meshup knows: that of istio.io/api in go.mod.
+const meshAPIVersion = "1.30"
+
+// withTracing has the mesh send traces to the add-on. Helm replaces a list whole,
+// so where the user has providers of their own, it returns a layer that adds Jaeger's after them.
+func withTracing(own spec.Values, chosen spec.Chosen, tracing *spec.TracingOffer) []values.Layer {
+	if tracing == nil {
+		return nil
+	}
+
+	own.Set("meshConfig.defaultProviders.tracing", []string{jaegerProvider})
+	providers, usersOwn := chosen.Get(providersKey).([]any)
+	if !usersOwn {
+		own.Set(providersKey, []any{
+			map[string]any{"name": jaegerProvider, "opentelemetry": map[string]any{"service": tracing.Host, "port": tracing.Port}},
+		})
+		return nil
+	}
+
+	isJaeger := func(provider any) bool {
+		fields, _ := provider.(map[string]any)
+		return fields["name"] == jaegerProvider
+	}
+	if slices.ContainsFunc(providers, isJaeger) {
+		return nil
+	}
+
+	item := fmt.Sprintf("%s[%d]", providersKey, len(providers))
+	return []values.Layer{{
+		Origin: "yours, and Jaeger's from meshup",
+		Set: fmt.Sprintf("%[1]s.name=%[2]s,%[1]s.opentelemetry.service=%[3]s,%[1]s.opentelemetry.port=%[4]v",
+			item, jaegerProvider, tracing.Host, tracing.Port),
+	}}
+}
