@@ -63,7 +63,7 @@ func (r *baseReader) read(doc *yamldoc.Doc, chain []string) error {
 		if name == "" || inMapping {
 			return refuse("must name a file, or a list of files", "write `extends: ../base.yaml`")
 		}
-		if err := r.readBase(beside(chain[len(chain)-1], name), chain, refuse); err != nil {
+		if err := r.readBase(relativeTo(chain[len(chain)-1], name), chain, refuse); err != nil {
 			return err
 		}
 	}
@@ -98,7 +98,8 @@ func (r *baseReader) readBase(path string, chain []string, refuse func(cause, ne
 	return nil
 }
 
-func beside(file, name string) string {
+// relativeTo says where a path that is written in a file leads.
+func relativeTo(file, name string) string {
 	if filepath.IsAbs(name) {
 		return name
 	}
@@ -118,7 +119,7 @@ func (r *baseReader) rebased(base *yamldoc.Doc, path string) *yamldoc.Doc {
 			return name
 		}
 		from, _ := filepath.Abs(r.top) // without a working directory, no file could have been read
-		to, _ := filepath.Abs(beside(path, name))
+		to, _ := filepath.Abs(relativeTo(path, name))
 		relative, err := filepath.Rel(from, to)
 		if err != nil {
 			return to
@@ -154,9 +155,9 @@ func namesFile(doc *yamldoc.Doc, at yamldoc.Path, text string) bool {
 
 // flatText is the config as one file that extends no other, which is how a cluster keeps it.
 func (c *Config) flatText() string {
-	flat, err := c.Doc.Flat().Delete(yamldoc.Path{extendsKey})
-	if err != nil || !c.Doc.Layered() {
-		return string(c.Doc.Flat().Bytes())
+	flat := c.Doc.Flat()
+	if alone, err := flat.Delete(yamldoc.Path{extendsKey}); err == nil && c.Doc.Layered() {
+		flat = alone
 	}
 	return string(flat.Bytes())
 }

@@ -23,13 +23,10 @@ func (f *files) Path(path string) string {
 	if access := f.config.access; slices.Contains(access.found, path) {
 		return (&files{config: access.file}).Path(path)
 	}
-	if f.config.Path == "" {
+	if f.FromCluster() {
 		return filepath.Join("(not in the cluster's copy)", filepath.Base(path)) // which must not lead to this machine's files
 	}
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(filepath.Dir(f.config.Path), path)
+	return relativeTo(f.config.Path, path)
 }
 
 func (f *files) Read(path string) ([]byte, error) {
@@ -48,7 +45,7 @@ func (f *files) Read(path string) ([]byte, error) {
 }
 
 func (f *files) ReadPrivate(path string) ([]byte, error) {
-	if f.config.Path == "" && !slices.Contains(f.config.access.read, path) {
+	if f.FromCluster() && !slices.Contains(f.config.access.read, path) {
 		return nil, fs.ErrNotExist // a config from the cluster must not be able to read this machine's files
 	}
 	return yamldoc.ReadText(f.Path(path))
@@ -67,7 +64,7 @@ func (f *files) List(path string) (names []string, err error) {
 	if len(names) > 0 {
 		return names, nil
 	}
-	if info, err := os.Stat(f.Path(path)); f.config.Path == "" || err != nil || !info.IsDir() {
+	if info, err := os.Stat(f.Path(path)); f.FromCluster() || err != nil || !info.IsDir() {
 		return []string{path}, nil // reading it says what is wrong
 	}
 
@@ -93,7 +90,7 @@ func (f *files) FromCluster() bool { return f.config.Path == "" }
 
 // Getenv reads the environment, unless the config came from the cluster.
 func (f *files) Getenv(name string) string {
-	if f.config.Path == "" {
+	if f.FromCluster() {
 		return ""
 	}
 	return os.Getenv(name)

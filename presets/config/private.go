@@ -31,7 +31,7 @@ func (c *Config) WithoutSecretSettings() (*Config, problem.List) {
 			field = field[:item]
 		}
 		private.set(field, c.Doc.Sub(field))
-		w.Doc = w.edit(w.Doc, func(doc *yamldoc.Doc) (*yamldoc.Doc, error) { return doc.Delete(field) })
+		w.remove(field)
 	}
 	base := private.Doc
 	private.leadOutOfFolder(nil)

@@ -82,7 +82,7 @@ func (c *Config) WithoutSecretPatches(installed []*helm.Release) (*Config, probl
 			delete(w.Inlined, file)
 			private := w.keepPrivate(at, Variable(block.String(), "patch_"+index)+".yaml", content)
 			w.set(at.Child("path"), private)
-			w.Doc = w.edit(w.Doc, func(doc *yamldoc.Doc) (*yamldoc.Doc, error) { return doc.Delete(at.Child("patch")) })
+			w.remove(at.Child("patch"))
 		}
 	}
 	return w.Config, w.problems
@@ -228,7 +228,7 @@ func (w *withholder) withholdFromSets(list yamldoc.Path, secrets [][]string) {
 	switch {
 	case slices.Equal(rest, expressions):
 	case len(rest) == 0:
-		w.Doc = w.edit(w.Doc, func(doc *yamldoc.Doc) (*yamldoc.Doc, error) { return doc.Delete(list) })
+		w.remove(list)
 	default:
 		w.set(list, rest)
 	}
@@ -293,4 +293,8 @@ func (w *withholder) edit(doc *yamldoc.Doc, change func(*yamldoc.Doc) (*yamldoc.
 		return doc
 	}
 	return edited
+}
+
+func (w *withholder) remove(at yamldoc.Path) {
+	w.Doc = w.edit(w.Doc, func(doc *yamldoc.Doc) (*yamldoc.Doc, error) { return doc.Delete(at) })
 }

@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -120,8 +119,10 @@ func (i *Import) Adopt(path string, live object.Object) {
 	fields := object.Plain(object.Map(live.Object, "spec"))
 	for _, secret := range values.MaybeSecret(fields, nil) {
 		// A list is written whole or not at all.
-		list := slices.IndexFunc(secret, func(key string) bool { return strings.Trim(key, "0123456789") == "" })
-		values.Remove(fields, secret[:cmp.Or(max(list, 0), len(secret))])
+		if item := slices.IndexFunc(secret, func(key string) bool { return strings.Trim(key, "0123456789") == "" }); item > 0 {
+			secret = secret[:item]
+		}
+		values.Remove(fields, secret)
 	}
 	i.Resources[i.Path(path).String()] = live
 	if len(withoutBlanks(fields)) > 0 {
