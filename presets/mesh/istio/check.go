@@ -150,16 +150,21 @@ func (s *Settings) checkTags(env *spec.Env) {
 }
 
 func (s *Settings) checkNamespaces(env *spec.Env) {
-	for key, names := range map[string][]string{"inject": s.Inject, "shifted": s.Shifted} {
-		for i, name := range names {
-			path := key + "." + strconv.Itoa(i)
-			env.CheckLabel(path, name)
-			if slices.Contains(neverInjected, name) || name == s.Namespace || slices.Contains(s.gatewayNamespaces(), name) {
-				env.Refuse(path, name+" is a namespace of Kubernetes or of the mesh itself, and must stay unlabelled", "remove it from the list")
-			}
+	check := func(path, name string) {
+		env.CheckLabel(path, name)
+		if s.staysOut(name) {
+			env.Refuse(path, name+" is a namespace of Kubernetes or of the mesh itself, and must stay unlabelled", "remove it from the list")
 		}
 	}
+	env.UserNamespaces("inject", s.Inject, check)
+	env.UserNamespaces("shifted", s.Shifted, check)
+
 	if _, ok := s.WithRole(Canary); !ok && len(s.Shifted) > 0 {
 		env.Refuse("shifted", "there is no canary revision to follow", "remove this list, or add a revision with `role: canary`")
 	}
+}
+
+// staysOut reports a namespace that must not be put in the mesh.
+func (s *Settings) staysOut(name string) bool {
+	return slices.Contains(neverInjected, name) || name == s.Namespace || slices.Contains(s.gatewayNamespaces(), name)
 }

@@ -102,20 +102,9 @@ var basicQuestions = []spec.Question{
 	},
 	{
 		Key: "istio.inject", Step: spec.StepApps, Kind: spec.List, Title: "Namespaces to put in the mesh",
-		Help:  "Type their names, with commas between them. meshup creates those that are missing.",
-		About: "You can leave this empty and add namespaces later. Pods that are already running get a sidecar when they restart.",
-		Validate: func(s *spec.Survey, answer string) error {
-			for _, name := range valid.Items(answer) {
-				if slices.Contains(neverInjected, name) || slices.Contains([]string{
-					usualNamespace,
-					usualGatewayNamespace(ingress),
-					usualGatewayNamespace(egress),
-				}, name) {
-					return errors.New(name + " must stay out of the mesh")
-				}
-			}
-			return valid.Labels(answer)
-		},
+		Help:     "Type their names, with commas between them. meshup creates those that are missing.",
+		About:    "You can leave this empty and add namespaces later. Pods that are already running get a sidecar when they restart.",
+		Validate: validInject,
 	},
 	{
 		Key:      "istio.namespace",
@@ -145,6 +134,18 @@ var basicQuestions = []spec.Question{
 		Key: "istio.gateway.shared.credentialName", Advanced: true, Default: mainGatewayName, When: hasShared, Title: "The shared Gateway's TLS Secret",
 		Help: "You create it in the gateway's namespace.", Validate: spec.Requires(valid.Domain),
 	},
+}
+
+// validInject also keeps the usual namespaces free, since a later answer may put a gateway there.
+func validInject(s *spec.Survey, answer string) error {
+	settings := Read(s.Doc)
+	usual := []string{usualNamespace, usualGatewayNamespace(ingress), usualGatewayNamespace(egress)}
+	for _, name := range valid.Items(answer) {
+		if settings.staysOut(name) || slices.Contains(usual, name) {
+			return errors.New(name + " must stay out of the mesh")
+		}
+	}
+	return valid.Labels(answer)
 }
 
 func validNamespace(s *spec.Survey, answer string) error {

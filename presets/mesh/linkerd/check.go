@@ -1,6 +1,7 @@
 package linkerd
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -35,14 +36,12 @@ func (s *Settings) check(env *spec.Env) {
 		}
 	}
 
-	for i, name := range s.Inject {
-		holdsCNI := name == cniName || s.CNI != nil && name != "" && name == s.CNI.Namespace
-		if slices.Contains(neverInjected, name) || name == s.plane.Namespace || holdsCNI {
-			env.Refuse("inject."+strconv.Itoa(i), "Linkerd never injects pods in "+name, "remove it from the list")
+	s.Inject = env.UserNamespaces("inject", s.Inject, func(path, name string) {
+		env.CheckLabel(path, name)
+		if s.staysOut(name) {
+			env.Refuse(path, "Linkerd never injects pods in "+name, "remove it from the list")
 		}
-	}
-
-	s.Inject = env.UserNamespaces("inject", s.Inject, env.CheckLabel)
+	})
 	if s.HA && tooFewNodes(len(env.Facts.Nodes), env.Facts.Autoscaled) {
 		env.Refuse("ha", fmt.Sprintf("needs %d nodes, one for each replica, and the cluster has %s", haNodes, text.Count(len(env.Facts.Nodes), "node")),
 			"add nodes, or remove this key")
@@ -58,6 +57,13 @@ func (s *Settings) check(env *spec.Env) {
 			"remove this block, and add `jaeger: {}` under addons")
 	}
 	s.Identity.check(env)
+}
+
+// staysOut reports a namespace that must not be put in the mesh.
+func (s *Settings) staysOut(name string) bool {
+	holdsPlane := name == cmp.Or(s.Namespace, catalogue.All()[controlPlaneName].Namespace)
+	holdsCNI := name == cniName || s.CNI != nil && name == s.CNI.Namespace
+	return holdsPlane || holdsCNI || slices.Contains(neverInjected, name)
 }
 
 func tooFewNodes(nodes int, autoscaled bool) bool { return nodes > 0 && nodes < haNodes && !autoscaled }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -93,7 +92,7 @@ var questions = []spec.Question{
 		About: "You can leave this empty and add namespaces later. Pods that are already running get a proxy when they restart.",
 		Validate: func(s *spec.Survey, answer string) error {
 			for _, name := range valid.Items(answer) {
-				if slices.Contains(neverInjected, name) || name == cmp.Or(s.Text("linkerd.namespace"), spec.Linkerd) || name == cniName {
+				if read(s.Doc).staysOut(name) {
 					return errors.New(name + " must stay out of the mesh")
 				}
 			}

@@ -210,3 +210,15 @@ func TestBadInputIsRefusedAtItsLine(t *testing.T) {
 	assert.ErrorContains(t, err, "meshup.yaml:3:")
 	assert.ErrorContains(t, err, "a cluster takes one mesh")
 }
+
+func TestTheWizardKeepsLinkerdsOwnNamespacesOutOfTheMesh(t *testing.T) {
+	t.Parallel()
+	base, err := config.Load(opstest.Write(t, t.TempDir(), "meshup.yaml", opstest.Header+"linkerd: {namespace: mesh, cni: {namespace: agents}}\n"))
+	require.NoError(t, err)
+
+	wizard := interview.New(base, true, nil, "")
+	for _, name := range []string{"mesh", "agents", "linkerd-cni"} {
+		assert.ErrorContains(t, wizard.Answer("linkerd.inject", "shop, "+name), name+" must stay out of the mesh")
+	}
+	assert.NoError(t, wizard.Answer("linkerd.inject", "shop"))
+}
