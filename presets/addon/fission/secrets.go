@@ -13,10 +13,11 @@ import (
 func passwords(ctx context.Context, env *spec.Env, namespace string, chosen spec.Chosen) (secrets []object.Object) {
 	if chosen.Get("authentication.enabled") == true {
 		kept := env.Secret(ctx, namespace, "router", "Opaque")
+		signingKey := string(kit.KeepPassword(kept, "jwtSigningKey"))
 		secrets = append(secrets, kept.With(map[string][]byte{
 			"username":      kit.Credential(kept, "username", chosen.Text("authentication.authUsername"), "admin"),
 			"password":      kit.KeepPassword(kept, "password"),
-			"jwtSigningKey": kit.Credential(kept, "jwtSigningKey", chosen.Text("authentication.jwtSigningKey"), string(kit.KeepPassword(kept, "jwtSigningKey"))),
+			"jwtSigningKey": kit.Credential(kept, "jwtSigningKey", chosen.Text("authentication.jwtSigningKey"), signingKey),
 		}))
 	}
 

@@ -21,6 +21,9 @@ import (
 	"meshup/presets/spec"
 )
 
+// meshAPIVersion is the Istio whose meshConfig meshup knows: that of istio.io/api in go.mod.
+const meshAPIVersion = "1.30"
+
 // meshFault is a place in meshConfig that istiod would not read as it was meant.
 type meshFault struct {
 	path        []string
@@ -170,8 +173,3 @@ func unknownKey(message protoreflect.MessageDescriptor, path []string) meshFault
 	}
 	return fault
 }
-
-const (
-	providersKey   = "meshConfig.extensionProviders"
-	jaegerProvider = "jaeger"
-)

@@ -34,8 +34,10 @@ func (s *Settings) setTelemetry(own spec.Values, version string) {
 
 func decimal(number float64) string { return strconv.FormatFloat(number, 'f', -1, 64) }
 
-// meshAPIVersion is the Istio whose meshConfig meshup knows: that of istio.io/api in go.mod.
-const meshAPIVersion = "1.30"
+const (
+	providersKey   = "meshConfig.extensionProviders"
+	jaegerProvider = "jaeger"
+)
 
 // withTracing has the mesh send traces to the add-on. Helm replaces a list whole,
 // so where the user has providers of their own, it returns a layer that adds Jaeger's after them.
