@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -41,6 +40,17 @@ type Foreign struct {
 // Releases returns the releases of a catalogue entry's chart that no block has taken.
 func (i *Import) Releases(listing string) []*Foreign {
 	return slices.DeleteFunc(slices.Clone(i.All), func(f *Foreign) bool { return f.Block != nil || !f.Listed(catalogue.All()[listing]) })
+}
+
+// ReleaseOf returns the one of Releases that holds a live object, or nil.
+func (i *Import) ReleaseOf(listing string, live object.Object) *Foreign {
+	name, namespace := helm.Owner(live)
+	for _, f := range i.Releases(listing) {
+		if f.Name() == name && f.Namespace() == namespace {
+			return f
+		}
+	}
+	return nil
 }
 
 // Listed reports whether the release's chart goes by the name of a catalogue entry's.
@@ -109,8 +119,10 @@ func (i *Import) Adopt(path string, live object.Object) {
 	fields := object.Plain(object.Map(live.Object, "spec"))
 	for _, secret := range values.MaybeSecret(fields, nil) {
 		// A list is written whole or not at all.
-		list := slices.IndexFunc(secret, func(key string) bool { return strings.Trim(key, "0123456789") == "" })
-		values.Remove(fields, secret[:cmp.Or(max(list, 0), len(secret))])
+		if item := slices.IndexFunc(secret, func(key string) bool { return strings.Trim(key, "0123456789") == "" }); item > 0 {
+			secret = secret[:item]
+		}
+		values.Remove(fields, secret)
 	}
 	i.Resources[i.Path(path).String()] = live
 	if len(withoutBlanks(fields)) > 0 {

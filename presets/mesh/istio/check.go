@@ -10,8 +10,6 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
-	"meshup/engine/helm"
-	"meshup/engine/object"
 	"meshup/engine/versions"
 	"meshup/presets/catalogue"
 	"meshup/presets/spec"
@@ -95,7 +93,7 @@ func (s *Settings) checkRevisions(env *spec.Env) {
 			continue
 		}
 		if strings.Contains(r.Name, ".") {
-			env.Refuse(r.path()+".name", "a revision's name cannot have dots", "write "+NameFor(r.Name))
+			env.Refuse(r.path()+".name", "a revision's name cannot have dots", "write "+nameFor(r.Name))
 		} else {
 			env.CheckLabel(r.path()+".name", r.Name)
 		}
@@ -152,39 +150,21 @@ func (s *Settings) checkTags(env *spec.Env) {
 }
 
 func (s *Settings) checkNamespaces(env *spec.Env) {
-	for key, names := range map[string][]string{"inject": s.Inject, "shifted": s.Shifted} {
-		for i, name := range names {
-			path := key + "." + strconv.Itoa(i)
-			env.CheckLabel(path, name)
-			if slices.Contains(neverInjected, name) || name == s.Namespace || slices.Contains(s.gatewayNamespaces(), name) {
-				env.Refuse(path, name+" is a namespace of Kubernetes or of the mesh itself, and must stay unlabelled", "remove it from the list")
-			}
+	check := func(path, name string) {
+		env.CheckLabel(path, name)
+		if s.staysOut(name) {
+			env.Refuse(path, name+" is a namespace of Kubernetes or of the mesh itself, and must stay unlabelled", "remove it from the list")
 		}
 	}
+	env.UserNamespaces("inject", s.Inject, check)
+	env.UserNamespaces("shifted", s.Shifted, check)
+
 	if _, ok := s.WithRole(Canary); !ok && len(s.Shifted) > 0 {
 		env.Refuse("shifted", "there is no canary revision to follow", "remove this list, or add a revision with `role: canary`")
 	}
 }
 
-// checkOtherMeshes refuses to install over a control plane that meshup would not manage.
-func (s *Settings) checkOtherMeshes(ctx context.Context, env *spec.Env) {
-	linkerds := env.FindLater(ctx, "apps/v1", "Deployment", "", "linkerd.io/control-plane-component=proxy-injector")
-	for _, istiod := range env.Find(ctx, "apps/v1", "Deployment", "", mesh{}.Selector()) {
-		release, namespace := helm.Owner(istiod)
-		revision := cmp.Or(object.Label(istiod, revLabel), defaultName)
-		_, listed := env.Inventory.Entry(istiodName(revision))
-		declared := istiod.GetNamespace() == s.Namespace && slices.ContainsFunc(s.Active(), func(r Revision) bool { return r.Name == revision })
-		switch {
-		case listed:
-		case env.Installed(ctx, namespace, release) == nil:
-			refuseUnadoptable(ctx, env, istiod)
-		case !declared:
-			env.Refuse("",
-				fmt.Sprintf("the cluster already runs Istio (%s), which this file does not manage; a second one would fight it", object.RefOf(istiod)),
-				"run `meshup import` to take it over")
-		}
-	}
-	if others := linkerds(); len(others) > 0 {
-		env.Refuse("", "the cluster already runs Linkerd, in namespace "+others[0].GetNamespace(), "uninstall it first; a cluster takes one mesh")
-	}
+// staysOut reports a namespace that must not be put in the mesh.
+func (s *Settings) staysOut(name string) bool {
+	return slices.Contains(neverInjected, name) || name == s.Namespace || slices.Contains(s.gatewayNamespaces(), name)
 }

@@ -3,20 +3,16 @@ package istio
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"meshup/engine/diff"
-	"meshup/engine/gitops"
-	"meshup/engine/helm"
 	"meshup/engine/object"
 	"meshup/engine/problem"
 	"meshup/engine/values"
 	"meshup/engine/versions"
-	"meshup/presets/catalogue"
 	"meshup/presets/spec"
 )
 
@@ -34,7 +30,7 @@ func importReleases(ctx context.Context, i *spec.Import) {
 	if i.Doc.Has(i.Path("")) {
 		return
 	}
-	m := &importer{Import: i, Settings: NewSettings(), istiods: map[string]*spec.Foreign{}, tagsOf: map[string][]string{}}
+	m := &importer{Import: i, Settings: newSettings(), istiods: map[string]*spec.Foreign{}, tagsOf: map[string][]string{}}
 	m.findRevisions(ctx)
 	if len(m.istiods) == 0 || i.Problems.Err() != nil {
 		return
@@ -105,53 +101,19 @@ func (m *importer) warnOfNewDefault(ctx context.Context) {
 
 // findRevisions refuses a control plane that has no release to take over.
 func (m *importer) findRevisions(ctx context.Context) {
-	releases := m.Releases("istiod")
 	for _, istiod := range m.Find(ctx, "apps/v1", "Deployment", "", mesh{}.Selector()) {
-		name, namespace := helm.Owner(istiod)
-		i := slices.IndexFunc(releases, func(f *spec.Foreign) bool { return f.Name() == name && f.Namespace() == namespace })
-		if i < 0 {
+		release := m.ReleaseOf("istiod", istiod)
+		if release == nil {
 			refuseUnadoptable(ctx, m.Env, istiod)
 			continue
 		}
-		if namespace != releases[0].Namespace() {
+		if first := m.Releases("istiod")[0]; release.Namespace() != first.Namespace() {
 			m.Fail(problem.Problem{
-				Object: releases[i].String(), Cause: "is a second mesh, beside the one in " + releases[0].Namespace() + ", and meshup manages one a cluster",
+				Object: release.String(), Cause: "is a second mesh, beside the one in " + first.Namespace() + ", and meshup manages one a cluster",
 				Next: "uninstall one of them, or go on managing both with Helm",
 			})
 		}
-		m.istiods[cmp.Or(object.Label(istiod, revLabel), defaultName)] = releases[i]
-	}
-}
-
-func refuseUnadoptable(ctx context.Context, env *spec.Env, istiod object.Object) {
-	env.RefuseUnadoptable(ctx, "istiod", istiod, func(owner *gitops.Owner) spec.HandOver { return withoutHelm(istiod, owner) })
-}
-
-// withoutHelm explains how to bring under Helm a control plane that istioctl, an operator or Argo CD installed.
-func withoutHelm(istiod object.Object, owner *gitops.Owner) spec.HandOver {
-	revision := cmp.Or(object.Label(istiod, revLabel), defaultName)
-	version := imageVersion(object.Text(object.Containers(istiod)[0], "image"))
-	flags := fmt.Sprintf("--repo %s --version %s -n %s --take-ownership", catalogue.All()["istiod"].Repo, version, istiod.GetNamespace())
-
-	ownValues := "-f values.yaml"
-	if revision != defaultName {
-		ownValues += " --set-string revision=" + revision
-	}
-	release := istiodName(revision)
-	copyValues := "copy your IstioOperator's spec.values, and its spec.meshConfig as meshConfig, into values.yaml"
-	if owner != nil {
-		copyValues = "copy the Helm values that it had in Git into values.yaml"
-		release = cmp.Or(object.Label(istiod, "release"), release) // its pods are labelled with the name that it was rendered under
-	}
-
-	return spec.HandOver{
-		Cause: "was not installed by Helm, so there are no values to take over",
-		Steps: []string{
-			copyValues,
-			fmt.Sprintf("helm install %s base %s --set defaultRevision=%s", baseName, flags, revision),
-			fmt.Sprintf("helm install %s istiod %s %s", release, flags, ownValues),
-		},
-		Next: "hand it to Helm 3.17 or later with these steps, which keep its root CA, then run `meshup import`",
+		m.istiods[labelledRevision(istiod)] = release
 	}
 }
 
@@ -209,7 +171,7 @@ func (m *importer) takeRevisions() {
 
 	for index, name := range slices.Sorted(maps.Keys(m.istiods)) {
 		f, r := m.istiods[name], Revision{Role: roleOf[name]}
-		if name != NameFor(f.Version()) {
+		if name != nameFor(f.Version()) {
 			r.Name = name
 		}
 		r.Version = f.Version()

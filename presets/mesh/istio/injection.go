@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"meshup/engine/object"
+	"meshup/presets/kit"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
@@ -54,7 +57,7 @@ func parseInjection(config, values string) (settings injection) {
 func (i injection) injects(pod *corev1.PodTemplateSpec) bool {
 	matches := func(selector metav1.LabelSelector) bool {
 		empty := len(selector.MatchLabels) == 0 && len(selector.MatchExpressions) == 0
-		return !empty && selects(selector, pod.Labels)
+		return !empty && object.Selects(&selector, pod.Labels)
 	}
 	word := injectWord(&pod.ObjectMeta)
 	switch {
@@ -110,15 +113,7 @@ func (i injection) imageFor(pod *corev1.PodTemplateSpec) string {
 	return cmp.Or(annotated, i.image)
 }
 
-// proxyIn finds the proxy's container, which is an init container when the sidecar is native.
-func proxyIn(pod *corev1.PodSpec) *corev1.Container {
-	for _, containers := range [][]corev1.Container{pod.Containers, pod.InitContainers} {
-		if at := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == proxyContainer }); at >= 0 {
-			return &containers[at]
-		}
-	}
-	return nil
-}
+func proxyIn(pod *corev1.PodSpec) *corev1.Container { return kit.Container(pod, proxyContainer) }
 
 // injectedBy names the revision that injected a pod, or is "". The label of the same name is only the request.
 func injectedBy(annotations map[string]string) string {
