@@ -91,6 +91,9 @@ func TestFullCanaryHasNoGapAndKeepsWhatLabelsMean(t *testing.T) {
 	u.Patch(object.Namespace("pinned"), `{"metadata": {"labels": {"istio.io/rev": "prod-stable"}}}`)
 	require.Contains(t, u.Status().Findings.Report(), "stale proxies: 1-29-6, where new pods get 1-30-3\n  | pinned/deploy/c")
 	u.Do(ops.Restart(nil, none))
+	u.Create("{apiVersion: networking.istio.io/v1beta1, kind: ProxyConfig, metadata: {name: tuned, namespace: pinned, labels: {istio.io/rev: 1-29-6}}}")
+	require.Contains(t, u.Refusal(ops.CanaryRetire()), "ProxyConfig pinned/tuned names 1-29-6", "no other istiod would read it")
+	u.Delete(object.Ref{APIVersion: "networking.istio.io/v1beta1", Kind: "ProxyConfig", Namespace: "pinned", Name: "tuned"})
 	step(ops.CanaryRetire(), "prod-stable:1-30-3 enabled:1-30-3 prod-stable:1-30-3 :1-30-3", "istiod-1-30-3")
 
 	t.Logf("%d pods were injected", stop())

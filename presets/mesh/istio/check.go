@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -57,8 +58,9 @@ func (s *Settings) check(env *spec.Env) {
 		env.Refuse("istiod.namespace", "differs from the control plane's namespace, "+s.Namespace, "set istio.namespace instead")
 	}
 
-	for path, block := range map[string]*spec.Chart{"base": s.Base, "istiod": s.Istiod} {
-		if block != nil && !block.On() {
+	essential := map[string]*spec.Chart{"base": s.Base, "istiod": s.Istiod}
+	for _, path := range slices.Sorted(maps.Keys(essential)) {
+		if block := essential[path]; block != nil && !block.On() {
 			env.Refuse(path+".enabled", "Istio cannot run without it", "remove this key")
 		}
 	}

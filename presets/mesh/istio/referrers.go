@@ -9,21 +9,22 @@ import (
 	"meshup/engine/kube"
 	"meshup/engine/object"
 	"meshup/presets/kit/gatewayapi"
+	"meshup/presets/kit/precheck"
+	"meshup/presets/mesh/istio/upgradeaudit"
 	"meshup/presets/spec"
 )
 
-type servedKind struct{ apiVersion, name string }
-
 // The kinds whose own label istio.io/rev ties them to a revision, and those whose pod template's does.
 var (
-	labelledKinds = []servedKind{
-		{"v1", "Namespace"}, {gatewayapi.Group + "/v1", "Gateway"},
-		{"networking.istio.io/v1", "Gateway"}, {"networking.istio.io/v1", "VirtualService"}, {"networking.istio.io/v1", "DestinationRule"},
-		{"networking.istio.io/v1", "ServiceEntry"}, {"networking.istio.io/v1", "Sidecar"}, {"networking.istio.io/v1alpha3", "EnvoyFilter"},
-		{"security.istio.io/v1", "AuthorizationPolicy"}, {"security.istio.io/v1", "PeerAuthentication"}, {"security.istio.io/v1", "RequestAuthentication"},
-		{"telemetry.istio.io/v1", "Telemetry"}, {"extensions.istio.io/v1alpha1", "WasmPlugin"},
+	labelledKinds = append([]precheck.Kind{
+		{APIVersion: "v1", Name: "Namespace"},
+		{APIVersion: gatewayapi.Group + "/v1", Name: "Gateway"},
+		{APIVersion: "networking.istio.io/v1alpha3", Name: "EnvoyFilter"},
+	}, upgradeaudit.Labelled...)
+	templatedKinds = []precheck.Kind{
+		{APIVersion: "apps/v1", Name: "Deployment"}, {APIVersion: "apps/v1", Name: "StatefulSet"},
+		{APIVersion: "apps/v1", Name: "DaemonSet"}, {APIVersion: "batch/v1", Name: "CronJob"},
 	}
-	templatedKinds = []servedKind{{"apps/v1", "Deployment"}, {"apps/v1", "StatefulSet"}, {"apps/v1", "DaemonSet"}, {"batch/v1", "CronJob"}}
 )
 
 func referrers(ctx context.Context, env *spec.Env, name string) []object.Object {
@@ -38,14 +39,14 @@ func findReferrers(ctx context.Context, cluster kube.Reader) (map[string][]objec
 	labelled := make([][]object.Object, len(labelledKinds))
 	for i, kind := range labelledKinds {
 		group.Go(func() (err error) {
-			labelled[i], err = cluster.List(ctx, kind.apiVersion, kind.name, "", revLabel)
+			labelled[i], err = cluster.List(ctx, kind.APIVersion, kind.Name, "", revLabel)
 			return err
 		})
 	}
 	templated := make([][]object.Object, len(templatedKinds))
 	for i, kind := range templatedKinds {
 		group.Go(func() (err error) {
-			templated[i], err = cluster.Sift(ctx, kind.apiVersion, kind.name, "", func(o object.Object) bool { return namedByTemplate(o) != "" })
+			templated[i], err = cluster.Sift(ctx, kind.APIVersion, kind.Name, "", func(o object.Object) bool { return namedByTemplate(o) != "" })
 			return err
 		})
 	}

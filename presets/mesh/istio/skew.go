@@ -2,6 +2,8 @@ package istio
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"meshup/engine/record"
@@ -50,7 +52,9 @@ func (s *Settings) checkSkew(env *spec.Env) {
 	if tag, ok := env.Inventory.Entry(tagName(s.Tags.Stable)); ok {
 		tooFar(stable, tag.Version, widest, "in one upgrade")
 	}
-	for path, block := range map[string]*spec.Chart{"cni": s.CNI, "ztunnel": s.Ztunnel} {
+	agents := map[string]*spec.Chart{"cni": s.CNI, "ztunnel": s.Ztunnel}
+	for _, path := range slices.Sorted(maps.Keys(agents)) {
+		block := agents[path]
 		if !block.Present() || block.Version == "" {
 			continue
 		}
