@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"meshup/engine/sandbox/sandboxtest"
+	"meshup/presets/ops"
 	"meshup/presets/ops/opstest"
 	"meshup/tui"
 )
@@ -107,4 +108,19 @@ func TestAnInterruptEndsAQuestion(t *testing.T) {
 	agreed, err := (&app{streams: streams{in: silent}}).saysYes(ctx)
 	require.ErrorIs(t, err, context.Canceled)
 	require.False(t, agreed)
+}
+
+func TestAResultWithNoOutcomesHasAnEmptyList(t *testing.T) {
+	var out bytes.Buffer
+	a := &app{streams: streams{out: &out}, output: "json"}
+	a.printResult(&ops.Result{})
+	assert.Contains(t, out.String(), `"outcomes":[]`)
+}
+
+func TestANegativeDurationNamesItsFlag(t *testing.T) {
+	for flag, want := range map[string]string{"--soak": "--soak: cannot be negative", "--timeout": "--timeout: must be more than 0"} {
+		code, stderr := offline(t, nil, "restart "+flag+"=-1s")
+		assert.Equal(t, exitFailure, code)
+		assert.Contains(t, stderr, want)
+	}
 }

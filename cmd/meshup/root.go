@@ -99,9 +99,9 @@ func (a *app) checkFlags(cmd *cobra.Command) error {
 			Cause:  fmt.Sprintf("%q is not a format", a.output),
 			Next:   "use text or json; `meshup plan` also takes markdown",
 		}
-	case a.options.Timeout < 0, a.soak < 0:
-		return problem.Problem{Cause: "a duration cannot be negative", Next: "write it as 90s or 10m"}
-	case cmd.Flags().Changed("timeout") && a.options.Timeout == 0:
+	case a.soak < 0:
+		return problem.Problem{Object: "--soak", Cause: "cannot be negative", Next: "write it as 90s or 10m"}
+	case cmd.Flags().Changed("timeout") && a.options.Timeout <= 0:
 		return problem.Problem{Object: "--timeout", Cause: "must be more than 0", Next: "write it as 90s or 1h, or leave it out for 10m"}
 	case cmd.Flags().Changed("batch-size") && a.flags.BatchSize < 1:
 		return problem.Problem{Object: "--batch-size", Cause: "must be at least 1", Next: "give the number of workloads to restart at once"}

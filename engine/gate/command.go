@@ -49,6 +49,7 @@ func (c Command) Run(ctx context.Context, variables []string) error {
 	cmd.Env = append(os.Environ(), variables...)
 	cmd.Stdout, cmd.Stderr = output, output
 	cmd.WaitDelay = time.Second // for a child that it leaves holding its output
+	cancelWithChildren(cmd)
 
 	err := cmd.Run()
 	if err == nil || cmd.ProcessState != nil && cmd.ProcessState.Success() {

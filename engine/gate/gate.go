@@ -52,6 +52,9 @@ func New(ctx context.Context, cluster *kube.Cluster, meter Meter, limits traffic
 	return &Gate{limits: limits, meter: meter, cluster: cluster, pages: newPages(ctx, cluster)}
 }
 
+// Window is how long the gate watches a workload that does not look worse, at most.
+func (g *Gate) Window() time.Duration { return g.limits.Window }
+
 // Before watches a workload's old pods until due is closed and it has seen enough.
 func (g *Gate) Before(ctx context.Context, pods Pods, due <-chan struct{}) traffic.Baseline {
 	watched := g.watch(pods)
@@ -62,6 +65,9 @@ func (g *Gate) Before(ctx context.Context, pods Pods, due <-chan struct{}) traff
 		poll, err := watched.poll(ctx)
 		if err != nil {
 			return traffic.Baseline{Unreadable: err.Error()}
+		}
+		if len(poll) == 0 && builder.Idle() {
+			return traffic.Baseline{Unreadable: "it had no ready pod with a proxy before its restart"}
 		}
 		builder.Add(time.Since(began), poll)
 		// What has never had traffic is not worth reading again and again until its turn comes.

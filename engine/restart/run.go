@@ -57,7 +57,7 @@ func (r *Runner) Run(ctx context.Context, workloads []Workload) ([]Result, error
 	batches := r.Batches(workloads)
 	for i, batch := range batches {
 		for _, w := range batch {
-			r.report(w, event.Waiting, 0, fmt.Sprintf("batch %d of %d: %s", i+1, len(batches), w.Move()))
+			r.report(w, event.Waiting, 0, fmt.Sprintf("batch %d of %d: %s", i+1, len(batches), w.turn()))
 		}
 	}
 
@@ -143,6 +143,9 @@ func (r *Runner) check(ctx context.Context, results []Result) {
 		if result.Outcome.State == event.Done {
 			results[i] = r.conclude(ctx, result.Workload, result.Outcome.Traffic, err)
 			results[i].Outcome.Took = result.Outcome.Took
+			if results[i].Outcome.State == event.Failed {
+				results[i].Outcome.Message = "is ready, but the gate's command " + results[i].Outcome.Message
+			}
 			r.announce(result.Workload, results[i].Outcome, result.Pods)
 		}
 	}
@@ -216,7 +219,7 @@ func (r *Runner) conclude(ctx context.Context, w Workload, verdict *traffic.Verd
 	case apierrors.IsNotFound(err):
 		result.Outcome = r.outcome(w, event.Unchanged, "was deleted meanwhile", nil)
 	case ctx.Err() != nil:
-		result.Outcome = r.outcome(w, event.Stopped, "stopped while it was rolling", nil)
+		result.Outcome = r.outcome(w, event.Stopped, "stopped before it had passed", nil)
 	case errors.Is(err, errUnchecked):
 		result.Outcome = r.outcome(w, event.Blocked, err.Error(), nil)
 	default:

@@ -30,12 +30,32 @@ func (r *Runner) prove(ctx context.Context, w Workload) (*traffic.Verdict, error
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
 		defer close(judged)
-		verdict, err = r.judge(ctx, w)
+		verdict, err = r.judgeThroughSoak(ctx, w)
 		return err
 	})
 	group.Go(func() error { return r.watchStayWell(ctx, w, judged) })
 	err := group.Wait()
 	return verdict, err
+}
+
+// judgeThroughSoak has the gate judge a workload again after each window of its soak, and at the soak's end.
+// One verdict takes a few seconds, and a soak is there for the faults that take longer to show.
+func (r *Runner) judgeThroughSoak(ctx context.Context, w Workload) (*traffic.Verdict, error) {
+	soakEnds := time.Now().Add(r.Soak)
+	for {
+		verdict, err := r.judge(ctx, w)
+		hasTraffic := r.Gate != nil && len(w.Before.Sides) > 0
+		left := time.Until(soakEnds)
+		if err != nil || !hasTraffic || left <= 0 {
+			return verdict, err
+		}
+
+		select {
+		case <-time.After(min(left, r.Gate.Window())):
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
 }
 
 // watchStayWell fails if a pod does not stay well for the soak, and until judged is closed.

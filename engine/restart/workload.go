@@ -27,6 +27,8 @@ type Workload struct {
 	Stale bool `json:"-"`
 	// Underway is true when it has been set rolling already, and has yet to prove itself.
 	Underway bool `json:"underway,omitempty"`
+	// AwaitsVerdict is true when an earlier run gave it its proxy, in a batch that has not passed. It is judged again, with no restart.
+	AwaitsVerdict bool `json:"awaitsVerdict,omitempty"`
 	// Failure says why it has no ready pod, or why its own rollout is stuck. It is "" when all is well, or only takes time.
 	Failure string `json:"-"`
 	// Skip says why it is left alone, if it is.
@@ -67,8 +69,19 @@ func (w Workload) Rollable() bool { return w.APIVersion == "apps/v1" && shortKin
 // Move says what the restart changes, as in "1-29-6 → 1-30-3".
 func (w Workload) Move() string { return w.From.String() + " → " + w.To.String() }
 
+// turn says in short what the workload's batch will do to it.
+func (w Workload) turn() string {
+	if w.AwaitsVerdict {
+		return "to be judged again"
+	}
+	return w.Move()
+}
+
 // Describe says what the restart changes and what it costs, for a plan.
 func (w Workload) Describe() string {
+	if w.AwaitsVerdict {
+		return "already on " + w.To.String() + ", " + text.Count(w.Pods, "pod") + "; judged again, with no restart"
+	}
 	description := w.Move() + ", " + text.Count(w.Pods, "pod")
 	if w.Downtime != "" {
 		description += "; downtime: " + w.Downtime

@@ -115,6 +115,7 @@ func meshedWorkloads(live *spec.Live, owners map[types.UID]*owner) (meshed []res
 		}
 		if at := slices.IndexFunc(live.Inventory.Unproven, func(u record.Unproven) bool { return u.Ref == o.Ref }); at >= 0 {
 			o.Underway, o.Before = true, live.Inventory.Unproven[at].Before
+			o.AwaitsVerdict = !o.Stale
 		}
 		o.Failure = o.failure(live)
 		meshed = append(meshed, o.Workload)

@@ -181,7 +181,17 @@ func (c *Config) Decode() (*Settings, problem.List) {
 		}
 		settings.Blocks = append(settings.Blocks, block)
 	}
-	return settings, slices.Concat(problems, c.checkStack(settings.Stack), c.checkRollout(settings.Stack.Rollout))
+	return settings, onePerKey(problems, slices.Concat(c.checkStack(settings.Stack), c.checkRollout(settings.Stack.Rollout)))
+}
+
+// onePerKey drops what the checks say of a key that could not be decoded: they saw a zero, and not what the user wrote.
+func onePerKey(decoding, checks problem.List) problem.List {
+	checks = slices.DeleteFunc(checks, func(check problem.Problem) bool {
+		return slices.ContainsFunc(decoding, func(p problem.Problem) bool {
+			return p.Object == check.Object || strings.HasPrefix(p.Object, check.Object+"[")
+		})
+	})
+	return slices.Concat(decoding, checks)
 }
 
 func (c *Config) refuse(path, cause, next string) problem.Problem {

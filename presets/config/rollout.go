@@ -5,10 +5,11 @@ import (
 	"math"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"meshup/engine/problem"
 	"meshup/engine/yamldoc"
 	"meshup/presets/spec"
-	"meshup/presets/valid"
 )
 
 // shortestWindow leaves time for the polls that a verdict takes.
@@ -17,7 +18,7 @@ const shortestWindow = time.Second
 // Rollout reads only that block, so that a mistake elsewhere in the file does not stop a restart.
 func (c *Config) Rollout() (rollout spec.Rollout, problems problem.List) {
 	problems = c.Doc.Decode(yamldoc.P("rollout"), &rollout)
-	return rollout, append(problems, c.checkRollout(rollout)...)
+	return rollout, onePerKey(problems, c.checkRollout(rollout))
 }
 
 func (c *Config) checkRollout(rollout spec.Rollout) (problems problem.List) {
@@ -37,13 +38,12 @@ func (c *Config) checkRollout(rollout spec.Rollout) (problems problem.List) {
 
 	seen := map[string]bool{}
 	for i, wave := range rollout.Waves {
-		name, _ := c.Doc.Text(yamldoc.P(fmt.Sprintf("rollout.waves.%d", i))) // a name in place of a list has been reported
-		check(len(wave) > 0 || name != "", fmt.Sprintf("waves.%d", i), "is empty", "list namespaces in it, or remove it")
+		check(len(wave) > 0, fmt.Sprintf("waves.%d", i), "is empty", "list namespaces in it, or remove it")
 		for j, name := range wave {
 			key := fmt.Sprintf("waves.%d.%d", i, j)
-			isName := name != "" && valid.Labels(name) == nil
+			isName := len(validation.IsDNS1123Label(name)) == 0
 			check(isName, key, fmt.Sprintf("%q is not a namespace's name", name), "write each wave as a list, such as [shop, search]")
-			check(!seen[name], key, name+" is in an earlier wave too", "list each namespace once")
+			check(!seen[name], key, name+" is listed twice", "list each namespace once")
 			seen[name] = true
 		}
 	}

@@ -99,8 +99,11 @@ func (c canary) trialOf(candidate slot) problem.List {
 			continue
 		}
 		tried++
-		if w.Failure != "" {
+		switch {
+		case w.Failure != "":
 			failing = append(failing, w.Row()+": "+w.Failure)
+		case w.AwaitsVerdict:
+			failing = append(failing, w.Row()+": its batch has not passed; `meshup restart` judges it again")
 		}
 	}
 

@@ -71,3 +71,55 @@ func TestARestartThatWasPlannedToDoNothingIsPlannedAgainBeforeItDoesAnything(t *
 	require.ErrorIs(t, err, ops.ErrStale)
 	assert.EqualValues(t, 1, u.Get(opstest.Deployment("shop", "cart")).GetGeneration())
 }
+
+func TestAWorkloadThatHasNotPassedIsNeverPassedOverInSilence(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	const mesh = "istio: {revisions: [{version: 1.29.6}]}\n"
+	u.Create(opstest.Namespace("shop", "istio.io/rev: prod-stable") + opstest.App("shop", "cart", "cart:1", ""))
+	opstest.Eventually(t, "a pod without a proxy", func() bool { return len(u.List("v1", "Pod", "shop", "")) > 0 })
+	u.Do(u.Config(mesh + `rollout: {gate: {command: ["false"]}}`))
+	u.AwaitInjection("shop")
+	assert.Contains(t, u.Refusal(ops.Restart([]string{"shop/deploy/cart"}, none)), `"shop/deploy/cart" is not a namespace's name`)
+
+	failed := u.Fail(ops.Restart(nil, none))
+	assert.Contains(t, opstest.Outcome(t, failed, "shop/deploy/cart"), "failed: is ready, but the gate's command failed: exit status 1")
+	assert.Equal(t, "its counters could not be read: it had no ready pod with a proxy before its restart", failed.Outcomes[0].Traffic.Reason)
+	u.AwaitRest()
+	assert.Contains(t, u.Status().Findings.Report(), "1 workload: restarted in a batch that has not passed\n  | shop/deploy/cart: on 1-29-6")
+
+	again := u.Plan(ops.Restart(nil, none))
+	assert.Equal(t, "Plan: 1 to judge again", again.Summary())
+	assert.Equal(t, "already on 1-29-6, 1 pod; judged again, with no restart", again.Restarts()[0][0].Describe())
+
+	spared := u.Do(ops.Restart(nil, ops.Flags{LeaveOut: []string{"shop/deploy/cart"}}))
+	assert.Contains(t, spared.Headline(), "1 left alone")
+	assert.Equal(t, []string{"left alone: shop/deploy/cart, since you left it out; it runs on 1-29-6, where it has not passed"}, spared.Lines())
+
+	u.Do(u.Config(mesh))
+	u.Do(ops.Restart(nil, none))
+	assert.NotContains(t, u.Status().Findings.Report(), "has not passed")
+}
+
+func TestErrorsThatBeginDuringTheSoakFailTheBatch(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.Do(u.Config("istio: {revisions: [{version: 1.29.6}]}\nrollout: {gate: {window: 2s}}"))
+	u.Create(opstest.Namespace("shop", "istio.io/rev: prod-stable"))
+	u.AwaitInjection("shop")
+	u.Sandbox.Drive(sandbox.Load{Match: opstest.PodsOf("cart"), PerSecond: 500})
+	u.Create(opstest.App("shop", "cart", "cart:1", ""))
+	u.Do(ops.CanaryStart("1.30.3", none))
+	u.AwaitRest()
+
+	// By then the first verdict, which takes a sixth of a window, is long past.
+	breakLater := func(func()) {
+		time.AfterFunc(3*time.Second, func() { u.Sandbox.Drive(sandbox.Load{Match: opstest.PodsOf("cart"), PerSecond: 500, ErrorShare: 0.5}) })
+	}
+	result := atSoak(t, u, ops.CanaryShift([]string{"shop"}, ops.Flags{Soak: new(20 * time.Second)}), breakLater)
+	assert.Contains(t, opstest.Outcome(t, result, "shop/deploy/cart"), "failed: is ready, but errors among requests received rose from 0.0%")
+
+	t.Log("leaving it out ends the shift, but does not make the canary fit to promote")
+	u.Do(ops.CanaryShift([]string{"shop"}, ops.Flags{LeaveOut: []string{"shop/deploy/cart"}}))
+	assert.Contains(t, u.Refusal(ops.CanaryPromote(none)), "shop/deploy/cart: its batch has not passed")
+}

@@ -8,6 +8,7 @@ package change
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -62,6 +63,18 @@ func (c *Change) Restarts() (batches [][]restart.Workload) {
 	return batches
 }
 
+// CountWorkloads tells those in the batches that get new pods from those that an earlier run has restarted already.
+func (c *Change) CountWorkloads() (restarted, judgedAgain int) {
+	for _, w := range slices.Concat(c.Restarts()...) {
+		if w.AwaitsVerdict {
+			judgedAgain++
+		} else {
+			restarted++
+		}
+	}
+	return restarted, judgedAgain
+}
+
 // Exceptions are the workloads that the change does not bring to the current proxy.
 func (c *Change) Exceptions() (all Exceptions) {
 	for _, phase := range c.Phases {
@@ -86,8 +99,12 @@ func (c *Change) Choices() []Choice {
 // Summary is the line that starts with "Plan:".
 func (c *Change) Summary() string {
 	var counts []string
-	if restarts := len(slices.Concat(c.Restarts()...)); restarts > 0 {
-		counts = append(counts, text.Count(restarts, "workload")+" to restart")
+	restarted, judgedAgain := c.CountWorkloads()
+	if restarted > 0 {
+		counts = append(counts, text.Count(restarted, "workload")+" to restart")
+	}
+	if judgedAgain > 0 {
+		counts = append(counts, fmt.Sprintf("%d to judge again", judgedAgain))
 	}
 	return c.Plan.Summary(append(counts, c.Exceptions().counts()...)...)
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"meshup/engine/object"
 	"meshup/engine/problem"
 	"meshup/engine/record"
@@ -71,6 +73,12 @@ func Removable(entries []record.Entry) (names []string) {
 // restarting restarts the workloads whose proxy is stale. Only in namespaces that are named does that include taking a proxy away.
 func restarting(ctx context.Context, namespaces []string, now state) (spec.Procedure, error) {
 	for _, name := range namespaces {
+		if len(validation.IsDNS1123Label(name)) > 0 {
+			return spec.Procedure{}, problem.Problem{
+				Cause: fmt.Sprintf("%q is not a namespace's name", name),
+				Next:  "name whole namespaces, as in `meshup restart shop payments`; --leave-out spares a workload in them",
+			}
+		}
 		found, err := now.Cluster.Get(ctx, object.Namespace(name))
 		if err != nil {
 			return spec.Procedure{}, err

@@ -16,7 +16,7 @@ import (
 
 const leftOut = "you left it out"
 
-// Exceptions are the workloads that a change does not bring to the current proxy.
+// Exceptions are the workloads that a change does not bring to the current proxy, or does not judge on it.
 type Exceptions struct {
 	// LeftAlone are not restarted. Each says why in its Skip.
 	LeftAlone []restart.Workload `json:"leftAlone,omitempty"`
@@ -42,7 +42,11 @@ func has(workloads []restart.Workload, ref object.Ref) bool {
 // Lines says, a line each, what stays behind and why.
 func (e Exceptions) Lines() (lines []string) {
 	for _, w := range e.LeftAlone {
-		lines = append(lines, text.Line(fmt.Sprintf("left alone: %s, since %s", w.Row(), w.Skip)))
+		line := fmt.Sprintf("left alone: %s, since %s", w.Row(), w.Skip)
+		if w.AwaitsVerdict {
+			line += "; it runs on " + w.To.String() + ", where it has not passed"
+		}
+		lines = append(lines, text.Line(line))
 	}
 	for _, w := range e.Pinned {
 		lines = append(lines, text.Line(fmt.Sprintf("pinned: %s stays on the proxy %s, since its image is set by hand", w.Row(), w.To.Version)))
@@ -140,13 +144,13 @@ func (j job) choose(ctx context.Context, from spec.Live, phase *Phase, workloads
 				w.Skip = "its labels name the revision " + w.To.Revision + ": have it follow a tag, then run `meshup restart`"
 				exceptions.LeftAlone = append(exceptions.LeftAlone, w)
 			case slices.Contains(rolledByPlan, w.Ref) && w.Skip == "":
-				w.Underway = true
+				w.Underway, w.AwaitsVerdict = true, false
 				chosen = append(chosen, w)
 			case phase.Restarts.Picks(w):
 				w = j.weigh(live, phase, w)
 				if w.Skip == "" {
 					chosen = append(chosen, w)
-				} else if w.Stale {
+				} else if w.Stale || w.AwaitsVerdict {
 					exceptions.LeftAlone = append(exceptions.LeftAlone, w)
 				}
 			}

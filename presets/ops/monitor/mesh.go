@@ -56,6 +56,7 @@ func (in *inspection) mesh(ctx context.Context, live *spec.Live, proxies spec.Pr
 	// A step under way restarts them itself, and `meshup restart` would be refused. Nor does it help without a control plane.
 	if !live.Behind && !live.Blind && in.Step == nil && !in.lacksWorkload[in.Mesh] {
 		in.Findings = append(in.Findings, in.staleProxies(counted.Workloads)...)
+		in.Findings = append(in.Findings, awaitingVerdicts(counted.Workloads)...)
 	}
 	in.Findings = append(in.Findings, pinnedProxies(counted.Workloads)...)
 }
@@ -101,6 +102,23 @@ func (in *inspection) workload(ctx context.Context, w restart.Workload) {
 	if status.Trouble != nil {
 		in.noteTrouble(ctx, health.Finding{Subject: w.Ref, Trouble: *asWarning(*status.Trouble)})
 	}
+}
+
+// awaitingVerdicts names what a failed or stopped restart has left on a new proxy. Their pods may be ready, and still fail their requests.
+func awaitingVerdicts(workloads []restart.Workload) problem.List {
+	var waiting []string
+	for _, w := range workloads {
+		if w.AwaitsVerdict {
+			waiting = append(waiting, w.Row()+": on "+w.To.String())
+		}
+	}
+	if len(waiting) == 0 {
+		return nil
+	}
+	return problem.List{{
+		Warning: true, Object: text.Count(len(waiting), "workload"), Cause: "restarted in a batch that has not passed",
+		Evidence: problem.Some(waiting), Next: "run `meshup restart`, which judges each again",
+	}}
 }
 
 func pinnedProxies(workloads []restart.Workload) problem.List {

@@ -119,6 +119,7 @@ func (s *Screen) steps() []keys.Action {
 	p, stage := s.env.Live.Picture, s.stage()
 	from, to := s.journey()
 	onTrial, begun := p.Roles.Canary.Revision != "", stage != check
+	hasShift := len(s.toShift()) > 0 || s.stands(spec.CanaryShift)
 	step := func(binding key.Binding, title string, intent ops.Intent) keys.Action {
 		return keys.Begin(binding, title, func() tea.Cmd { return s.propose(intent) })
 	}
@@ -127,7 +128,8 @@ func (s *Screen) steps() []keys.Action {
 		retires = "Retire: give up " + to + ", and remove it"
 	}
 	return []keys.Action{
-		step(keys.Shift, "Shift the ticked namespaces to "+to, ops.CanaryShift(s.toShift(), s.flagsFor(spec.CanaryShift))).When(onTrial),
+		step(keys.Shift, "Shift the ticked namespaces to "+to, ops.CanaryShift(s.toShift(), s.flagsFor(spec.CanaryShift))).
+			When(onTrial && hasShift),
 		step(keys.Promote, "Promote: make "+to+" the stable version", ops.CanaryPromote(s.flagsFor(spec.CanaryPromote))).
 			When(onTrial || s.stands(spec.CanaryPromote)),
 		step(keys.Upgrade, "Run the whole upgrade to "+to, ops.Upgrade(to, s.flagsFor(spec.Upgrade))).When(to != "" && stage != retire),
@@ -140,10 +142,11 @@ func (s *Screen) steps() []keys.Action {
 
 // toShift is the ticked namespaces, else the one under the cursor. A shift that is taken up again knows its own.
 func (s *Screen) toShift() []string {
-	if len(s.selected) > 0 || s.stands(spec.CanaryShift) {
+	current, found := s.namespaces.Row()
+	if len(s.selected) > 0 || s.stands(spec.CanaryShift) || !found {
 		return slices.Sorted(maps.Keys(s.selected))
 	}
-	return []string{s.namespaces.Current().Name}
+	return []string{current.Name}
 }
 
 func (s *Screen) pickVersion() {

@@ -185,3 +185,20 @@ func TestProxiesThatAnUpgradeLeftBehindAreCounted(t *testing.T) {
 	s, _ := showing(t, p)
 	assert.Regexp(t, `(?s)3 pods .*ON 1.29.6.*shop +4/7`, screentest.Draw(s, 120, 36))
 }
+
+func TestAWorkloadThatAnEarlierRunLeftUnprovenIsMarked(t *testing.T) {
+	p := onTrial()
+	p.Workloads[1].AwaitsVerdict = true
+	s, _ := showing(t, p)
+	s.flags.LeaveOut = []string{"shop/deploy/cart"}
+	assert.Regexp(t, `shop .*! cart: its batch has not passed`, screentest.Draw(s, 120, 36))
+}
+
+func TestAFilterThatHidesEveryNamespaceLeavesNothingToShift(t *testing.T) {
+	s, _ := showing(t, onTrial())
+	screentest.Press(s, "/", "z", "z", "enter")
+	drawn := screentest.Draw(s, 80, 24)
+	assert.Contains(t, drawn, "No namespace is under the cursor.")
+	assert.NotContains(t, drawn, "s shift")
+	assert.Empty(t, s.toShift())
+}

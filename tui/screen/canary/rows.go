@@ -42,6 +42,7 @@ const (
 	notJudged
 	passed
 	behind
+	unproven
 	moving
 	failed
 )
@@ -86,7 +87,7 @@ func (s *Screen) standingOf(w restart.Workload) standing {
 		return standing{weight: failed, symbol: "✗", says: rollouts[rolling].Message}
 	case rolling >= 0:
 		return standing{weight: moving, symbol: "›", says: rollouts[rolling].Message}
-	case slices.Contains(s.flags.LeaveOut, w.Row()):
+	case slices.Contains(s.flags.LeaveOut, w.Row()) && !w.AwaitsVerdict:
 		return standing{says: "left out by you"}
 	case w.Skip != "":
 		return standing{weight: behind, symbol: "!", says: "left alone: " + text.Line(w.Skip)}
@@ -104,6 +105,8 @@ func (s *Screen) standingOf(w restart.Workload) standing {
 		return standing{notJudged, "?", "not judged: " + row.Verdict.Reason, row}
 	case row.State == event.Done:
 		return standing{notJudged, "?", "ready; its traffic was not judged", row}
+	case w.AwaitsVerdict:
+		return standing{weight: unproven, symbol: "!", says: "its batch has not passed"}
 	}
 	if series := s.traffic.Of(w.Row()); series.Rates != nil && slices.Max(series.Rates) == 0 {
 		return standing{says: "no traffic to judge by"}
@@ -212,6 +215,5 @@ func (s *Screen) workloadsTable() table.Table[restart.Workload] {
 			name := theme.Checkbox(!slices.Contains(s.flags.LeaveOut, w.Row())) + " " + text.Line(strings.TrimPrefix(w.Row(), w.Namespace+"/"))
 			return []string{name, fmt.Sprint(w.Pods), text.Line(cmp.Or(w.From.String(), "none")), rate, errors, latency, st.String()}
 		},
-		Empty: "No workload here has a proxy.",
 	}
 }

@@ -140,6 +140,10 @@ func (s *Screen) fillDetail() {
 	switch s.tab {
 	case workloadsTab:
 		p.Content = &s.workloads
+		s.workloads.Empty = "No workload here has a proxy."
+		if _, found := s.namespaces.Row(); !found {
+			s.workloads.Empty = "No namespace is under the cursor."
+		}
 	case logsTab:
 		p.Title, p.Content = text.Line(s.workloads.Current().Name), &s.logs
 	case paceTab:

@@ -3,7 +3,6 @@ package preview
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"meshup/engine/plan"
@@ -35,7 +34,7 @@ func (s *Screen) summary() (page textview.Text) {
 		}
 		page.Section(fmt.Sprintf("Restarts, batch %d of %d", i+1, len(batches)), lines)
 	}
-	page.Section("Not moved to the new proxy", listed("! ", s.change.Exceptions().Lines()))
+	page.Section("Exceptions", listed("! ", s.change.Exceptions().Lines()))
 	page.Section("Later phases, which follow without asking again", listed("→ ", s.change.Later()))
 	page.Section("Pods that are replaced", listed("› ", s.impact.Restarts))
 	page.Section("Images", append(listed("~ ", s.impact.ChangedImages), listed("+ ", s.impact.NewImages)...))
@@ -105,7 +104,10 @@ func (s *Screen) namesOf(action plan.Action) string {
 
 func (s *Screen) restarts() string {
 	batches := s.change.Restarts()
-	switch workloads := len(slices.Concat(batches...)); {
+	workloads, judgedAgain := s.change.CountWorkloads()
+	switch {
+	case judgedAgain > 0:
+		return fmt.Sprintf("%s, and judges %d again", text.Count(workloads, "workload"), judgedAgain)
 	case len(batches) == 1:
 		return text.Count(workloads, "workload") + ", in one batch"
 	case len(batches) > 1:
