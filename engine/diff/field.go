@@ -28,6 +28,8 @@ const (
 // placeholder is a newline in base64, which charts render where cainjector will put a CA.
 const placeholder = "Cg=="
 
+func isPlaceholder(value any) bool { return value == nil || value == "" || value == placeholder }
+
 // leftToControllers lists the fields of live that are not drift in any component.
 func leftToControllers(live object.Object) []Field {
 	kind := live.GetKind()
@@ -91,8 +93,8 @@ func (f Field) leave(path []string, previous, wanted, live map[string]any) {
 		}
 	case len(path) > 1:
 		f.leave(path[1:], object.Map(previous, key), object.Map(wanted, key), object.Map(live, key))
-	case f.onlyPlaceholder && wanted[key] != nil && wanted[key] != "" && wanted[key] != placeholder:
-	case !f.onlyPlaceholder && previous[key] != nil && wanted[key] != nil && !reflect.DeepEqual(previous[key], wanted[key]):
+	case f.onlyPlaceholder && !isPlaceholder(wanted[key]): // the chart brings its own
+	case !f.onlyPlaceholder && previous[key] != nil && wanted[key] != nil && !reflect.DeepEqual(previous[key], wanted[key]): // the rendered value changes
 	default:
 		delete(previous, key)
 		delete(wanted, key)

@@ -30,7 +30,7 @@ func (f Field) pointers(prefix string, path []string, fields map[string]any) (po
 		}
 	case len(path) > 1:
 		return f.pointers(prefix+"/"+key, path[1:], object.Map(fields, key))
-	case !f.onlyPlaceholder || fields[key] == nil || fields[key] == "" || fields[key] == placeholder:
+	case !f.onlyPlaceholder || isPlaceholder(fields[key]):
 		return []string{prefix + "/" + key}
 	}
 	return pointers

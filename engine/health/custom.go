@@ -124,7 +124,7 @@ func (c *checker) apiService(o object.Object) Status {
 	}
 
 	message := object.Text(available, "message")
-	service := serviceRef(object.Text(o.Object, "spec", "service", "namespace"), object.Text(o.Object, "spec", "service", "name"))
+	service := object.Service(object.Text(o.Object, "spec", "service", "namespace"), object.Text(o.Object, "spec", "service", "name"))
 	trouble := c.backend(service)
 	if trouble == nil {
 		trouble = &Trouble{Problem: problem.Problem{Cause: "is not available yet", Next: "check the log of the pod that serves it"}}

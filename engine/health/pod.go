@@ -38,7 +38,8 @@ func PodEnded(pod *corev1.Pod) bool {
 
 func podName(pod *corev1.Pod) string { return "Pod " + pod.Namespace + "/" + pod.Name }
 
-func containersOf(pod *corev1.Pod) []corev1.ContainerStatus {
+// ContainersOf returns the statuses of all of a pod's containers, init containers first.
+func ContainersOf(pod *corev1.Pod) []corev1.ContainerStatus {
 	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
 }
 
@@ -66,7 +67,7 @@ func logOfLastExit(pod *corev1.Pod, status corev1.ContainerStatus) *Container {
 }
 
 func failedContainer(pod *corev1.Pod) *Container {
-	for _, status := range containersOf(pod) {
+	for _, status := range ContainersOf(pod) {
 		if exit := lastExit(status); exit != nil && exit.ExitCode != 0 {
 			return logOfLastExit(pod, status)
 		}
@@ -104,7 +105,7 @@ func (c *checker) pod(pod *corev1.Pod) *Trouble {
 	if trouble := cmp.Or(c.unschedulable(pod), c.stranded(pod)); trouble != nil {
 		return trouble
 	}
-	for _, status := range containersOf(pod) {
+	for _, status := range ContainersOf(pod) {
 		if trouble := c.container(pod, status); trouble != nil {
 			return trouble
 		}
@@ -146,7 +147,7 @@ func (c *checker) autoscalersAnswer(pod *corev1.Pod) string {
 }
 
 func (c *checker) cannotStart(pod *corev1.Pod) *Trouble {
-	running := slices.ContainsFunc(containersOf(pod), func(status corev1.ContainerStatus) bool { return status.State.Running != nil })
+	running := slices.ContainsFunc(ContainersOf(pod), func(status corev1.ContainerStatus) bool { return status.State.Running != nil })
 	last := c.lastEvent(pod, "FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox")
 	if last == nil || running {
 		return nil

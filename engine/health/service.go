@@ -3,15 +3,10 @@ package health
 import (
 	corev1 "k8s.io/api/core/v1"
 
-	"meshup/engine/object"
 	"meshup/engine/problem"
 )
 
 const claimAdvice = "give the cluster a default StorageClass, or name one that exists in the claim"
-
-func serviceRef(namespace, name string) object.Ref {
-	return object.Ref{APIVersion: "v1", Kind: "Service", Namespace: namespace, Name: name}
-}
 
 // service only warns: kind and bare metal never give a LoadBalancer an address.
 func (c *checker) service(s *corev1.Service) Status {

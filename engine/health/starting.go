@@ -39,7 +39,7 @@ func (c *checker) judgePods(status Status, pods []*corev1.Pod) Status {
 
 // imageOnItsWay names an image that the kubelet has begun to pull for a pod and does not have yet, or is "".
 func (c *checker) imageOnItsWay(pod *corev1.Pod) string {
-	for _, status := range containersOf(pod) {
+	for _, status := range ContainersOf(pod) {
 		happened := func(reason string) bool {
 			return slices.ContainsFunc(c.events(pod, reason), func(e *corev1.Event) bool { return isAbout(e, status) })
 		}

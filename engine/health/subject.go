@@ -88,6 +88,6 @@ func allSubjects(objects []object.Object, conditions []component.Condition) (sub
 func callsOutside(configuration object.Object, present map[object.Ref]bool) bool {
 	return slices.ContainsFunc(object.Maps(configuration.Object, "webhooks"), func(hook map[string]any) bool {
 		service := object.Map(hook, "clientConfig", "service")
-		return !present[serviceRef(object.Text(service, "namespace"), object.Text(service, "name"))]
+		return !present[object.Service(object.Text(service, "namespace"), object.Text(service, "name"))]
 	})
 }

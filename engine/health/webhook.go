@@ -44,7 +44,7 @@ func (c *checker) webhooks(hooks []webhook) Status {
 		if service == nil {
 			continue
 		}
-		if trouble := c.backend(serviceRef(service.Namespace, service.Name)); trouble != nil {
+		if trouble := c.backend(object.Service(service.Namespace, service.Name)); trouble != nil {
 			return troubled("has no backend", *trouble)
 		}
 		if len(strings.TrimSpace(string(hook.client.CABundle))) == 0 {
@@ -111,7 +111,7 @@ func (c *checker) unanswered(message string) Trouble {
 		return t
 	}
 
-	service := serviceRef(match[2], match[1])
+	service := object.Service(match[2], match[1])
 	if trouble := c.backend(service); trouble != nil && !c.behind {
 		t.Cause, t.Next, t.Unserved = trouble.Cause, trouble.Next, trouble.Unserved
 	} else if timedOut.MatchString(message) {

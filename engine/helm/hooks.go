@@ -59,11 +59,14 @@ func isUnknownHook(o object.Object) bool {
 	return slices.ContainsFunc(hookEvents(o), func(event release.HookEvent) bool { return !slices.Contains(knownEvents, event) })
 }
 
-// HooksFor returns the hooks of an event, such as pre-install, in the order that Helm runs them.
+// RunsAt reports whether o is a hook of an event, such as pre-install.
+func RunsAt(o object.Object, event string) bool {
+	return slices.Contains(hookEvents(o), release.HookEvent(event))
+}
+
+// HooksFor returns the hooks of an event in the order that Helm runs them.
 func HooksFor(hooks []object.Object, event string) []object.Object {
-	chosen := slices.DeleteFunc(slices.Clone(hooks), func(o object.Object) bool {
-		return !slices.Contains(hookEvents(o), release.HookEvent(event))
-	})
+	chosen := slices.DeleteFunc(slices.Clone(hooks), func(o object.Object) bool { return !RunsAt(o, event) })
 	slices.SortStableFunc(chosen, func(a, b object.Object) int {
 		return cmp.Or(hookWeight(a)-hookWeight(b), strings.Compare(a.GetName(), b.GetName()))
 	})

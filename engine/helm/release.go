@@ -37,7 +37,8 @@ const (
 // Pending reports whether a writer was at work when the status was stored.
 func (s Status) Pending() bool { return release.Status(s).IsPending() || s == Uninstalling }
 
-func (s Status) good() bool { return s == Deployed || s == Superseded }
+// Good reports whether the revision succeeded.
+func (s Status) Good() bool { return s == Deployed || s == Superseded }
 
 const (
 	inputsLabel           = "meshup.io/inputs"

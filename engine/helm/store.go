@@ -109,7 +109,7 @@ func (s *Store) All(ctx context.Context) ([]*Release, error) {
 		switch {
 		case last < 0 || chosen[last].Name != head.Name || chosen[last].Namespace != head.Namespace:
 			chosen = append(chosen, head)
-		case head.Status.good() || head.Status == Uninstalled || !chosen[last].Status.good():
+		case head.Status.Good() || head.Status == Uninstalled || !chosen[last].Status.Good():
 			chosen[last] = head
 		}
 	}

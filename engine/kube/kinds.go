@@ -77,6 +77,15 @@ func (k *Kinds) AnyVersion(gvk schema.GroupVersionKind) (Kind, bool) {
 	return best, found
 }
 
+// SettleNamespace gives o the namespace that it will really have when it is installed in the given one. An unknown kind is taken to have one.
+func (k *Kinds) SettleNamespace(o object.Object, namespace string) {
+	if kind, known := k.AnyVersion(o.GroupVersionKind()); known && !kind.Namespaced {
+		o.SetNamespace("")
+	} else if o.GetNamespace() == "" {
+		o.SetNamespace(namespace)
+	}
+}
+
 // Clone returns a copy that can learn on its own.
 func (k *Kinds) Clone() *Kinds {
 	k.mu.RLock()

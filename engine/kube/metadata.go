@@ -53,7 +53,7 @@ func (c *Cluster) RunningPods(ctx context.Context, keep func(Metadata) bool) (po
 	}
 
 	err = c.eachMetadata(ctx, resource, "status.phase!=Succeeded,status.phase!=Failed", retry, func(o *metav1.PartialObjectMetadata) {
-		pod := MetadataOf(object.Ref{APIVersion: "v1", Kind: "Pod", Namespace: o.Namespace, Name: o.Name}, o)
+		pod := MetadataOf(object.Pod(o.Namespace, o.Name), o)
 		if o.DeletionTimestamp == nil && keep(pod) {
 			pods = append(pods, pod)
 		}

@@ -120,7 +120,7 @@ func (f *Follower) look() {
 	}
 
 	for _, pod := range family.Pods {
-		for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		for _, status := range health.ContainersOf(pod) {
 			f.start(pod, status)
 		}
 	}
@@ -175,13 +175,13 @@ func (f *Follower) stillRuns(pod *corev1.Pod, status corev1.ContainerStatus) boo
 		return false
 	case <-time.After(reopenAfter):
 	}
-	found, _ := f.hub.Get(object.Ref{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name})
+	found, _ := f.hub.Get(object.Pod(pod.Namespace, pod.Name))
 	now, exists := found.(*corev1.Pod)
 	if !exists || now.UID != pod.UID {
 		return false
 	}
 
-	containers := slices.Concat(now.Status.InitContainerStatuses, now.Status.ContainerStatuses)
+	containers := health.ContainersOf(now)
 	return slices.ContainsFunc(containers, func(s corev1.ContainerStatus) bool {
 		return s.Name == status.Name && s.RestartCount == status.RestartCount && s.State.Running != nil
 	})

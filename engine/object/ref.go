@@ -28,6 +28,12 @@ func Secret(namespace, name string) Ref { return Ref{"v1", "Secret", namespace, 
 // ConfigMap names a ConfigMap.
 func ConfigMap(namespace, name string) Ref { return Ref{"v1", "ConfigMap", namespace, name} }
 
+// Service names a Service.
+func Service(namespace, name string) Ref { return Ref{"v1", "Service", namespace, name} }
+
+// Pod names a pod.
+func Pod(namespace, name string) Ref { return Ref{"v1", "Pod", namespace, name} }
+
 // CRD names a CustomResourceDefinition.
 func CRD(name string) Ref {
 	return Ref{APIVersion: "apiextensions.k8s.io/v1", Kind: KindCRD, Name: name}

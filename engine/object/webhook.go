@@ -13,7 +13,7 @@ func Backends(o Object) (services []Ref) {
 	}
 	for _, service := range named {
 		if service != nil {
-			services = append(services, Ref{"v1", "Service", Text(service, "namespace"), Text(service, "name")})
+			services = append(services, Service(Text(service, "namespace"), Text(service, "name")))
 		}
 	}
 	return services

@@ -192,7 +192,7 @@ func (t *trace) routine(o kube.Metadata) bool {
 	case "Pod", "ReplicaSet.apps", "ControllerRevision.apps", "EndpointSlice.discovery.k8s.io":
 		return len(o.Owners) > 0
 	case "Endpoints":
-		return t.services[object.Ref{APIVersion: "v1", Kind: "Service", Namespace: o.Namespace, Name: o.Name}]
+		return t.services[object.Service(o.Namespace, o.Name)]
 	case "ServiceAccount":
 		return o.Name == "default"
 	case "ConfigMap":

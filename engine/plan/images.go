@@ -16,7 +16,7 @@ func (p *Plan) Images() (images []string) {
 	for _, step := range p.Steps {
 		images = append(images, step.Images...)
 		for _, o := range step.Rendered() {
-			if len(helm.HooksFor([]object.Object{o}, "test")) > 0 {
+			if helm.RunsAt(o, "test") {
 				continue
 			}
 			// An operator's resource names its image as a container does.

@@ -162,7 +162,7 @@ func (s *Step) HooksAt(when string) []object.Object {
 	}
 	ran, _ := s.Latest.Hooks() // a hook that cannot be read is run again
 	return slices.DeleteFunc(hooks, func(hook object.Object) bool {
-		onlyForInstall := len(helm.HooksFor([]object.Object{hook}, "pre-upgrade")) == 0
+		onlyForInstall := !helm.RunsAt(hook, "pre-upgrade")
 		// One that is deleted when it has succeeded may be what the others need, such as their ServiceAccount.
 		stays := hook.GetKind() == "Job" || hook.GetKind() == "Pod" || !helm.DeletedAt(hook, helm.OnSuccess)
 		return onlyForInstall && stays && byKey(ran)[object.RefOf(hook).Key()] != nil

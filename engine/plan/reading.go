@@ -106,7 +106,7 @@ func (r *Reading) readInstalled(ctx context.Context, namespace, name string) (fo
 		r.Masker.Add(values.Secrets(stored.Values(), stored.SecretPaths())...)
 		found.revisions = append(found.revisions, stored)
 		found.previous = r.addPrevious(found.previous, seen, objects, namespace)
-		if head.Status == helm.Deployed || head.Status == helm.Superseded {
+		if head.Status.Good() {
 			found.Deployed = stored
 			break
 		}
@@ -124,7 +124,7 @@ func (r *Reading) readInstalled(ctx context.Context, namespace, name string) (fo
 func (r *Reading) addPrevious(previous []object.Object, seen map[string]bool, older []object.Object, namespace string) []object.Object {
 	for _, o := range older {
 		r.Masker.Add(diff.SecretsIn(o)...)
-		settleNamespace(o, r.Cluster.Kinds, namespace)
+		r.Cluster.Kinds.SettleNamespace(o, namespace)
 		key := object.RefOf(o).Key()
 		if !seen[key] {
 			seen[key] = true

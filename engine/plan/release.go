@@ -199,7 +199,7 @@ func (r *run) renderAnew(step *Step, release *component.Release, chart *helm.Cha
 
 	kinds.Learn(rendered.Objects...)
 	for _, o := range rendered.Objects {
-		settleNamespace(o, kinds, release.Namespace)
+		kinds.SettleNamespace(o, release.Namespace)
 		o.SetName(cmp.Or(release.Rename[o.GetName()], o.GetName()))
 	}
 

@@ -56,7 +56,7 @@ func (r *run) planRemoval(ctx context.Context, step *Step) (err error) {
 			return err
 		}
 		for _, hook := range step.Content.Hooks {
-			settleNamespace(hook, r.Cluster.Kinds, entry.Namespace)
+			r.Cluster.Kinds.SettleNamespace(hook, entry.Namespace)
 		}
 	}
 	r.addOutsideHelm(step, entry)

@@ -106,15 +106,6 @@ func (r *run) allNeeds(step *Step) []*Step {
 	return found[1:]
 }
 
-// settleNamespace gives o the namespace that it will really have. An unknown kind is taken to have one.
-func settleNamespace(o object.Object, kinds *kube.Kinds, namespace string) {
-	if kind, known := kinds.AnyVersion(o.GroupVersionKind()); known && !kind.Namespaced {
-		o.SetNamespace("")
-	} else if o.GetNamespace() == "" {
-		o.SetNamespace(namespace)
-	}
-}
-
 // checkKinds refuses objects of kinds that neither the cluster nor a need provides.
 func (r *run) checkKinds(step *Step, kinds *kube.Kinds) error {
 	unplanned := func(need *Step) bool { return need.Release != nil && need.Content.Objects == nil }

@@ -41,7 +41,7 @@ func (r *run) planRollback(ctx context.Context, step *Step) (err error) {
 		return err
 	}
 	for _, o := range slices.Concat(step.Content.Objects, step.Content.Hooks) {
-		settleNamespace(o, r.Cluster.Kinds, step.Content.Namespace)
+		r.Cluster.Kinds.SettleNamespace(o, step.Content.Namespace)
 	}
 
 	for _, subject := range step.Entry.Subjects {

@@ -214,7 +214,7 @@ func (r *run) veilHistory(step *Step) {
 				values: content.Values, secretPaths: content.SecretPaths, hasSecrets: true,
 			}.asStored(stored)
 			for _, o := range objects {
-				settleNamespace(o, c.kinds, stored.Namespace())
+				c.kinds.SettleNamespace(o, stored.Namespace())
 			}
 			return c.veil(objects, c.standInRenders())
 		})

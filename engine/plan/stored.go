@@ -91,7 +91,7 @@ func compareHooks(step *Step, again recipe) error {
 func storedHooks(step *Step, kinds *kube.Kinds) ([]object.Object, error) {
 	hooks, err := step.Deployed.Hooks()
 	for _, hook := range hooks {
-		settleNamespace(hook, kinds, step.Deployed.Namespace())
+		kinds.SettleNamespace(hook, step.Deployed.Namespace())
 	}
 	return hooks, err
 }

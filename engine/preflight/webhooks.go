@@ -37,7 +37,7 @@ func (c *checker) deadWebhooks(ctx context.Context) (problems problem.List) {
 			if service == nil || victim == "" {
 				continue
 			}
-			ref := object.Ref{APIVersion: "v1", Kind: "Service", Namespace: service.Namespace, Name: service.Name}
+			ref := object.Service(service.Namespace, service.Name)
 			if found, err := c.cluster.Get(ctx, ref); found == nil && err == nil && !planned[ref.Key()] {
 				problems = append(problems, problem.Problem{
 					Object: object.RefOf(o).String(), Cause: fmt.Sprintf("calls %s, which does not exist, so it would refuse %s", ref, victim),

@@ -116,6 +116,5 @@ func isAutoscaled(workload object.Ref, objects []object.Object) bool {
 }
 
 func runsOnUpgrade(hook object.Object) bool {
-	hooks := []object.Object{hook}
-	return len(helm.HooksFor(hooks, "pre-upgrade"))+len(helm.HooksFor(hooks, "post-upgrade")) > 0
+	return helm.RunsAt(hook, "pre-upgrade") || helm.RunsAt(hook, "post-upgrade")
 }

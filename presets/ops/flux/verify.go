@@ -68,11 +68,7 @@ func (e *exporter) verify(step *plan.Step, objects []object.Object, renderers []
 	kinds.Learn(step.Rendered()...)
 	written := map[string]object.Object{}
 	for _, o := range slices.DeleteFunc(objects, helm.IsHook) {
-		if kind, known := kinds.AnyVersion(o.GroupVersionKind()); known && !kind.Namespaced {
-			o.SetNamespace("")
-		} else if o.GetNamespace() == "" {
-			o.SetNamespace(step.Release.Namespace)
-		}
+		kinds.SettleNamespace(o, step.Release.Namespace)
 		written[object.RefOf(o).Key()] = o
 	}
 

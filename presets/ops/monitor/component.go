@@ -91,7 +91,7 @@ func (in *inspection) countPods(row *Component, workloads []health.Status) {
 		if health.PodReady(pod) {
 			row.Pods.Ready++
 		}
-		for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		for _, container := range health.ContainersOf(pod) {
 			row.Pods.Restarts += int(container.RestartCount)
 		}
 	}

@@ -49,13 +49,13 @@ func (m *Monitor) Pods(refs ...object.Ref) (pods []Pod) {
 	_, proxies := presets.Observe(&spec.Live{Hub: m.hub, Inventory: &record.Inventory{}})
 	for _, pod := range health.FamilyOf(m.hub, m.expand(refs)).Pods {
 		row := Pod{
-			Ref:    podRef(pod),
+			Ref:    object.Pod(pod.Namespace, pod.Name),
 			Health: m.podHealth(pod), Status: string(pod.Status.Phase), Node: pod.Spec.NodeName, Created: pod.CreationTimestamp.Time,
 		}
 		if proxies != nil {
 			row.Proxy = text.Line(proxies.Running(pod).Name())
 		}
-		for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		for _, status := range health.ContainersOf(pod) {
 			row.Containers = append(row.Containers, Container{
 				status.Name, text.Line(status.Image), status.Ready, int(status.RestartCount), status.LastTerminationState.Terminated != nil,
 			})
@@ -71,17 +71,13 @@ func (m *Monitor) Pods(refs ...object.Ref) (pods []Pod) {
 	return pods
 }
 
-func podRef(pod *corev1.Pod) object.Ref {
-	return object.Ref{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}
-}
-
 func (m *Monitor) podHealth(pod *corev1.Pod) Health {
 	switch {
 	case pod.DeletionTimestamp != nil:
 		return Rolling
 	case health.PodReady(pod), pod.Status.Phase == corev1.PodSucceeded:
 		return Healthy
-	case health.Check(m.hub, health.Subject{Ref: podRef(pod)}).Trouble != nil:
+	case health.Check(m.hub, health.Subject{Ref: object.Pod(pod.Namespace, pod.Name)}).Trouble != nil:
 		return Unhealthy
 	}
 	return Rolling
@@ -96,7 +92,7 @@ func (m *Monitor) expand(refs []object.Ref) (expanded []object.Ref) {
 		}
 		pods, _ := watch.List[*corev1.Pod](m.hub, watch.Pods, ref.Name)
 		for _, pod := range pods {
-			expanded = append(expanded, podRef(pod))
+			expanded = append(expanded, object.Pod(pod.Namespace, pod.Name))
 		}
 	}
 	return expanded

@@ -62,7 +62,7 @@ func (in *inspection) mesh(ctx context.Context, live *spec.Live, proxies spec.Pr
 
 // noteAddress gives a gateway's component the address of the Service that has the gateway's name.
 func (in *inspection) noteAddress(gateway object.Ref) {
-	ref := object.Ref{APIVersion: "v1", Kind: "Service", Namespace: gateway.Namespace, Name: gateway.Name}
+	ref := object.Service(gateway.Namespace, gateway.Name)
 	row := slices.IndexFunc(in.Components, func(c Component) bool { return slices.Contains(c.Refs(), ref) })
 	if row < 0 {
 		return
