@@ -126,8 +126,8 @@ func observe(step *Step, recorded bool) observed {
 
 // classify gives the step its state, and the action and inventory entry that follow.
 func (r *run) classify(step *Step) {
-	known, _ := r.Inventory.Entry(step.Name)
-	found := observe(step, known.Name != "")
+	known, recorded := r.Inventory.Entry(step.Name)
+	found := observe(step, recorded)
 
 	step.State, step.Reason = found.state()
 	step.Action = step.State.Action()

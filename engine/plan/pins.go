@@ -54,10 +54,8 @@ func (p *Planner) Pins(ctx context.Context, c component.Component, leave func(pa
 		})
 		return trial.Content.Objects, err
 	}
-	again := recipe{
-		Planner: p, component: c, chart: chart, kinds: p.Cluster.Kinds, values: users, secretPaths: step.Content.SecretPaths,
-		hasSecrets: step.values.HasUsersSecrets(), revision: step.Latest.Revision() + 1, upgrades: step.Deployed,
-	}
+	again := p.recipeFor(step, c.Release, chart, p.Cluster.Kinds)
+	again.values = users
 	first, err := render(users, 0)
 	if err != nil {
 		return nil, again.hideIn(err)

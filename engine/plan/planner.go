@@ -102,8 +102,8 @@ func (p *Planner) Plan(ctx context.Context, request Request) (*Plan, error) {
 	for _, name := range r.RollBack {
 		entry, _ := p.Inventory.Entry(name)
 		entry.Name = name
-		step := p.Rollback(ctx, entry)
-		r.finish(step, nil)
+		step, err := p.rollbackStep(ctx, entry)
+		r.finish(step, err)
 		others = append(others, step)
 	}
 	all.Wait()
@@ -178,20 +178,26 @@ func (r *run) planComponent(ctx context.Context, step *Step) error {
 	return r.checkHooks(ctx, step)
 }
 
+// finish completes a step and hands it out.
 func (r *run) finish(step *Step, err error) {
-	r.veilHistory(step)
-	step.Problems = append(step.Problems, problem.From(err)...)
-	for i, p := range step.Problems {
-		if p.At.File == "" {
-			step.Problems[i].At = step.At
-		}
-		if p.Object == "" {
-			step.Problems[i].Object = step.Name
-		}
-	}
+	r.complete(step, err)
 	if r.Planned != nil {
 		r.Planned(step)
 		r.endHeadStart()
+	}
+}
+
+// complete makes a step fit to be shown: its secrets are hidden, and each of its problems has a place and an object.
+func (p *Planner) complete(step *Step, err error) {
+	p.veilHistory(step)
+	step.Problems = append(step.Problems, problem.From(err)...)
+	for i, found := range step.Problems {
+		if found.At.File == "" {
+			step.Problems[i].At = step.At
+		}
+		if found.Object == "" {
+			step.Problems[i].Object = step.Name
+		}
 	}
 }
 

@@ -24,6 +24,13 @@ type Installed struct {
 	revisions []*helm.Release
 }
 
+func (i Installed) nextRevision() int {
+	if i.Latest == nil {
+		return 1
+	}
+	return i.Latest.Revision() + 1
+}
+
 // Reading is what one plan reads of the cluster.
 type Reading struct {
 	*Planner

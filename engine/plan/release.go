@@ -117,15 +117,7 @@ func (r *run) renderRelease(step *Step, release *component.Release, chart *helm.
 		step.Problems = append(step.Problems, step.chartDoubts...)
 	}
 
-	again := recipe{
-		Planner: r.Planner, component: step.Component, chart: chart, kinds: kinds,
-		values: step.Content.Values, secretPaths: step.Content.SecretPaths, revision: 1, upgrades: step.Deployed,
-	}
-	again.component.Release = release
-	again.hasSecrets = chart != nil && step.values.HasUsersSecrets()
-	if step.Latest != nil {
-		again.revision += step.Latest.Revision()
-	}
+	again := r.recipeFor(step, release, chart, kinds)
 
 	stands, err := r.storedStands(step, again)
 	if err != nil {
@@ -222,16 +214,14 @@ func (r *run) renderAnew(step *Step, release *component.Release, chart *helm.Cha
 
 func (r *run) runTemplates(step *Step, release *component.Release, chart *helm.Chart, kinds *kube.Kinds, ahead int) (*helm.Rendered, error) {
 	target := helm.Target{
-		Name: release.Name, Namespace: release.Namespace, Revision: 1 + ahead, Upgrade: step.Deployed != nil,
+		Name: release.Name, Namespace: release.Namespace, Revision: step.nextRevision() + ahead, Upgrade: step.Deployed != nil,
 		KubeVersion: r.KubeVersion, SkipSchema: release.SkipSchema,
 		APIVersions: func(crds []object.Object) []string {
 			kinds.Learn(crds...)
 			return kinds.APIVersions()
 		},
 	}
-	if step.Latest != nil {
-		target.Revision += step.Latest.Revision()
-	}
+
 	if r.Cluster != nil {
 		target.Cluster = r.Cluster.Config
 	}

@@ -13,14 +13,19 @@ import (
 
 // Rollback plans the way back from a revision that failed to the release's last good one.
 func (p *Planner) Rollback(ctx context.Context, entry record.Entry) *Step {
+	step, err := p.rollbackStep(ctx, entry)
+	p.complete(step, err)
+	return step
+}
+
+func (p *Planner) rollbackStep(ctx context.Context, entry record.Entry) (*Step, error) {
 	r := p.newRun(ctx, Request{})
 	r.claims = func() map[string]*Step { return nil }
 	step := &Step{Action: Unknown, Entry: entry, masker: p.Masker, Component: component.Component{
 		Name: entry.Name, Owner: entry.Owner, NotDrift: entry.NotDrift,
 		Release: &component.Release{Name: entry.Release, Namespace: entry.Namespace},
 	}}
-	r.finish(step, r.planRollback(ctx, step))
-	return step
+	return step, r.planRollback(ctx, step)
 }
 
 func (r *run) planRollback(ctx context.Context, step *Step) (err error) {

@@ -44,6 +44,17 @@ type recipe struct {
 	noLookups bool
 }
 
+// recipeFor returns the recipe of a prepared step's next revision.
+func (p *Planner) recipeFor(step *Step, release *component.Release, chart *helm.Chart, kinds *kube.Kinds) recipe {
+	c := recipe{
+		Planner: p, component: step.Component, chart: chart, kinds: kinds,
+		values: step.Content.Values, secretPaths: step.Content.SecretPaths, hasSecrets: chart != nil && step.values.HasUsersSecrets(),
+		revision: step.nextRevision(), upgrades: step.Deployed,
+	}
+	c.component.Release = release
+	return c
+}
+
 // render returns the objects and hooks for other values. They may come with an error, of a patch that no longer fits.
 func (c recipe) render(content map[string]any) ([]object.Object, error) {
 	release := *c.component.Release
@@ -193,7 +204,7 @@ func (c recipe) asStored(stored *helm.Release) recipe {
 }
 
 // veilHistory hides the secrets in the step's stored revisions, each by the chart that it was made from.
-func (r *run) veilHistory(step *Step) {
+func (p *Planner) veilHistory(step *Step) {
 	wantedSecrets := values.Secrets(step.Content.Values, step.Content.SecretPaths)
 	chart := step.Content.Chart
 	if step.RollsBack {
@@ -210,7 +221,7 @@ func (r *run) veilHistory(step *Step) {
 			content, _ := stored.Content() // readHistory has parsed it
 			objects := slices.Concat(content.Objects, content.Hooks)
 			c := recipe{
-				Planner: r.Planner, component: step.Component, chart: stored.StoredChart(chart), kinds: r.Cluster.Kinds.Clone(),
+				Planner: p, component: step.Component, chart: stored.StoredChart(chart), kinds: p.Cluster.Kinds.Clone(),
 				values: content.Values, secretPaths: content.SecretPaths, hasSecrets: true,
 			}.asStored(stored)
 			for _, o := range objects {
