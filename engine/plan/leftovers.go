@@ -119,3 +119,8 @@ func madeBy(set object.Object, claim string) bool {
 		return named && err == nil
 	})
 }
+
+// HoldsData reports whether deleting the object would take users' data with it.
+func HoldsData(ref object.Ref) bool {
+	return ref.Kind == object.KindCRD || ref.APIVersion == "v1" && slices.Contains([]string{"Namespace", "PersistentVolumeClaim", "PersistentVolume"}, ref.Kind)
+}

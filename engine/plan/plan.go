@@ -126,54 +126,6 @@ func (s *Step) All() []*Change { return slices.Concat(s.Direct, s.Changes) }
 // Writes reports whether the step changes the cluster.
 func (s *Step) Writes() bool { return s.Action != Unchanged && s.Action != Unknown }
 
-// HookEvent is the word in the names of the hooks that the step runs, as in pre-install.
-func (s *Step) HookEvent() string {
-	switch {
-	case s.Action == Remove:
-		return "delete"
-	case s.RollsBack:
-		return "rollback"
-	case s.Deployed == nil:
-		return "install"
-	}
-	return "upgrade"
-}
-
-// Hooks returns the hooks that the step will run.
-func (s *Step) Hooks() []object.Object {
-	if !s.Revise && s.Action != Remove {
-		return nil
-	}
-	return slices.Concat(s.HooksAt("pre-"), s.HooksAt("post-"))
-}
-
-// HooksAt returns the hooks to run before ("pre-") or after ("post-") the step's writes.
-// An install that is tried again does not repeat the hooks that are only for installing, and that have all run.
-func (s *Step) HooksAt(when string) []object.Object {
-	event := when + s.HookEvent()
-	hooks := helm.HooksFor(s.Content.Hooks, event)
-
-	// What holds data may be left from an earlier life of the release. Any other object was written after the hooks.
-	writtenAfterHooks := func(c *Change) bool {
-		return c.Previous != nil && c.Live != nil && !HoldsData(c.Ref) && !helm.Kept(c.Live)
-	}
-	if event != "pre-install" || !s.retriesInstall() || !slices.ContainsFunc(s.Changes, writtenAfterHooks) {
-		return hooks
-	}
-	ran, _ := s.Latest.Hooks() // a hook that cannot be read is run again
-	return slices.DeleteFunc(hooks, func(hook object.Object) bool {
-		onlyForInstall := !helm.RunsAt(hook, "pre-upgrade")
-		// One that is deleted when it has succeeded may be what the others need, such as their ServiceAccount.
-		stays := hook.GetKind() == "Job" || hook.GetKind() == "Pod" || !helm.DeletedAt(hook, helm.OnSuccess)
-		return onlyForInstall && stays && byKey(ran)[object.RefOf(hook).Key()] != nil
-	})
-}
-
-// retriesInstall reports whether the release's only revisions are installs that did not finish.
-func (s *Step) retriesInstall() bool {
-	return s.Deployed == nil && s.Latest != nil && s.Latest.Status() != helm.Uninstalled && s.Latest.Status() != helm.Uninstalling
-}
-
 // Writes reports whether any step changes the cluster.
 func (p *Plan) Writes() bool { return slices.ContainsFunc(p.Steps, (*Step).Writes) }
 
