@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -162,11 +163,8 @@ func (c *Cluster) scanKind(ctx context.Context, resource schema.GroupVersionReso
 	}
 
 	err = c.eachMetadata(ctx, resource, "", retry, func(o *metav1.PartialObjectMetadata) {
-		for key := range o.Annotations {
-			if !slices.Contains(annotations, key) {
-				delete(o.Annotations, key) // kubectl's copy of a Secret is among them
-			}
-		}
+		// kubectl's copy of a Secret is among those that are dropped.
+		maps.DeleteFunc(o.Annotations, func(key, _ string) bool { return !slices.Contains(annotations, key) })
 		ref := object.Ref{APIVersion: resource.GroupVersion().String(), Kind: kind, Namespace: o.Namespace, Name: o.Name}
 		found = append(found, MetadataOf(ref, o))
 	})

@@ -67,15 +67,19 @@ func (c *checker) rights(ctx context.Context, extra []Access) problem.List {
 		kinds.Learn(step.Rendered()...)
 	}
 
+	needed := append(c.needed(), extra...)
 	asks := map[authorizationv1.ResourceAttributes]bool{}
-	for _, access := range append(c.needed(), extra...) {
+	for _, access := range needed {
 		kind, known := kinds.AnyVersion(access.Ref.GVK())
+		if !known {
+			continue
+		}
 		for _, verb := range access.Verbs {
 			ask := authorizationv1.ResourceAttributes{Verb: verb, Group: kind.Resource.Group, Resource: kind.Resource.Resource, Namespace: access.Ref.Namespace}
 			if access.Ref.Kind == "Namespace" && verb != "create" {
 				ask.Namespace = access.Ref.Name // a Role in a namespace can cover the namespace itself
 			}
-			asks[ask] = known
+			asks[ask] = true
 		}
 	}
 
@@ -83,12 +87,12 @@ func (c *checker) rights(ctx context.Context, extra []Access) problem.List {
 	denied := map[string]map[string][]string{} // namespace, resource, verbs
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(32)
-	for ask, known := range asks {
+	for ask := range asks {
 		group.Go(func() error {
 			allowed, err := c.allowed(ctx, ask)
 			mu.Lock()
 			defer mu.Unlock()
-			if known && err == nil && !allowed {
+			if err == nil && !allowed {
 				if denied[ask.Namespace] == nil {
 					denied[ask.Namespace] = map[string][]string{}
 				}
@@ -102,14 +106,14 @@ func (c *checker) rights(ctx context.Context, extra []Access) problem.List {
 	if err := group.Wait(); err != nil {
 		return problem.From(err)
 	}
-	return c.explainDenied(denied, extra)
+	return explainDenied(denied, needed)
 }
 
-func (c *checker) explainDenied(denied map[string]map[string][]string, extra []Access) (problems problem.List) {
+func explainDenied(denied map[string]map[string][]string, needed []Access) (problems problem.List) {
 	if slices.Contains(denied[""]["namespaces"], "create") {
 		delete(denied[""], "namespaces")
 		var missing []string
-		for _, access := range append(c.needed(), extra...) {
+		for _, access := range needed {
 			if access.Ref.Kind == "Namespace" && slices.Contains(access.Verbs, "create") {
 				missing = append(missing, access.Ref.Name)
 			}

@@ -38,11 +38,11 @@ func EnsureNamespace(ctx context.Context, cluster *kube.Cluster) error {
 // Erase deletes the records, and their namespace if meshup created it. The inventory goes last, since it tells a second run that there is work left.
 func Erase(ctx context.Context, cluster *kube.Cluster) error {
 	home, err := cluster.Get(ctx, object.Namespace(Namespace))
-	if err == nil && home != nil && object.Annotation(home, CreatedAnnotation) != "" {
-		return cluster.Delete(ctx, object.RefOf(home))
-	}
 	if err != nil {
 		return err
+	}
+	if home != nil && object.Annotation(home, CreatedAnnotation) != "" {
+		return cluster.Delete(ctx, object.RefOf(home))
 	}
 	ids, _ := RunIDs(ctx, cluster) // whoever may not list them has stored none
 	var refs []object.Ref

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -63,17 +64,22 @@ func (m mirror) url(u *url.URL) (*url.URL, error) {
 func (s *Source) SaveMirror(ctx context.Context, dir string, charts []Ref, files []string) error {
 	archives := make([]archive, len(charts))
 	manifests := make([][]byte, len(files))
-	failures := make([]error, len(charts)+len(files))
+	chartFailures, fileFailures := make([]error, len(charts)), make([]error, len(files))
 	var group errgroup.Group
 	group.SetLimit(parallelDownloads)
-	for i := range failures {
+	for i, ref := range charts {
+		if ref.Path != "" {
+			continue
+		}
 		group.Go(func() error {
-			if f := i - len(charts); f >= 0 {
-				manifests[f], failures[i] = s.File(ctx, files[f])
-			} else if charts[i].Path == "" {
-				archives[i], failures[i] = s.verifiedArchive(ctx, charts[i])
-			}
-			return failures[i]
+			archives[i], chartFailures[i] = s.verifiedArchive(ctx, ref)
+			return chartFailures[i]
+		})
+	}
+	for i, address := range files {
+		group.Go(func() error {
+			manifests[i], fileFailures[i] = s.File(ctx, address)
+			return fileFailures[i]
 		})
 	}
 
@@ -83,7 +89,7 @@ func (s *Source) SaveMirror(ctx context.Context, dir string, charts []Ref, files
 	}
 	if err != nil {
 		var problems problem.List
-		for _, failure := range failures {
+		for _, failure := range slices.Concat(chartFailures, fileFailures) {
 			problems = append(problems, problem.From(failure)...)
 		}
 		return problems.Unique()

@@ -16,7 +16,7 @@ import (
 
 // trim drops what nothing in meshup reads, which is most of a pod and nearly all of a CRD.
 // A workload keeps its template, which a restart tries as a dry run.
-func trim(item any) any {
+func trim(item any) {
 	if meta, ok := item.(metav1.Object); ok {
 		meta.SetManagedFields(append(dataWrites(item), scalings(meta)...))
 		if annotations := meta.GetAnnotations(); annotations[corev1.LastAppliedConfigAnnotation] != "" {
@@ -42,7 +42,6 @@ func trim(item any) any {
 			delete(o.Object, "spec")
 		}
 	}
-	return item
 }
 
 // scalings keeps, of a workload's field managers, the name of the one that scaled it.

@@ -110,15 +110,19 @@ func latestRevisions(ctx context.Context, world spec.World) (releases []*helm.Re
 // unmanaged includes the releases that meshup installed from a block which has since left the config.
 func unmanaged(ctx context.Context, world spec.World, base *config.Config) (foreign []*spec.Foreign, err error) {
 	releases, err := world.Store.All(ctx)
+	if err != nil {
+		return nil, err
+	}
+
 	for _, release := range releases {
 		managed := func(e record.Entry) bool {
 			return e.Release == release.Name() && e.Namespace == release.Namespace() && base.Doc.Has(yamldoc.P(e.Owner))
 		}
-		if err == nil && !slices.ContainsFunc(world.Inventory.Installed(), managed) {
+		if !slices.ContainsFunc(world.Inventory.Installed(), managed) {
 			foreign = append(foreign, &spec.Foreign{Release: release, Own: release.Values()})
 		}
 	}
-	return foreign, err
+	return foreign, nil
 }
 
 // draft is the config being written.
@@ -147,8 +151,11 @@ func (d *draft) set(path yamldoc.Path, value any, comment string) {
 func (d *draft) writeValues(f *spec.Foreign) (secretKeys []string) {
 	for _, path := range values.MaybeSecret(f.Own, f.SecretPaths()) {
 		secretKeys = append(secretKeys, values.Withhold(f.Own, path))
-		if len(path) > 1 && len(object.Map(f.Own, path[:len(path)-1]...)) == 0 && object.Map(f.Own, path[:len(path)-1]...) != nil {
-			values.Remove(f.Own, path[:len(path)-1])
+
+		parent := path[:len(path)-1]
+		siblings := object.Map(f.Own, parent...) // nil in a list
+		if len(parent) > 0 && siblings != nil && len(siblings) == 0 {
+			values.Remove(f.Own, parent)
 		}
 	}
 	if len(f.Own) > 0 {
@@ -216,15 +223,21 @@ func (d *draft) pinResources(components []component.Component) {
 			installed := object.Map(live.Object, "spec")
 			for _, leaf := range values.Leaves(object.Map(c.Release.Objects[0].Object, "spec")) {
 				// One null for the whole branch that the resource lacks, so that no empty map is left of it.
-				for depth := range leaf.Path {
-					if branch := (values.Leaf{Path: leaf.Path[:depth+1]}); !branch.In(installed) {
-						if at := yamldoc.P(path).Child(branch.Path...); !d.config.Doc.Has(at) {
-							d.set(at, nil, asInstalled)
-						}
-						break
-					}
+				branch := missingBranch(installed, leaf.Path)
+				if at := yamldoc.P(path).Child(branch...); branch != nil && !d.config.Doc.Has(at) {
+					d.set(at, nil, asInstalled)
 				}
 			}
 		}
 	}
+}
+
+// missingBranch returns the shortest start of path that fields lacks, or nil.
+func missingBranch(fields map[string]any, path []string) []string {
+	for depth := range path {
+		if branch := (values.Leaf{Path: path[:depth+1]}); !branch.In(fields) {
+			return branch.Path
+		}
+	}
+	return nil
 }

@@ -131,7 +131,8 @@ var platformQuestion = spec.Question{
 func noting(values []string, noted, note string) []spec.Option {
 	options := make([]spec.Option, len(values))
 	for i, value := range values {
-		if options[i].Value = value; value == noted {
+		options[i].Value = value
+		if value == noted {
 			options[i].Note = note
 		}
 	}

@@ -13,11 +13,8 @@ import (
 	"meshup/engine/health"
 	"meshup/engine/object"
 	"meshup/engine/problem"
-	"meshup/engine/record"
 	"meshup/engine/text"
 	"meshup/engine/watch"
-	"meshup/presets"
-	"meshup/presets/spec"
 )
 
 const tailLines = 500
@@ -46,7 +43,7 @@ type Container struct {
 // Pods lists the pods that objects own; for a Namespace, all of its pods. It
 // reads only the watches, so call it again with each new picture.
 func (m *Monitor) Pods(refs ...object.Ref) (pods []Pod) {
-	_, proxies := presets.Observe(&spec.Live{Hub: m.hub, Inventory: &record.Inventory{}})
+	proxies := m.proxies()
 	for _, pod := range health.FamilyOf(m.hub, m.expand(refs)).Pods {
 		row := Pod{
 			Ref:    object.Pod(pod.Namespace, pod.Name),

@@ -15,6 +15,8 @@ import (
 	"meshup/engine/text"
 	"meshup/engine/values"
 	"meshup/engine/watch"
+	"meshup/presets"
+	"meshup/presets/spec"
 )
 
 const (
@@ -117,6 +119,12 @@ func (m *Monitor) readSecrets(ctx context.Context) {
 		})
 	}
 	all.Wait()
+}
+
+// proxies reads the mesh that runs without its records. It is nil when there is none.
+func (m *Monitor) proxies() spec.Proxies {
+	_, proxies := presets.Observe(&spec.Live{Hub: m.hub, Inventory: &record.Inventory{}})
+	return proxies
 }
 
 func (m *Monitor) reader() logs.Reader {

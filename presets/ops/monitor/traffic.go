@@ -11,12 +11,9 @@ import (
 	"meshup/engine/gate"
 	"meshup/engine/health"
 	"meshup/engine/object"
-	"meshup/engine/record"
 	"meshup/engine/restart"
 	"meshup/engine/text"
 	"meshup/engine/traffic"
-	"meshup/presets"
-	"meshup/presets/spec"
 )
 
 // MostMetered bounds the workloads that one reading covers, and with them the port forwards.
@@ -38,7 +35,7 @@ type Meter struct {
 
 // Meter returns one whose port forwards end with ctx.
 func (m *Monitor) Meter(ctx context.Context) (*Meter, error) {
-	_, proxies := presets.Observe(&spec.Live{Hub: m.hub, Inventory: &record.Inventory{}})
+	proxies := m.proxies()
 	if proxies == nil {
 		return nil, errors.New("no mesh runs here")
 	}
