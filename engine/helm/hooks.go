@@ -42,9 +42,10 @@ func Owner(o object.Object) (name, namespace string) {
 }
 
 // Kept reports whether o is to outlive its release.
-func Kept(o object.Object) bool {
-	return strings.EqualFold(strings.TrimSpace(object.Annotation(o, PolicyAnnotation)), PolicyKeep)
-}
+func Kept(o object.Object) bool { return Keeps(object.Annotation(o, PolicyAnnotation)) }
+
+// Keeps reads the value of PolicyAnnotation as Helm does, whatever its case and the space around it.
+func Keeps(policy string) bool { return strings.EqualFold(strings.TrimSpace(policy), PolicyKeep) }
 
 // IsHook reports whether o is a hook rather than a part of the release.
 func IsHook(o object.Object) bool { return len(hookEvents(o)) > 0 }

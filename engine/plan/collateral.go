@@ -123,7 +123,7 @@ func (r *run) newTrace(step *Step, scan *kube.Scan) *trace {
 	t := indexed(objects)
 	t.leaves = func(o kube.Metadata) bool { return r.removesRelease(releaseOf(o)) }
 	t.stays = func(o kube.Metadata) bool {
-		markedToStay := o.Annotations[helm.PolicyAnnotation] == helm.PolicyKeep && t.leaves(o) && !r.DeleteData
+		markedToStay := helm.Keeps(o.Annotations[helm.PolicyAnnotation]) && t.leaves(o) && !r.DeleteData
 		return kept[o.Key()] || markedToStay || r.claims()[o.Key()] != nil
 	}
 	return t
