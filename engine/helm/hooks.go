@@ -42,9 +42,10 @@ func Owner(o object.Object) (name, namespace string) {
 }
 
 // Kept reports whether o is to outlive its release.
-func Kept(o object.Object) bool {
-	return strings.EqualFold(strings.TrimSpace(object.Annotation(o, PolicyAnnotation)), PolicyKeep)
-}
+func Kept(o object.Object) bool { return Keeps(object.Annotation(o, PolicyAnnotation)) }
+
+// Keeps reads the value of PolicyAnnotation as Helm does, whatever its case and the space around it.
+func Keeps(policy string) bool { return strings.EqualFold(strings.TrimSpace(policy), PolicyKeep) }
 
 // IsHook reports whether o is a hook rather than a part of the release.
 func IsHook(o object.Object) bool { return len(hookEvents(o)) > 0 }
@@ -59,11 +60,14 @@ func isUnknownHook(o object.Object) bool {
 	return slices.ContainsFunc(hookEvents(o), func(event release.HookEvent) bool { return !slices.Contains(knownEvents, event) })
 }
 
-// HooksFor returns the hooks of an event, such as pre-install, in the order that Helm runs them.
+// RunsAt reports whether o is a hook of an event, such as pre-install.
+func RunsAt(o object.Object, event string) bool {
+	return slices.Contains(hookEvents(o), release.HookEvent(event))
+}
+
+// HooksFor returns the hooks of an event in the order that Helm runs them.
 func HooksFor(hooks []object.Object, event string) []object.Object {
-	chosen := slices.DeleteFunc(slices.Clone(hooks), func(o object.Object) bool {
-		return !slices.Contains(hookEvents(o), release.HookEvent(event))
-	})
+	chosen := slices.DeleteFunc(slices.Clone(hooks), func(o object.Object) bool { return !RunsAt(o, event) })
 	slices.SortStableFunc(chosen, func(a, b object.Object) int {
 		return cmp.Or(hookWeight(a)-hookWeight(b), strings.Compare(a.GetName(), b.GetName()))
 	})

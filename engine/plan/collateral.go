@@ -123,7 +123,7 @@ func (r *run) newTrace(step *Step, scan *kube.Scan) *trace {
 	t := indexed(objects)
 	t.leaves = func(o kube.Metadata) bool { return r.removesRelease(releaseOf(o)) }
 	t.stays = func(o kube.Metadata) bool {
-		markedToStay := o.Annotations[helm.PolicyAnnotation] == helm.PolicyKeep && t.leaves(o) && !r.DeleteData
+		markedToStay := helm.Keeps(o.Annotations[helm.PolicyAnnotation]) && t.leaves(o) && !r.DeleteData
 		return kept[o.Key()] || markedToStay || r.claims()[o.Key()] != nil
 	}
 	return t
@@ -192,7 +192,7 @@ func (t *trace) routine(o kube.Metadata) bool {
 	case "Pod", "ReplicaSet.apps", "ControllerRevision.apps", "EndpointSlice.discovery.k8s.io":
 		return len(o.Owners) > 0
 	case "Endpoints":
-		return t.services[object.Ref{APIVersion: "v1", Kind: "Service", Namespace: o.Namespace, Name: o.Name}]
+		return t.services[object.Service(o.Namespace, o.Name)]
 	case "ServiceAccount":
 		return o.Name == "default"
 	case "ConfigMap":

@@ -24,6 +24,13 @@ type Installed struct {
 	revisions []*helm.Release
 }
 
+func (i Installed) nextRevision() int {
+	if i.Latest == nil {
+		return 1
+	}
+	return i.Latest.Revision() + 1
+}
+
 // Reading is what one plan reads of the cluster.
 type Reading struct {
 	*Planner
@@ -106,7 +113,7 @@ func (r *Reading) readInstalled(ctx context.Context, namespace, name string) (fo
 		r.Masker.Add(values.Secrets(stored.Values(), stored.SecretPaths())...)
 		found.revisions = append(found.revisions, stored)
 		found.previous = r.addPrevious(found.previous, seen, objects, namespace)
-		if head.Status == helm.Deployed || head.Status == helm.Superseded {
+		if head.Status.Good() {
 			found.Deployed = stored
 			break
 		}
@@ -124,7 +131,7 @@ func (r *Reading) readInstalled(ctx context.Context, namespace, name string) (fo
 func (r *Reading) addPrevious(previous []object.Object, seen map[string]bool, older []object.Object, namespace string) []object.Object {
 	for _, o := range older {
 		r.Masker.Add(diff.SecretsIn(o)...)
-		settleNamespace(o, r.Cluster.Kinds, namespace)
+		r.Cluster.Kinds.SettleNamespace(o, namespace)
 		key := object.RefOf(o).Key()
 		if !seen[key] {
 			seen[key] = true
