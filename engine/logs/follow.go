@@ -128,7 +128,7 @@ func (f *Follower) look() {
 
 func (f *Follower) start(pod *corev1.Pod, status corev1.ContainerStatus) {
 	crashed := status.State.Waiting != nil && status.LastTerminationState.Terminated != nil
-	run := fmt.Sprint(pod.UID, status.Name, status.RestartCount)
+	run := fmt.Sprintf("%s/%s/%d", pod.UID, status.Name, status.RestartCount)
 	hasNoLogYet := status.State.Waiting != nil && !crashed
 	noRoom := f.open >= maxStreams || f.open >= maxHealthyStreams && status.Ready
 	if f.started[run] || hasNoLogYet || pod.DeletionTimestamp != nil || noRoom {
