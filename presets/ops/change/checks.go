@@ -162,7 +162,23 @@ func (c *Change) orphans() (problems problem.List) {
 	return problems
 }
 
-// resumesWayBack reports an upgrade that is run again after it had failed, and was cut short on its way back.
-func resumesWayBack(intent Intent, step *record.Step) bool {
-	return intent.Command == spec.Upgrade && step != nil && spec.Command(step.Undoing) == spec.Upgrade
+// checkMove asks the mesh what in the cluster would break on its new version.
+func (c *Change) checkMove(ctx context.Context, now state) problem.List {
+	j := c.job
+	if j.procedure.Move == nil {
+		return nil
+	}
+	move := spec.PlannedMove{Move: *j.procedure.Move, Cluster: now.Cluster, Inventory: now.Inventory, Config: j.base.Doc}
+	for _, phase := range c.Phases {
+		move.Written = append(move.Written, phase.written()...)
+		if phase.built != nil {
+			move.Components = nil
+			for _, built := range phase.built.Components {
+				if built.Owner == j.mesh.Key {
+					move.Components = append(move.Components, built)
+				}
+			}
+		}
+	}
+	return j.mesh.Mesh.CheckMove(ctx, move)
 }

@@ -1,8 +1,8 @@
 package change
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -10,13 +10,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"meshup/engine/kube"
-	"meshup/engine/lock"
 	"meshup/engine/plan"
 	"meshup/engine/problem"
 	"meshup/engine/record"
 )
 
-// enterHistory stores the run as unfinished, and drops the oldest. The function that it returns stores how the run ended.
+// enterHistory stores the run as unfinished. The function that it returns stores how the run ended.
 // A history that cannot be kept is worth a notice, but stops no change.
 func (r *run) enterHistory(ctx context.Context, c *Change) (conclude func(ctx context.Context, result *Result)) {
 	cluster := r.first.from.Cluster
@@ -25,28 +24,25 @@ func (r *run) enterHistory(ctx context.Context, c *Change) (conclude func(ctx co
 		Command: c.asked.String(), Kind: string(c.asked.Command),
 		Before: r.first.from.stored, After: r.first.built.Record, Revisions: revisionsBefore(c.Plan),
 	}
-	if entry.After == nil {
-		entry.After = entry.Before
-	}
+	entry.After = cmp.Or(entry.After, entry.Before)
 	for _, step := range c.Plan.Steps {
 		if step.Action == plan.Install {
 			entry.Installed = append(entry.Installed, step.Name)
 		}
 	}
-	if err := store(ctx, cluster, entry); err != nil {
+	if err := addToHistory(ctx, cluster, entry); err != nil {
 		r.notice("this run is not kept in the history: %s", problem.From(err)[0].Headline())
 		return func(context.Context, *Result) {}
 	}
 
 	return func(ctx context.Context, result *Result) {
-		lostLock := errors.Is(context.Cause(ctx), lock.ErrLost)
-		if r.erased || lostLock {
+		if r.erased || lostLock(ctx) {
 			return
 		}
 		ctx, cancel := evenIfInterrupted(ctx)
 		defer cancel()
 		entry.Outcome = outcomeOf(result)
-		entry.After = r.storedConfig(entry.Before)
+		entry.After = cmp.Or(r.stored, entry.Before)
 		if err := record.Save(ctx, cluster, entry.Object()); err != nil && ctx.Err() == nil {
 			r.notice("the history shows this run as unfinished: %s", problem.From(err)[0].Headline())
 		}
@@ -63,15 +59,8 @@ func revisionsBefore(p *plan.Plan) map[string]int {
 	return revisions
 }
 
-// storedConfig is the config that the run has left in the cluster.
-func (r *run) storedConfig(before *record.Config) *record.Config {
-	if r.stored != nil {
-		return r.stored
-	}
-	return before
-}
-
-func store(ctx context.Context, cluster *kube.Cluster, entry *record.Run) error {
+// addToHistory gives the entry its ID and its author, stores it, and drops the oldest.
+func addToHistory(ctx context.Context, cluster *kube.Cluster, entry *record.Run) error {
 	var ids []int
 	var reads errgroup.Group
 	reads.Go(func() (err error) {

@@ -46,7 +46,10 @@ func countRestartable(workloads []restart.Workload) (stale int) {
 
 // changesProxies reports whether a step upgrades a part of a mesh, or changes which namespaces are in it.
 func changesProxies(step *plan.Step) bool {
-	ofMesh := slices.ContainsFunc(presets.All, func(d spec.Definition) bool { return d.Mesh != nil && d.Key == step.Owner })
 	relabels := slices.ContainsFunc(step.Direct, func(c *plan.Change) bool { return c.Ref == object.Namespace(c.Ref.Name) && c.Op == plan.Update })
-	return ofMesh && (step.Action == plan.Upgrade || relabels)
+	return ofMesh(step) && (step.Action == plan.Upgrade || relabels)
+}
+
+func ofMesh(step *plan.Step) bool {
+	return slices.ContainsFunc(presets.All, func(d spec.Definition) bool { return d.Mesh != nil && d.Key == step.Owner })
 }

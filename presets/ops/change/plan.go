@@ -32,13 +32,7 @@ func (d *Driver) Plan(ctx context.Context, cluster *kube.Cluster, intent Intent,
 	}
 
 	if observer.RunsAtOnce && intent.Applies() {
-		tell := observer.Listed
-		observer.Listed = func(names []string) {
-			watching.expectReadiness(ctx, now.Inventory, names)
-			if tell != nil {
-				tell(names)
-			}
-		}
+		observer = observer.alsoListing(func(names []string) { watching.expectReadiness(ctx, now.Inventory, names) })
 	}
 
 	asked := intent
@@ -75,6 +69,18 @@ func (d *Driver) Plan(ctx context.Context, cluster *kube.Cluster, intent Intent,
 		c.Plan.Problems = append(c.Plan.Problems, intent.Reviewed.differences(c)...)
 	}
 	return c, context.Cause(ctx)
+}
+
+// alsoListing returns an observer that tells listed of the components' names first.
+func (o Observer) alsoListing(listed func(names []string)) Observer {
+	next := o.Listed
+	o.Listed = func(names []string) {
+		listed(names)
+		if next != nil {
+			next(names)
+		}
+	}
+	return o
 }
 
 // planPhases fetches, renders and compares every phase against the cluster as it is now, so that none can fail on a chart halfway through.

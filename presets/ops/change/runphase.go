@@ -3,7 +3,6 @@ package change
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -38,7 +37,7 @@ func (r *run) runPhase(ctx context.Context, phase *Phase) (passed bool, err erro
 	if passed && r.job.mesh.Mesh != nil {
 		passed, err = r.moveProxies(ctx, phase, records)
 	}
-	if errors.Is(context.Cause(ctx), lock.ErrLost) {
+	if lostLock(ctx) {
 		return false, lock.ErrLost
 	}
 

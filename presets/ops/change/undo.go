@@ -12,8 +12,6 @@ import (
 	"meshup/engine/problem"
 	"meshup/engine/source"
 	"meshup/engine/values"
-	"meshup/presets"
-	"meshup/presets/spec"
 )
 
 // notUndone warns of what the runs changed through something that no stored config holds.
@@ -45,11 +43,10 @@ func (c *Change) notUndone(ctx context.Context, now state) (warnings problem.Lis
 
 // leftAsItIs lists where a step still differs from an earlier revision of its release.
 func leftAsItIs(step *plan.Step, earlier *helm.Release) (left []string) {
-	ofMesh := slices.ContainsFunc(presets.All, func(d spec.Definition) bool { return d.Key == step.Owner && d.Mesh != nil })
 	hasCRDs := slices.ContainsFunc(step.All(), func(change *plan.Change) bool { return change.Ref.Kind == object.KindCRD })
 	localChart := step.Release.Chart.Path != "" && step.Content.Chart != nil
 	switch {
-	case ofMesh && hasCRDs: // those never go back
+	case ofMesh(step) && hasCRDs: // those never go back
 	case earlier.Version() != step.Version:
 		left = append(left, fmt.Sprintf("its version was %s, and will be %s", earlier.Version(), step.Version))
 	case localChart && !earlier.HasFilesOf(step.Content.Chart):
