@@ -33,14 +33,11 @@ func (s *Session) Certificates(ctx context.Context) ([]spec.Certificate, error) 
 			whole = len(certificates) > 0 && !live.Blind && !live.Behind
 		}
 	})
-	if whole {
-		return certificates, nil
-	}
-	if err == nil && !meshed {
-		err = change.NoMesh(world.Cluster.Context)
-	}
-	if err != nil {
+	switch {
+	case err != nil && !whole:
 		return nil, change.Clean(ctx, err)
+	case !meshed:
+		return nil, change.Clean(ctx, change.NoMesh(world.Cluster.Context))
 	}
 	return certificates, nil
 }

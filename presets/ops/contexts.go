@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"regexp"
 
+	"meshup/engine/text"
 	"meshup/presets/config"
 )
 
@@ -36,4 +37,12 @@ func (s *Session) On(kubeContext string) *Session {
 		other.FileRequired = false
 	}
 	return other
+}
+
+// ContextName is the kubeconfig context that an operation would use now, or "". It reads only local files.
+func (s *Session) ContextName() string {
+	pin, _ := config.Load(s.File) // whatever is wrong here, connecting says
+	conn, _ := s.connection(pin)
+	_, name, _ := conn.Contexts()
+	return text.Line(name)
 }

@@ -3,15 +3,12 @@ package ops
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"time"
 
 	"meshup/engine/event"
 	"meshup/engine/kube"
 	"meshup/engine/problem"
-	"meshup/presets/config"
 	"meshup/presets/ops/change"
-	"meshup/presets/spec"
 )
 
 var (
@@ -57,37 +54,6 @@ func (s *Session) plan(ctx context.Context, intent Intent, observer Observer) (*
 		}
 	}
 	return s.driver.Plan(ctx, cluster, intent, file, observer)
-}
-
-// fileFor returns the user's file, or nil. Only an apply needs all of it to be right: any other command reads which cluster it is for.
-func (s *Session) fileFor(intent Intent) (*config.Config, error) {
-	if intent.Reviewed != nil {
-		return nil, nil
-	}
-	if intent.Editable() {
-		_, problems := intent.Config.Decode()
-		return intent.Config, problems.Err()
-	}
-	file, err := config.Load(s.File)
-	switch {
-	case errors.Is(err, fs.ErrNotExist) && s.FileRequired:
-		return nil, s.missingFile()
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, nil
-	case err != nil && intent.Command == spec.CanaryRollback:
-		return nil, s.unlessContextIsNamed(err)
-	}
-	return file, err
-}
-
-// unlessContextIsNamed lets the way back do without a file that cannot be read, once the user has said which cluster is meant.
-func (s *Session) unlessContextIsNamed(unreadable error) error {
-	if s.Connection.Context != "" || s.Connection.Server != "" {
-		return nil
-	}
-	return append(problem.From(unreadable), problem.Problem{
-		Object: s.File, Cause: "cannot be read, and it may say which cluster is meant", Next: "to roll back without it, name the cluster with --context",
-	})
 }
 
 // Run carries out a change. emit gets one event at a time, and none after Run returns.

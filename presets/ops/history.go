@@ -88,11 +88,11 @@ func (s *Session) undo(ctx context.Context, id int, flags Flags) (Intent, error)
 		return Intent{}, err
 	}
 
+	flags.AllowDowngrade = true // going back is what was asked for
 	undoing := &change.Undoing{Run: since[0].ID, Config: earlier}
 	step, err := meshStep(ctx, world, earlier)
 	if err != nil || step.Command != "" {
 		step.Flags, step.Undoes = flags, undoing
-		step.Flags.AllowDowngrade = true
 		return step, err
 	}
 
@@ -109,34 +109,7 @@ func (s *Session) undo(ctx context.Context, id int, flags Flags) (Intent, error)
 			return Intent{}, err
 		}
 	}
-	flags.AllowDowngrade = true // going back is what was asked for
 	return Intent{Command: spec.Apply, Config: earlier, Flags: flags, Undoes: undoing}, nil
-}
-
-// runsSince returns the run to undo, and all after it.
-func runsSince(runs []record.Run, id int) ([]record.Run, error) {
-	at := slices.IndexFunc(runs, func(run record.Run) bool { return run.ID == id })
-	for i, run := range runs {
-		uninstalled := spec.Command(run.Kind) == spec.Uninstall // that leaves the stored config as it was
-		changed := uninstalled || !reflect.DeepEqual(run.Before, run.After)
-		if id == 0 && changed {
-			at = i
-		}
-	}
-
-	switch {
-	case at < 0 && id == 0:
-		return nil, problem.Problem{Object: "undo", Cause: "no run in the history changed the config", Next: "`meshup history` lists the runs"}
-	case at < 0:
-		return nil, problem.Problem{Object: fmt.Sprint("run ", id), Cause: "is not in the history", Next: "`meshup history` lists the runs that are"}
-	case runs[at].Before == nil:
-		return nil, problem.Problem{
-			Object: fmt.Sprint("run ", runs[at].ID),
-			Cause:  "was the first, so there is no config to go back to",
-			Next:   "`meshup uninstall` removes what it installed",
-		}
-	}
-	return runs[at:], nil
 }
 
 // meshStep returns the step by which the mesh's proxies get back to an earlier config. It is zero if they need not move.
@@ -157,4 +130,36 @@ func meshStep(ctx context.Context, world spec.World, earlier *config.Config) (In
 		}
 	}
 	return Intent{}, nil
+}
+
+// runsSince returns the run to undo, and all after it.
+func runsSince(runs []record.Run, id int) ([]record.Run, error) {
+	at := slices.IndexFunc(runs, func(run record.Run) bool { return run.ID == id })
+	if id == 0 {
+		at = lastToChangeConfig(runs)
+	}
+
+	switch {
+	case at < 0 && id == 0:
+		return nil, problem.Problem{Object: "undo", Cause: "no run in the history changed the config", Next: "`meshup history` lists the runs"}
+	case at < 0:
+		return nil, problem.Problem{Object: fmt.Sprint("run ", id), Cause: "is not in the history", Next: "`meshup history` lists the runs that are"}
+	case runs[at].Before == nil:
+		return nil, problem.Problem{
+			Object: fmt.Sprint("run ", runs[at].ID),
+			Cause:  "was the first, so there is no config to go back to",
+			Next:   "`meshup uninstall` removes what it installed",
+		}
+	}
+	return runs[at:], nil
+}
+
+// lastToChangeConfig returns an index, or -1. An uninstall counts, although it leaves the stored config as it was.
+func lastToChangeConfig(runs []record.Run) int {
+	for i, run := range slices.Backward(runs) {
+		if spec.Command(run.Kind) == spec.Uninstall || !reflect.DeepEqual(run.Before, run.After) {
+			return i
+		}
+	}
+	return -1
 }

@@ -57,7 +57,7 @@ func (s *Session) Mirror(ctx context.Context, cfg *config.Config, kubeVersion, d
 		}
 		mirrored.addPlan(rendered, registry)
 	}
-	return mirrored, s.save(ctx, mirrored, dir)
+	return mirrored, s.saveMirror(ctx, mirrored, dir)
 }
 
 func (m *Mirrored) addPlan(rendered *plan.Plan, registry string) {
@@ -95,7 +95,7 @@ func (s *Session) MirrorCatalogue(ctx context.Context, dir string) (*Mirrored, e
 			}
 		}
 	}
-	return mirrored, s.save(ctx, mirrored, dir)
+	return mirrored, s.saveMirror(ctx, mirrored, dir)
 }
 
 func (m *Mirrored) add(chart MirroredChart) {
@@ -104,7 +104,7 @@ func (m *Mirrored) add(chart MirroredChart) {
 	}
 }
 
-func (s *Session) save(ctx context.Context, mirrored *Mirrored, dir string) error {
+func (s *Session) saveMirror(ctx context.Context, mirrored *Mirrored, dir string) error {
 	var charts []source.Ref
 	for _, chart := range mirrored.Charts {
 		charts = append(charts, source.Ref{Repo: chart.Repo, Name: chart.Name, Version: chart.Version})

@@ -4,13 +4,9 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"slices"
 
 	"meshup/engine/kube"
-	"meshup/engine/text"
-	"meshup/engine/versions"
 	"meshup/presets/config"
-	"meshup/presets/mesh/istio"
 	"meshup/presets/ops/change"
 	"meshup/presets/ops/monitor"
 	"meshup/presets/spec"
@@ -36,18 +32,4 @@ func (s *Session) Monitor(ctx context.Context) (*monitor.Monitor, Cluster, error
 		return nil, Cluster{}, change.Clean(ctx, err)
 	}
 	return monitor.New(ctx, world.Cluster), change.Describe(world), nil
-}
-
-// ContextName is the kubeconfig context that an operation would use now, or "". It reads only local files.
-func (s *Session) ContextName() string {
-	pin, _ := config.Load(s.File) // whatever is wrong here, connecting says
-	conn, _ := s.connection(pin)
-	_, name, _ := conn.Contexts()
-	return text.Line(name)
-}
-
-// CanaryVersions lists the upgrades from a stable version, newest first. listed is from MeshVersions, or nil until that has answered.
-func CanaryVersions(stable string, cluster Cluster, listed map[string][]string) []spec.Option {
-	survey := spec.Survey{Facts: kube.Facts{Version: cluster.Kubernetes}, Versions: listed}
-	return slices.DeleteFunc(survey.VersionOptions(istio.Definition.Mesh.Listing(), ""), func(o spec.Option) bool { return versions.AtLeast(stable, o.Value) })
 }

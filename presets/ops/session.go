@@ -4,24 +4,17 @@ package ops
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
-	"slices"
-	"sync"
 	"time"
 
 	"meshup/engine/kube"
 	"meshup/engine/lock"
 	"meshup/engine/problem"
 	"meshup/engine/source"
-	"meshup/engine/yamldoc"
-	"meshup/presets/catalogue"
 	"meshup/presets/config"
 	"meshup/presets/ops/change"
-	"meshup/presets/spec"
 )
 
 // DefaultFile is the config file's usual name.
@@ -88,88 +81,4 @@ func (s *Session) missingFile() error {
 	return problem.Problem{
 		Object: s.File, Cause: "does not exist", Next: "run `meshup init` to write it, `meshup import` to get it from a cluster, or name another with -f",
 	}
-}
-
-// connection applies a config's pin. cfg may be nil.
-func (s *Session) connection(cfg *config.Config) (kube.Connection, error) {
-	conn, path := s.Connection, yamldoc.P("context")
-	if cfg == nil {
-		return conn, nil
-	}
-	pinned, _ := cfg.Doc.Text(path)
-	refuse := func(cause string) error {
-		return problem.Problem{
-			At: cfg.Doc.At(path), Object: "context", Cause: fmt.Sprintf("this file is for %q, %s", pinned, cause),
-			Next: "use that cluster, or change the key if the file is meant for this one",
-		}
-	}
-	all, _, err := conn.Contexts()
-	switch {
-	case pinned == "" || err != nil:
-		return conn, err
-	case conn.Context != "" && conn.Context != pinned:
-		return conn, refuse(fmt.Sprintf("and --context names %q", conn.Context))
-	case conn.Server != "":
-		return conn, refuse("and --server names a cluster of its own")
-	case len(all) > 0 && !slices.Contains(all, pinned):
-		return conn, refuse("which the kubeconfig does not have")
-	}
-	conn.Context = pinned
-	return conn, nil
-}
-
-// connect reads what every operation needs to know of the cluster that cfg is for. cfg may be nil.
-func (s *Session) connect(ctx context.Context, cfg *config.Config) (world spec.World, err error) {
-	conn, err := s.connection(cfg)
-	if err != nil {
-		return world, err
-	}
-	if world.Cluster, err = kube.Connect(ctx, conn); err != nil {
-		return world, err
-	}
-	return change.ReadWorld(ctx, world.Cluster)
-}
-
-// connectByFile is for a command that needs no more of the user's file than which cluster it is for. The file may be nil.
-func (s *Session) connectByFile(ctx context.Context) (*config.Config, spec.World, error) {
-	file, err := s.fileFor(Intent{})
-	if err != nil {
-		return nil, spec.World{}, err
-	}
-	world, err := s.connect(ctx, file)
-	return file, world, err
-}
-
-// connectTo connects to a kubeconfig context or, for "", to the one that the flags and the config file name.
-func (s *Session) connectTo(ctx context.Context, kubeContext string) (_ spec.World, err error) {
-	pin := config.Blank(s.File)
-	if kubeContext == "" {
-		pin, err = s.LoadIfPresent()
-	} else {
-		pin.Doc, err = pin.Doc.Set(yamldoc.P("context"), kubeContext)
-	}
-	if err != nil {
-		return spec.World{}, err
-	}
-	return s.connect(ctx, pin)
-}
-
-// Versions asks the repositories which versions they have, by catalogue key. A
-// repository that does not answer is left out, and the tested versions stand in for it.
-func (s *Session) Versions(ctx context.Context, listings ...string) map[string][]string {
-	var mu sync.Mutex
-	var all sync.WaitGroup
-	versions := map[string][]string{}
-	for _, key := range listings {
-		all.Go(func() {
-			listing := catalogue.All()[key]
-			if listed, err := s.driver.Source.Versions(ctx, listing.Repo, listing.Chart); err == nil {
-				mu.Lock()
-				defer mu.Unlock()
-				versions[key] = listed
-			}
-		})
-	}
-	all.Wait()
-	return versions
 }

@@ -43,17 +43,6 @@ func (s *Session) Interview(base *config.Config) (*interview.Interview, error) {
 	return interview.New(base, true, contexts, current), nil
 }
 
-// MeshVersions lists the meshes' versions for Interview.LearnVersions.
-func (s *Session) MeshVersions(ctx context.Context) map[string][]string {
-	var listings []string
-	for _, definition := range presets.All {
-		if definition.Mesh != nil {
-			listings = append(listings, definition.Mesh.Listing())
-		}
-	}
-	return s.Versions(ctx, listings...)
-}
-
 // Look is a first look at a cluster.
 type Look struct {
 	Cluster Cluster

@@ -1,0 +1,111 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"meshup/engine/kube"
+	"meshup/engine/problem"
+	"meshup/engine/yamldoc"
+	"meshup/presets/config"
+	"meshup/presets/ops/change"
+	"meshup/presets/spec"
+)
+
+// connection applies a config's pin. cfg may be nil.
+func (s *Session) connection(cfg *config.Config) (kube.Connection, error) {
+	conn, path := s.Connection, yamldoc.P("context")
+	if cfg == nil {
+		return conn, nil
+	}
+	pinned, _ := cfg.Doc.Text(path)
+	refuse := func(cause string) error {
+		return problem.Problem{
+			At: cfg.Doc.At(path), Object: "context", Cause: fmt.Sprintf("this file is for %q, %s", pinned, cause),
+			Next: "use that cluster, or change the key if the file is meant for this one",
+		}
+	}
+	all, _, err := conn.Contexts()
+	switch {
+	case pinned == "" || err != nil:
+		return conn, err
+	case conn.Context != "" && conn.Context != pinned:
+		return conn, refuse(fmt.Sprintf("and --context names %q", conn.Context))
+	case conn.Server != "":
+		return conn, refuse("and --server names a cluster of its own")
+	case len(all) > 0 && !slices.Contains(all, pinned):
+		return conn, refuse("which the kubeconfig does not have")
+	}
+	conn.Context = pinned
+	return conn, nil
+}
+
+// connect reads what every operation needs to know of the cluster that cfg is for. cfg may be nil.
+func (s *Session) connect(ctx context.Context, cfg *config.Config) (world spec.World, err error) {
+	conn, err := s.connection(cfg)
+	if err != nil {
+		return world, err
+	}
+	if world.Cluster, err = kube.Connect(ctx, conn); err != nil {
+		return world, err
+	}
+	return change.ReadWorld(ctx, world.Cluster)
+}
+
+// connectByFile is for a command that needs no more of the user's file than which cluster it is for. The file may be nil.
+func (s *Session) connectByFile(ctx context.Context) (*config.Config, spec.World, error) {
+	file, err := s.fileFor(Intent{})
+	if err != nil {
+		return nil, spec.World{}, err
+	}
+	world, err := s.connect(ctx, file)
+	return file, world, err
+}
+
+// connectTo connects to a kubeconfig context or, for "", to the one that the flags and the config file name.
+func (s *Session) connectTo(ctx context.Context, kubeContext string) (_ spec.World, err error) {
+	pin := config.Blank(s.File)
+	if kubeContext == "" {
+		pin, err = s.LoadIfPresent()
+	} else {
+		pin.Doc, err = pin.Doc.Set(yamldoc.P("context"), kubeContext)
+	}
+	if err != nil {
+		return spec.World{}, err
+	}
+	return s.connect(ctx, pin)
+}
+
+// fileFor returns the user's file, or nil. Only an apply needs all of it to be right: any other command reads which cluster it is for.
+func (s *Session) fileFor(intent Intent) (*config.Config, error) {
+	if intent.Reviewed != nil {
+		return nil, nil
+	}
+	if intent.Editable() {
+		_, problems := intent.Config.Decode()
+		return intent.Config, problems.Err()
+	}
+	file, err := config.Load(s.File)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && s.FileRequired:
+		return nil, s.missingFile()
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
+	case err != nil && intent.Command == spec.CanaryRollback:
+		return nil, s.unlessContextIsNamed(err)
+	}
+	return file, err
+}
+
+// unlessContextIsNamed lets the way back do without a file that cannot be read, once the user has said which cluster is meant.
+func (s *Session) unlessContextIsNamed(unreadable error) error {
+	if s.Connection.Context != "" || s.Connection.Server != "" {
+		return nil
+	}
+	return append(problem.From(unreadable), problem.Problem{
+		Object: s.File, Cause: "cannot be read, and it may say which cluster is meant", Next: "to roll back without it, name the cluster with --context",
+	})
+}
