@@ -12,7 +12,7 @@ func (a *app) canaryCommand() *cobra.Command {
 		Long: "Move Istio to another version, a step at a time. On its own it opens the canary screen.\n" +
 			"Each step shows what it will write and restart, then asks. If one is cut short, run it again.",
 		Example: "  meshup canary start 1.30.3\n  meshup canary shift shop\n  meshup canary promote\n  meshup canary retire",
-		RunE:    func(cmd *cobra.Command, _ []string) error { return a.canaryScreen(cmd.Context()) },
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.canaryScreen(cmd.Context(), "") },
 	}
 	a.addWriteFlags(cmd)
 	a.addRestartFlags(cmd)

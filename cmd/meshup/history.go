@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -50,13 +49,10 @@ func (a *app) historyCommand() *cobra.Command {
 }
 
 func (a *app) printRuns(runs []ops.PastRun, withDiff bool) {
-	table := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, "ID\tWHEN\tWHO\tCOMMAND\tOUTCOME\tCONFIG")
-	for _, run := range runs {
+	a.say("%s", table("ID\tWHEN\tWHO\tCOMMAND\tOUTCOME\tCONFIG", rows(runs, func(run ops.PastRun) string {
 		when := run.Started.Local().Format(time.DateTime)
-		_, _ = fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\t%s\n", run.ID, when, run.Who, run.Command, run.Outcome, run.Changed())
-	}
-	_ = table.Flush() // a.out keeps the error
+		return fmt.Sprintf("%d\t%s\t%s\t%s\t%s\t%s", run.ID, when, run.Who, run.Command, run.Outcome, run.Changed())
+	})))
 	if withDiff && runs[0].Diff != "" {
 		a.say("\n%s", strings.TrimSuffix(runs[0].Diff, "\n"))
 	}

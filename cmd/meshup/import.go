@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -55,8 +54,7 @@ func (a *app) printImport(imported *ops.Imported) {
 		return
 	}
 
-	var rows strings.Builder
-	table := tabwriter.NewWriter(&rows, 0, 0, 2, ' ', 0)
+	var lines []string
 	for _, release := range imported.Releases {
 		details := []string{release.Block}
 		if release.Pinned > 0 {
@@ -67,9 +65,8 @@ func (a *app) printImport(imported *ops.Imported) {
 		}
 		name := release.Namespace + "/" + text.Line(release.Name)
 		chart := text.Line(release.Chart + " " + release.Version)
-		_, _ = fmt.Fprintf(table, "  %s\t%s\t%s\n", name, chart, strings.Join(details, ", "))
+		lines = append(lines, fmt.Sprintf("  %s\t%s\t%s", name, chart, strings.Join(details, ", ")))
 	}
-	_ = table.Flush()
-	a.say("Found %s on %s:\n%s", text.Count(len(imported.Releases), "release"), imported.Cluster.Context, rows.String())
+	a.say("Found %s on %s:\n%s\n", text.Count(len(imported.Releases), "release"), imported.Cluster.Context, aligned(lines))
 	a.say("Before you apply, have whatever installed them let go without uninstalling, as with `terraform state rm`.")
 }

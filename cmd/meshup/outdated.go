@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -35,12 +34,9 @@ func (a *app) outdatedCommand() *cobra.Command {
 }
 
 func (a *app) printOutdated(components []outdated.Component) {
-	table := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, "COMPONENT\tINSTALLED\tTESTED\tPUBLISHED\tNEXT")
-	for _, c := range components {
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", c.Name, c.Installed, cmp.Or(c.Tested, "-"), cmp.Or(c.Published, "?"), nextFor(c))
-	}
-	_ = table.Flush() // a.out keeps the error
+	a.say("%s", table("COMPONENT\tINSTALLED\tTESTED\tPUBLISHED\tNEXT", rows(components, func(c outdated.Component) string {
+		return fmt.Sprintf("%s\t%s\t%s\t%s\t%s", c.Name, c.Installed, cmp.Or(c.Tested, "-"), cmp.Or(c.Published, "?"), nextFor(c))
+	})))
 
 	for _, c := range components {
 		if len(c.Hops) > 1 {

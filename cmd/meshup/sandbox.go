@@ -59,7 +59,7 @@ func (a *app) sandboxCommand() *cobra.Command {
 				if err := scene.Upgrade(cmd.Context(), box, a.options); err != nil {
 					return err
 				}
-				first = a.sceneScreen
+				first = func(ctx context.Context) error { return a.canaryScreen(ctx, scene.Intro) }
 			}
 			if kubeconfigOut != "" {
 				return a.serve(cmd.Context(), box, kubeconfigOut)

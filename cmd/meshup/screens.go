@@ -6,7 +6,6 @@ import (
 
 	"meshup/engine/problem"
 	"meshup/presets/ops"
-	"meshup/presets/ops/scene"
 	"meshup/tui"
 )
 
@@ -35,11 +34,7 @@ func (a *app) preview(ctx context.Context, intent ops.Intent, confirmed bool) er
 	return a.open(ctx, tui.Start{Screen: tui.Preview, Intent: intent, Confirmed: confirmed})
 }
 
-func (a *app) canaryScreen(ctx context.Context) error { return a.openCanary(ctx, "") }
-
-func (a *app) sceneScreen(ctx context.Context) error { return a.openCanary(ctx, scene.Intro) }
-
-func (a *app) openCanary(ctx context.Context, intro string) error {
+func (a *app) canaryScreen(ctx context.Context, intro string) error {
 	if !a.screens() {
 		return problem.Problem{
 			Cause: "the canary screen needs a terminal",

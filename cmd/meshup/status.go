@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -41,20 +40,17 @@ type statusDocument struct {
 	*monitor.Picture
 }
 
-func (a *app) picture(ctx context.Context) (statusDocument, error) {
-	watcher, cluster, err := a.session().Monitor(ctx)
-	if err != nil {
-		return statusDocument{}, err
-	}
-	picture, err := watcher.Once(ctx)
-	return statusDocument{cluster, picture}, err
-}
-
 func (a *app) status(ctx context.Context) error {
-	status, err := a.picture(ctx)
+	watcher, cluster, err := a.session().Monitor(ctx)
 	if err != nil {
 		return err
 	}
+	picture, err := watcher.Once(ctx)
+	if err != nil {
+		return err
+	}
+
+	status := statusDocument{cluster, picture}
 	if a.json() {
 		a.encodeIndented(status, "  ")
 	} else {
@@ -88,23 +84,6 @@ func (a *app) watchStatus(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// table writes rows under a heading, or nothing if there are no rows.
-func table(b *strings.Builder, heading string, rows []string) {
-	if len(rows) == 0 {
-		return
-	}
-	w := tabwriter.NewWriter(b, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintf(w, "\n%s\n%s\n", heading, strings.Join(rows, "\n")) // a Builder cannot fail
-	_ = w.Flush()
-}
-
-func rows[T any](items []T, row func(T) string) (lines []string) {
-	for _, item := range items {
-		lines = append(lines, row(item))
-	}
-	return lines
-}
-
 func (s statusDocument) String() string {
 	var b strings.Builder
 	verdict := "healthy"
@@ -122,22 +101,22 @@ func (s statusDocument) String() string {
 		fmt.Fprintf(&b, "Being changed by %s\n", s.Lock)
 	}
 
-	table(&b, "  COMPONENT\tVERSION\tHEALTH\t", rows(s.Components, func(c monitor.Component) string {
+	addTable(&b, "  COMPONENT\tVERSION\tHEALTH\t", rows(s.Components, func(c monitor.Component) string {
 		if !c.Managed {
 			c.Message += " (not installed by meshup)"
 		}
 		return fmt.Sprintf("%s %s\t%s\t%s\t%s", c.Health.Symbol(), c.Name, c.Version, c.Health, c.Message)
 	}))
-	table(&b, "CONTROL PLANE\tVERSION\tROLE\tTAGS\tPROXIES", rows(s.ControlPlanes, func(p monitor.ControlPlane) string {
+	addTable(&b, "CONTROL PLANE\tVERSION\tROLE\tTAGS\tPROXIES", rows(s.ControlPlanes, func(p monitor.ControlPlane) string {
 		return fmt.Sprintf("%s\t%s\t%s\t%s\t%d", p.Name, p.Version, cmp.Or(p.Role, "-"), cmp.Or(strings.Join(p.Tags, ", "), "-"), p.Proxies)
 	}))
 	gateways := slices.DeleteFunc(slices.Clone(s.Components), func(c monitor.Component) bool { return c.Address == "" })
-	table(&b, "GATEWAY\tADDRESS", rows(gateways, func(c monitor.Component) string { return c.Name + "\t" + c.Address }))
+	addTable(&b, "GATEWAY\tADDRESS", rows(gateways, func(c monitor.Component) string { return c.Name + "\t" + c.Address }))
 	if gateway := s.Roles.Gateway; gateway.Revision != "" {
 		fmt.Fprintf(&b, "The gateway runs %s (%s).\n", gateway.Revision, gateway.Version)
 	}
 
-	table(&b, "ROLLING\tSTATE", rows(s.Rollouts, func(r monitor.Rollout) string { return text.Line(r.String()) + "\t" + r.Message }))
+	addTable(&b, "ROLLING\tSTATE", rows(s.Rollouts, func(r monitor.Rollout) string { return text.Line(r.String()) + "\t" + r.Message }))
 	certificateTable(&b, s.Certificates)
 	if len(s.Findings) > 0 {
 		fmt.Fprintf(&b, "\n%s\n", s.Findings.Report())
@@ -149,7 +128,7 @@ func (s statusDocument) String() string {
 }
 
 func certificateTable(b *strings.Builder, certificates []spec.Certificate) {
-	table(b, "CERTIFICATE\tEXPIRES\tLEFT\tRENEWED BY", rows(certificates, func(c spec.Certificate) string {
+	addTable(b, "CERTIFICATE\tEXPIRES\tLEFT\tRENEWED BY", rows(certificates, func(c spec.Certificate) string {
 		return fmt.Sprintf("%s\t%s\t%s\t%s", c.Name, c.NotAfter.Format(time.DateOnly), c.Left(time.Now()), cmp.Or(c.RenewedBy, "you"))
 	}))
 }
