@@ -183,24 +183,16 @@ func (s *Screen) editValues() {
 			return ops.Apply(imported.Config, ops.Flags{}), nil
 		}
 		s.env.Go(nav.Ask{Dialog: &dialog.Confirm{
-			Title: "Write " + text.Line(filepath.Base(session.File)) + "?", Word: "write it, and edit", Yes: s.picking(open),
+			Title: "Write " + text.Line(filepath.Base(session.File)) + "?", Word: "write it, and edit", Yes: s.env.Picking(open),
 			Text: "Your values go into the config file, and there is none here. meshup can write it from what the cluster runs.",
 		}})
-	}
-}
-
-// picking is a dialog's way to ask for a move.
-func (s *Screen) picking(move nav.Move) func() tea.Cmd {
-	return func() tea.Cmd {
-		s.env.Go(move)
-		return nil
 	}
 }
 
 func (s *Screen) pickContext() {
 	var items []dialog.Item
 	for _, name := range s.env.Session.OtherContexts() {
-		items = append(items, dialog.Item{Title: text.Line(name), Pick: s.picking(nav.SwitchContext{Name: name})})
+		items = append(items, dialog.Item{Title: text.Line(name), Pick: s.env.Picking(nav.SwitchContext{Name: name})})
 	}
 	if len(items) == 0 {
 		s.message = theme.Dim.Render("Your kubeconfig has no other context.")
@@ -214,9 +206,9 @@ func (s *Screen) pickNewer() {
 	p := s.env.Live.Picture
 	for _, newer := range p.Newer {
 		item := dialog.Item{Title: newer.Name + " " + newer.Installed + " → " + newer.Hops[0], Note: "in the wizard"}
-		item.Pick = s.picking(nav.OpenWizard{Question: newer.VersionKey()})
+		item.Pick = s.env.Picking(nav.OpenWizard{Question: newer.VersionKey()})
 		if newer.Name == p.Mesh {
-			item.Note, item.Pick = "on the canary screen", s.picking(nav.OpenCanary{Version: newer.Hops[0]})
+			item.Note, item.Pick = "on the canary screen", s.env.Picking(nav.OpenCanary{Version: newer.Hops[0]})
 		}
 		if !newer.Fits {
 			item.Note = "needs Kubernetes " + newer.Kubernetes

@@ -62,14 +62,15 @@ func (s *Screen) back() {
 func (s *Screen) lineActions() []keys.Action {
 	l, found := s.lines.Row()
 	next := keys.Begin(keys.Enter, "Next question", func() tea.Cmd { return s.next(l.question) }).As("next")
-	toggle := keys.Do(keys.Tick, "Tick, or untick", func() { s.answer(l, l.toggled()) })
+	flip := func() { s.answer(l, l.toggled()) }
+	toggle := keys.Do(keys.Tick, "Tick, or untick", flip)
 	switch {
 	case !found:
 		return nil
 	case l.kind == onward:
 		return []keys.Action{keys.Begin(keys.Enter, "Go on", s.finish).As("next")}
 	case l.kind == setting && isYesOrNo(l.question):
-		return []keys.Action{keys.Do(keys.Enter, "Change this setting", func() { s.answer(l, l.toggled()) }).As("change"), toggle.Quietly()}
+		return []keys.Action{keys.Do(keys.Enter, "Change this setting", flip).As("change"), toggle.Quietly()}
 	case l.kind == setting:
 		ask := nav.Ask{Dialog: &settingDialog{asked: l.question, interview: s.interview}}
 		return []keys.Action{keys.Do(keys.Enter, "Change this setting", s.env.Going(ask)).As("change")}
@@ -77,7 +78,7 @@ func (s *Screen) lineActions() []keys.Action {
 		return []keys.Action{next, {Binding: keys.Letters, Title: "Type the answer", Steers: true, Run: s.beginTyping}}
 	case l.kind == radio:
 		choose := keys.Begin(keys.Enter, "Choose this, and go on", func() tea.Cmd { return s.chooseAndGoOn(l) }).As("next")
-		return []keys.Action{choose, keys.Do(keys.Tick, "Choose this", func() { s.answer(l, l.toggled()) }).As("choose")}
+		return []keys.Action{choose, keys.Do(keys.Tick, "Choose this", flip).As("choose")}
 	}
 	return []keys.Action{next, toggle}
 }
@@ -118,10 +119,10 @@ func (s *Screen) offerCanary(version string) {
 	if s.State().Unsaved {
 		said += " Your other changes here are not saved, and would be lost."
 	}
-	s.env.Go(nav.Ask{Dialog: &dialog.Confirm{Title: "Upgrade to " + text.Line(version) + "?", Text: said, Word: "open the canary screen", Yes: func() tea.Cmd {
-		s.env.Go(nav.OpenCanary{Version: version})
-		return nil
-	}}})
+	s.env.Go(nav.Ask{Dialog: &dialog.Confirm{
+		Title: "Upgrade to " + text.Line(version) + "?", Text: said,
+		Word: "open the canary screen", Yes: s.env.Picking(nav.OpenCanary{Version: version}),
+	}})
 }
 
 func (s *Screen) beginTyping(pressed tea.KeyMsg) tea.Cmd {

@@ -73,6 +73,14 @@ type Env struct {
 // Going returns a function that asks for a move.
 func (e Env) Going(move Move) func() { return func() { e.Go(move) } }
 
+// Picking is Going for a dialog's answer.
+func (e Env) Picking(move Move) func() tea.Cmd {
+	return func() tea.Cmd {
+		e.Go(move)
+		return nil
+	}
+}
+
 // Discarding makes a move that would lose unsaved edits, once the user has agreed to that. With none it makes it at once.
 func (e Env) Discarding(unsaved bool, move Move) {
 	if !unsaved {
@@ -82,10 +90,7 @@ func (e Env) Discarding(unsaved bool, move Move) {
 	e.Go(Ask{&dialog.Confirm{
 		Title: "Discard your changes?", Word: "discard them",
 		Text: "They are not saved yet. To keep them, cancel and press S, which saves the config file and applies nothing.",
-		Yes: func() tea.Cmd {
-			e.Go(move)
-			return nil
-		},
+		Yes:  e.Picking(move),
 	}})
 }
 
