@@ -44,27 +44,27 @@ type Runner struct {
 // A failure blocks only the steps that need the one that failed.
 func (r *Runner) Run(ctx context.Context, p *plan.Plan) []event.Outcome {
 	r.cluster, r.writes = r.Planner.Cluster, make(chan struct{}, parallelWrites)
-	jobs := map[string]*job{}
-	var inOrder []*job
-	for _, step := range p.Steps {
-		jobs[step.Name] = newJob(r, step)
-		inOrder = append(inOrder, jobs[step.Name])
+	byName := map[string]*job{}
+	jobs := make([]*job, len(p.Steps))
+	for i, step := range p.Steps {
+		jobs[i] = newJob(r, step)
+		byName[step.Name] = jobs[i]
 	}
-	for _, step := range slices.Backward(p.Steps) {
-		jobs[step.Name].informNeeds(jobs)
+	for _, j := range slices.Backward(jobs) {
+		j.informNeeds(byName)
 	}
-	queueDefinitions(inOrder)
+	queueDefinitions(jobs)
 
 	var all sync.WaitGroup
-	for _, step := range p.Steps {
-		all.Go(func() { jobs[step.Name].runInTurn(ctx, jobs) })
+	for _, j := range jobs {
+		all.Go(func() { j.runInTurn(ctx, byName) })
 	}
 	all.Wait()
 	r.followers.Wait()
 
-	outcomes := make([]event.Outcome, len(p.Steps))
-	for i, step := range p.Steps {
-		outcomes[i] = jobs[step.Name].outcome
+	outcomes := make([]event.Outcome, len(jobs))
+	for i, j := range jobs {
+		outcomes[i] = j.outcome
 	}
 	return outcomes
 }

@@ -101,9 +101,7 @@ func (p *progress) observe(statuses []health.Status) {
 	}
 
 	if message != "" {
-		p.last.Warning = troubled
-		p.publish(event.Running, message, changed)
-		p.last.Warning = false
+		p.publishWaiting(message, troubled, changed)
 	}
 }
 
@@ -111,8 +109,13 @@ func (p *progress) observe(statuses []health.Status) {
 func (p *progress) warn(message string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.last.Warning = true
-	p.publish(event.Running, message, false)
+	p.publishWaiting(message, true, false)
+}
+
+// publishWaiting says what the step waits for. Only this one event is marked as a warning.
+func (p *progress) publishWaiting(message string, warning, changed bool) {
+	p.last.Warning = warning
+	p.publish(event.Running, message, changed)
 	p.last.Warning = false
 }
 

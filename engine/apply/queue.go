@@ -18,7 +18,7 @@ const longestQueue = 10 * time.Second
 // queueDefinitions orders the steps that start by writing CRDs: first those with the most waiting ahead of them.
 // The API server establishes CRDs one at a time, so if all were sent at once, all would be late.
 func queueDefinitions(jobs []*job) {
-	jobs = slices.DeleteFunc(jobs, func(j *job) bool { return len(j.step.Needs) > 0 || !writesCRDs(j.step.All()) })
+	jobs = slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return len(j.step.Needs) > 0 || !writesCRDs(j.step.All()) })
 	slices.SortStableFunc(jobs, func(a, b *job) int { return b.waitsAhead - a.waitsAhead })
 	for i := 1; i < len(jobs); i++ {
 		jobs[i].definesAfter = jobs[i-1]

@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 
 	"meshup/engine/health"
-	"meshup/engine/kube"
 	"meshup/engine/object"
 	"meshup/engine/values"
 )
@@ -83,15 +83,11 @@ func servesSomeNodes(live object.Object) bool {
 }
 
 func (j *job) wait(ctx context.Context, subjects []health.Subject) error {
-	following := false
-	follow := func() {
-		if !following {
-			following = true
-			for _, subject := range subjects {
-				j.follow(ctx, subject.Ref)
-			}
+	follow := sync.OnceFunc(func() {
+		for _, subject := range subjects {
+			j.follow(ctx, subject.Ref)
 		}
-	}
+	})
 
 	waiter := health.Waiter{Hub: j.Hub, Cluster: j.cluster, Promised: j.promises, Rolling: j.step.Writes()}
 	return waiter.Wait(ctx, subjects, func(statuses []health.Status) {
@@ -114,9 +110,4 @@ func (j *job) promises(secret object.Ref) bool {
 		namesIt := func(leaf values.Leaf) bool { return leaf.Value == secret.Name }
 		return ref.Name == secret.Name || slices.ContainsFunc(values.Leaves(object.Map(o.Object, "spec")), namesIt)
 	})
-}
-
-// withWarnings returns a context for the writes of one object, whose warnings from the API server become the step's.
-func (j *job) withWarnings(ctx context.Context, ref object.Ref) context.Context {
-	return kube.OnWarning(ctx, func(message string) { j.progress.noteServerWarning(ref, message) })
 }

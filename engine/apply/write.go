@@ -2,9 +2,7 @@ package apply
 
 import (
 	"context"
-	"errors"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -226,42 +224,4 @@ func (j *job) create(ctx context.Context, client dynamic.ResourceInterface, o ob
 		object.Annotate(o, record.CreatedAnnotation, "true")
 	}
 	return client.Create(ctx, o, metav1.CreateOptions{FieldManager: kube.FieldManager})
-}
-
-// kindSettling is how long the API server may take to route a kind whose CRD is established.
-const kindSettling = 10 * time.Second
-
-// persist repeats a write through passing errors. A webhook that is not up is
-// waited for until the step's timeout, saying why.
-func (j *job) persist(ctx context.Context, ref object.Ref, write func() error) error {
-	var unanswered *health.Trouble
-	began := time.Now()
-	err := kube.RetryWhile(ctx, 24*time.Hour, func(err error) bool {
-		if ctx.Err() != nil {
-			return false
-		}
-		unanswered = nil
-		if kube.WebhookDown(err) {
-			unanswered = new(health.Unanswered(j.Hub, err.Error()))
-			j.progress.warn(unanswered.Headline())
-			began = time.Now()
-			return true
-		}
-		mayPass := kube.Passing(err) && time.Since(began) < kube.RetryBound
-		kindIsNew := apierrors.IsNotFound(err) && waveOf(ref) == customResources && time.Since(began) < kindSettling
-		return mayPass || kindIsNew
-	}, func() error {
-		j.writes <- struct{}{}
-		defer func() { <-j.writes }()
-		return write()
-	})
-	_, explained := errors.AsType[problem.Problem](err)
-	switch {
-	case err == nil, explained:
-		return err
-	case errors.Is(context.Cause(ctx), health.ErrTimeout) && unanswered != nil:
-		unanswered.Cause += " (timed out)"
-		return unanswered.Problem
-	}
-	return kube.Explain("write", ref.String(), err)
 }
