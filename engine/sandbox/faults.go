@@ -1,11 +1,8 @@
 package sandbox
 
 import (
-	"context"
-
 	"meshup/engine/sandbox/internal/fault"
 	"meshup/engine/sandbox/internal/proxy"
-	"meshup/engine/sandbox/internal/webhooks"
 )
 
 // Fault is a failure for Inject. Match chooses its pods and MatchService its Services; nil
@@ -57,27 +54,3 @@ func (s *Sandbox) ResetRequests() { s.proxy.Reset() }
 // Intercept shows each call to decide, concurrently, before the API server sees it. A status
 // other than 0 fails the call with that status. It replaces the last function; nil removes it.
 func (s *Sandbox) Intercept(decide func(Request) (status int)) { s.proxy.Intercept(decide) }
-
-// Log appends any bytes to the log of a container that has started, and ends the last line.
-func (s *Sandbox) Log(namespace, pod, container, text string) error {
-	log, err := s.kubelet.Log(namespace, pod, container, false)
-	if err != nil {
-		return err
-	}
-	log.Append(text)
-	return nil
-}
-
-// Flood makes a container that has started write numbered lines in the background,
-// until ctx or the container ends.
-func (s *Sandbox) Flood(ctx context.Context, namespace, pod, container string, linesPerSecond int) error {
-	log, err := s.kubelet.Log(namespace, pod, container, false)
-	if err != nil {
-		return err
-	}
-	go log.Flood(ctx, linesPerSecond)
-	return nil
-}
-
-// InjectedTwice is the annotation of a pod that two of Istio's webhooks matched.
-const InjectedTwice = webhooks.InjectedTwice

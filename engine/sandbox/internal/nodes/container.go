@@ -68,9 +68,15 @@ func (c *container) exit(code int32, reason string) {
 
 // run moves one container on. One that finishes exits as soon as its work is done.
 func (s *step) run(ctx context.Context, c *container, spec *corev1.Container, finishes bool) {
-	if c.state.Terminated != nil || c.log == nil && (!s.pull(ctx, c, spec) || !s.configure(ctx, c, spec)) {
+	if c.state.Terminated != nil {
 		return
 	}
+	startedBefore := c.log != nil
+	canStart := startedBefore || s.pull(ctx, c, spec) && s.configure(ctx, c, spec)
+	if !canStart {
+		return
+	}
+
 	crashes := []fault.Kind{fault.CrashLoop, fault.OOMKill}
 	if finishes {
 		crashes = append(crashes, fault.FailJob)

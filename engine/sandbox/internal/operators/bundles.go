@@ -81,7 +81,10 @@ func (b *bundles) injectedCA(certificate, secretName string) []byte {
 		name = text(object, "spec", "secretName")
 	}
 	secret, ok := b.Secrets.Get(namespace, name)
-	if !ok || !b.cainjector.Up() || certificate == "" && secret.Annotations[allowInjection] != "true" {
+	if !ok || !b.cainjector.Up() {
+		return nil
+	}
+	if certificate == "" && secret.Annotations[allowInjection] != "true" { // a Secret that is named directly must allow it
 		return nil
 	}
 	return secret.Data[caCertKey]

@@ -142,8 +142,17 @@ func (m *certManager) authorityFor(c *certificate, ownNamespace string) (authori
 	return m.authorityOf(issuer, ownNamespace)
 }
 
-// reconcileCertificate issues when the Secret is missing, broken or holds another key, the spec has changed,
-// renewal is due or the condition Issuing asks. As in cert-manager, a change of CA alone does not.
+// needsIssuing is true when the Secret is missing, broken or holds another key, the spec has changed,
+// renewal is due or the condition Issuing asks. As in cert-manager, a change of CA alone is no reason.
+func (c *certificate) needsIssuing(secret *corev1.Secret, pair *pki.Pair) bool {
+	if pair == nil {
+		return true
+	}
+	asRequested := secret.Annotations[specAnnotation] == c.fingerprint(pair)
+	isDue := time.Now().After(c.renewal(pair))
+	return !asRequested || isDue || meta.IsStatusConditionTrue(c.Status.Conditions, "Issuing")
+}
+
 func (m *certManager) reconcileCertificate(ctx context.Context, object *unstructured.Unstructured, ownNamespace string) error {
 	c := &certificate{}
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, c); err != nil {
@@ -159,8 +168,7 @@ func (m *certManager) reconcileCertificate(ctx context.Context, object *unstruct
 	status := c.Status
 	status.Conditions = slices.Clone(status.Conditions)
 	pair, _ := pki.Parse(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey]) // nil if missing or broken
-	if pair == nil || secret.Annotations[specAnnotation] != c.fingerprint(pair) ||
-		time.Now().After(c.renewal(pair)) || meta.IsStatusConditionTrue(c.Status.Conditions, "Issuing") {
+	if c.needsIssuing(secret, pair) {
 		signer, err := m.authorityFor(c, ownNamespace)
 		if err == nil {
 			pair, err = c.issue(secret, pair, signer)

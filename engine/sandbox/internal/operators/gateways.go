@@ -47,7 +47,7 @@ func registerGatewayDeployer(i istiod) {
 func (g *gatewayDeployer) reconcile(ctx context.Context) error {
 	var errs []error
 	for _, gateway := range g.gateways.List() {
-		class, _, _ := unstructured.NestedString(gateway.Object, "spec", "gatewayClassName")
+		class := text(gateway, "spec", "gatewayClassName")
 		if class != "istio" && class != "istio-waypoint" {
 			continue
 		}
@@ -71,7 +71,7 @@ func (g *gatewayDeployer) claimants(gateway *unstructured.Unstructured) []deploy
 	}
 	byRevision := map[string]deployer{}
 	for _, pod := range g.program.Ready() {
-		revision := cmp.Or(pod.Labels[istioRev], defaultRevision)
+		revision := revisionOf(pod)
 		pilot := cluster.ParseImage(pod.Spec.Containers[0].Image)
 		if g.owns(revision, selected) {
 			byRevision[revision] = deployer{revision, path.Join(pilot.Hub, "proxyv2") + ":" + pilot.Tag}

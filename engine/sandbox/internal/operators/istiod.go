@@ -40,11 +40,13 @@ func registerIstiod(c *cluster.Cluster) {
 	registerGatewayDeployer(i)
 }
 
+func revisionOf(istiod *corev1.Pod) string { return cmp.Or(istiod.Labels[istioRev], defaultRevision) }
+
 // patchWebhooks gives the CA to the webhooks of each ready revision, and makes its validators fail closed.
 func (i istiod) patchWebhooks(ctx context.Context) error {
 	roots := map[string][]byte{}
 	for _, pod := range i.started() {
-		roots[cmp.Or(pod.Labels[istioRev], "default")] = i.loaded[pod.UID].roots
+		roots[revisionOf(pod)] = i.loaded[pod.UID].roots
 	}
 	client := i.Client.AdmissionregistrationV1()
 	options := metav1.UpdateOptions{FieldManager: istioManager}
