@@ -14,7 +14,6 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"meshup/engine/heap"
 	"meshup/engine/kube"
 	"meshup/presets/ops"
 )
@@ -80,7 +79,6 @@ func (p *probe) await(pattern string) (match []string, err error) {
 }
 
 func runProbe(encoded string) int {
-	heap.MakeRoom() // as the program does
 	var task probeTask
 	figures := map[string]float64{}
 	err := json.Unmarshal([]byte(encoded), &task)

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"runtime"
 	"strings"
 	"time"
 
@@ -11,6 +12,10 @@ import (
 	"meshup/engine/problem"
 	"meshup/presets/ops"
 )
+
+// heapFloor is held but never touched. It spares a plan, whose heap starts small and grows fast, most of its garbage collections.
+// The screens do without it, since they stay open, and would use that much more memory.
+const heapFloor = 64 << 20
 
 // change carries out any intent: on its screens, or as lines of text or JSON.
 func (a *app) change(ctx context.Context, intent ops.Intent) error {
@@ -22,6 +27,8 @@ func (a *app) change(ctx context.Context, intent ops.Intent) error {
 	case !a.yes && !a.terminal:
 		return problem.Problem{Object: "meshup " + string(intent.Command), Cause: "there is no terminal to confirm on", Next: "pass --yes"}
 	}
+
+	defer runtime.KeepAlive(make([]byte, heapFloor))
 	confirm := func(change *ops.Change) (bool, error) { return a.confirm(ctx, change) }
 	result, err := a.session().Do(ctx, intent, confirm, a.printer())
 	if errors.Is(err, ops.ErrDeclined) {

@@ -16,7 +16,6 @@ import (
 	"golang.org/x/term"
 	"k8s.io/klog/v2"
 
-	"meshup/engine/heap"
 	"meshup/engine/problem"
 	"meshup/engine/text"
 )
@@ -40,8 +39,6 @@ func main() {
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	log.SetOutput(io.Discard)
 	klog.SetSlogLogger(slog.Default())
-
-	heap.MakeRoom()
 
 	ctx, interrupt := context.WithCancel(context.Background())
 	signals := make(chan os.Signal, 2)

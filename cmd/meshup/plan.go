@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -46,6 +47,7 @@ func (a *app) planCommand() *cobra.Command {
 
 // showPlan prints what an intent would do, and writes nothing.
 func (a *app) showPlan(ctx context.Context, intent ops.Intent, options planOptions) error {
+	defer runtime.KeepAlive(make([]byte, heapFloor))
 	session := a.session()
 	change, err := session.Plan(ctx, intent, ops.Observer{})
 	if err != nil {
