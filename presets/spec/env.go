@@ -13,6 +13,7 @@ import (
 	"meshup/engine/helm"
 	"meshup/engine/kube"
 	"meshup/engine/object"
+	"meshup/engine/once"
 	"meshup/engine/problem"
 	"meshup/engine/record"
 	"meshup/engine/yamldoc"
@@ -67,7 +68,7 @@ type Env struct {
 	// Remembered is what the inventory is to hold for this preset after the run.
 	Remembered map[string]string
 
-	reads    map[object.Ref]func() (object.Object, error)
+	reads    *once.Map[object.Ref, object.Object]
 	releases map[string]*helm.Release
 }
 
@@ -112,8 +113,7 @@ func (w World) Reader() kube.Reader {
 
 // Get returns a live object, or nil.
 func (e *Env) Get(ctx context.Context, ref object.Ref) object.Object {
-	e.Prefetch(ctx, ref)
-	found, err := e.reads[ref]()
+	found, err := e.objects().Get(ref, e.fetch(ctx, ref))
 	e.Fail(err)
 	if found == nil {
 		return nil
@@ -123,16 +123,22 @@ func (e *Env) Get(ctx context.Context, ref object.Ref) object.Object {
 
 // Prefetch starts reading objects that Get or Secret will be asked for, so that their round trips overlap.
 func (e *Env) Prefetch(ctx context.Context, refs ...object.Ref) {
-	if e.reads == nil {
-		e.reads = map[object.Ref]func() (object.Object, error){}
-	}
 	for _, ref := range refs {
-		if e.reads[ref] == nil {
-			read := sync.OnceValues(func() (object.Object, error) { return e.Reader().Get(ctx, ref) })
-			e.reads[ref] = read
-			go func() { _, _ = read() }()
-		}
+		e.objects().Start(ref, e.fetch(ctx, ref))
 	}
+}
+
+// objects is made at first use, so that each preset's copy of an Env has its own.
+func (e *Env) objects() *once.Map[object.Ref, object.Object] {
+	if e.reads == nil {
+		e.reads = &once.Map[object.Ref, object.Object]{}
+	}
+	return e.reads
+}
+
+func (e *Env) fetch(ctx context.Context, ref object.Ref) func() (object.Object, error) {
+	reader := e.Reader()
+	return func() (object.Object, error) { return reader.Get(ctx, ref) }
 }
 
 // Find lists objects in order to detect something. What the user may not list is not found.
