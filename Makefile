@@ -10,6 +10,8 @@ export PATH := $(CACHE)/tools/bin:$(PATH)
 test test-full test-race: export GOGC = 400
 # With cgo, a dependency's use of package plugin brings in the system's linker, which is several times slower.
 build install test test-full docs: export CGO_ENABLED = 0
+# The linter caches findings with their files' absolute paths. In a cache that two checkouts share, it looks for nolint comments in the wrong one.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS = -X main.version=$(VERSION)
