@@ -56,7 +56,8 @@ func wrap(loaded *chart.Chart, err error) (*Chart, error) {
 	sum, size := sha256.New(), 0
 	for _, f := range files {
 		size += len(f.Data)
-		_, _ = fmt.Fprintf(sum, "%s\x00%d\x00%s", f.Name, len(f.Data), f.Data)
+		_, _ = fmt.Fprintf(sum, "%s\x00%d\x00", f.Name, len(f.Data))
+		sum.Write(f.Data)
 	}
 
 	meta := loaded.Metadata

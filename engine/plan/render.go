@@ -83,8 +83,10 @@ func (r *run) manifests(ctx context.Context, step *Step) ([]object.Object, error
 
 // kindsFor waits for the step's needs to be rendered, and returns the kinds that will exist when it starts.
 func (r *run) kindsFor(step *Step) *kube.Kinds {
-	kinds := kube.BuiltInKinds()
-	if r.Cluster != nil {
+	var kinds *kube.Kinds
+	if r.Cluster == nil {
+		kinds = kube.BuiltInKinds()
+	} else {
 		kinds = r.Cluster.Kinds.Clone()
 	}
 	for _, need := range r.allNeeds(step) {
