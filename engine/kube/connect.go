@@ -18,6 +18,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
@@ -55,6 +56,7 @@ type Cluster struct {
 	Metadata metadata.Interface
 	Kinds    *Kinds
 
+	discovery *discovery.DiscoveryClient
 	clockSkew atomic.Int64
 	fence     atomic.Pointer[Fence]
 }
@@ -167,11 +169,12 @@ func (c *Cluster) makeClients() error {
 	protobuf := rest.CopyConfig(c.Config)
 	protobuf.ContentType = runtime.ContentTypeProtobuf
 	protobuf.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
-	var typedErr, dynamicErr, metadataErr error
+	var typedErr, dynamicErr, metadataErr, discoveryErr error
 	c.Typed, typedErr = kubernetes.NewForConfigAndClient(protobuf, shared)
 	c.Dynamic, dynamicErr = dynamic.NewForConfigAndClient(c.Config, shared)
 	c.Metadata, metadataErr = metadata.NewForConfigAndClient(c.Config, shared)
-	return errors.Join(typedErr, dynamicErr, metadataErr)
+	c.discovery, discoveryErr = discovery.NewDiscoveryClientForConfigAndClient(c.Config, &http.Client{Transport: withoutCoreIndex{shared.Transport}})
+	return errors.Join(typedErr, dynamicErr, metadataErr, discoveryErr)
 }
 
 func (c *Cluster) explain(err error) problem.Problem {

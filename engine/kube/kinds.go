@@ -1,18 +1,12 @@
 package kube
 
 import (
-	"context"
-	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
-	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"meshup/engine/object"
@@ -133,50 +127,4 @@ func (k *Kinds) APIVersions() []string {
 	}
 	slices.Sort(all)
 	return slices.Compact(all)
-}
-
-func (c *Cluster) discover(ctx context.Context) error {
-	c.Kinds = &Kinds{known: map[schema.GroupVersionKind]Kind{}}
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return c.DiscoverKinds(ctx) })
-	group.Go(func() error {
-		return retryRefusals(ctx, func() error {
-			raw, err := c.Typed.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Raw()
-			if err != nil {
-				return err
-			}
-			var info version.Info
-			err = json.Unmarshal(raw, &info)
-			c.Version = info.GitVersion
-			return err
-		})
-	})
-	return group.Wait()
-}
-
-// DiscoverKinds adds the kinds that the cluster serves now.
-func (c *Cluster) DiscoverKinds(ctx context.Context) error {
-	var lists []*metav1.APIResourceList
-	err := retryRefusals(ctx, func() (err error) {
-		_, lists, err = c.Typed.Discovery().(*discovery.DiscoveryClient).ServerGroupsAndResourcesWithContext(ctx)
-		if discovery.IsGroupDiscoveryFailedError(err) {
-			return nil // one aggregated API that is down must not hide the rest
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	}
-
-	c.Kinds.mu.Lock()
-	defer c.Kinds.mu.Unlock()
-	for _, list := range lists {
-		for _, resource := range list.APIResources {
-			gvk := schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind)
-			if !strings.Contains(resource.Name, "/") {
-				c.Kinds.known[gvk] = Kind{gvk.GroupVersion().WithResource(resource.Name), resource.Namespaced}
-			}
-		}
-	}
-	return nil
 }
