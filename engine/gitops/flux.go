@@ -2,7 +2,10 @@ package gitops
 
 import (
 	"cmp"
+	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"meshup/engine/object"
 )
@@ -27,6 +30,34 @@ func markedByFlux(live object.Object, kind string) *Owner {
 		return nil
 	}
 	return &Owner{Kind: kind, Namespace: object.Label(live, groupOf(kind)+"/namespace"), Name: name}
+}
+
+// hasDropped reports whether a Kustomization no longer applies an object. What it may not prune keeps its labels after it has left Git.
+func hasDropped(kustomization, live object.Object) bool {
+	// A run that fails may have applied objects which the inventory does not list yet.
+	status := object.Map(kustomization.Object, "status")
+	applied := object.Text(status, "lastAppliedRevision")
+	isSettled := applied != "" && applied == object.Text(status, "lastAttemptedRevision") && hasObservedItsSpec(kustomization)
+	if !isSettled || status["inventory"] == nil {
+		return false
+	}
+
+	id := inventoryID(live)
+	return !slices.ContainsFunc(object.Maps(status, "inventory", "entries"), func(entry map[string]any) bool { return entry["id"] == id })
+}
+
+func hasObservedItsSpec(o object.Object) bool {
+	observed, _, _ := unstructured.NestedInt64(o.Object, "status", "observedGeneration")
+	return observed == o.GetGeneration()
+}
+
+// inventoryID is NAMESPACE_NAME_GROUP_KIND. A colon in the name of a role or a binding becomes two underscores.
+func inventoryID(live object.Object) string {
+	name, group := live.GetName(), live.GroupVersionKind().Group
+	if group == "rbac.authorization.k8s.io" {
+		name = strings.ReplaceAll(name, ":", "__")
+	}
+	return strings.Join([]string{live.GetNamespace(), name, group, live.GetKind()}, "_")
 }
 
 // installs reports whether a HelmRelease stands for that Helm release in this cluster.

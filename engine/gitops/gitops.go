@@ -80,8 +80,8 @@ func NewFinder(ctx context.Context, cluster *kube.Cluster) *Finder {
 // Of returns the owner of a live object, or nil.
 func (f *Finder) Of(live object.Object) (*Owner, error) {
 	for _, kind := range []string{HelmRelease, Kustomization} {
-		if marked := markedByFlux(live, kind); marked != nil {
-			return f.confirm(marked)
+		if owner, err := f.ofFlux(live, kind); owner != nil || err != nil {
+			return owner, err
 		}
 	}
 
@@ -96,6 +96,21 @@ func (f *Finder) Of(live object.Object) (*Owner, error) {
 		return f.confirm(marked)
 	}
 	return nil, nil
+}
+
+// ofFlux returns the owner of that kind which the object's labels name, if it still manages the object.
+func (f *Finder) ofFlux(live object.Object, kind string) (*Owner, error) {
+	marked := markedByFlux(live, kind)
+	if marked == nil {
+		return nil, nil
+	}
+
+	owner, err := f.confirm(marked)
+	isInSight := owner != nil && owner.live != nil
+	if kind == Kustomization && isInSight && hasDropped(owner.live, live) {
+		return nil, nil
+	}
+	return owner, err
 }
 
 // OfRelease returns the HelmRelease that stands for a Helm release, or nil. It need not have written a revision yet.

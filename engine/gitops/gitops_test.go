@@ -75,6 +75,39 @@ func TestWhoManagesAnObject(t *testing.T) {
 	}
 }
 
+func TestAKustomizationOwnsOnlyWhatItsInventoryLists(t *testing.T) {
+	const (
+		settled = "lastAppliedRevision: a, lastAttemptedRevision: a, "
+		other   = "inventory: {entries: [{id: _other__Namespace}]}"
+		owned   = "Flux's Kustomization git/apps"
+	)
+	marked := func(apiVersion, kind, name string) object.Object {
+		return parsed(t, "{apiVersion: "+apiVersion+", kind: "+kind+", metadata: {name: '"+name+"', labels: {"+byKustomization+"}}}")[0]
+	}
+	shop, role := marked("v1", "Namespace", "shop"), marked("rbac.authorization.k8s.io/v1", "ClusterRole", "shop:read")
+
+	for name, c := range map[string]struct {
+		live          object.Object
+		status, owner string
+	}{
+		"listed":                {shop, settled + "inventory: {entries: [{id: _shop__Namespace}]}", owned},
+		"a role with a colon":   {role, settled + "inventory: {entries: [{id: _shop__read_rbac.authorization.k8s.io_ClusterRole}]}", owned},
+		"taken out of Git":      {shop, settled + other, ""},
+		"nothing left in Git":   {shop, settled + "inventory: {entries: []}", ""},
+		"no inventory":          {shop, settled, owned},
+		"never applied":         {shop, other, owned},
+		"a commit half applied": {shop, "lastAppliedRevision: a, lastAttemptedRevision: b, " + other, owned},
+		"another spec":          {shop, settled + "observedGeneration: 7, " + other, owned},
+	} {
+		finder := finderOf(t, resource(Kustomization, "apps", "status: {"+c.status+"}"))
+		assert.Equal(t, c.owner, nameOf(t)(finder.Of(c.live)), name)
+	}
+
+	object.Annotate(shop, trackingAnnotation, "next:/Namespace:/shop")
+	finder := finderOf(t, resource(Kustomization, "apps", "status: {"+settled+other+"}"))
+	assert.Equal(t, "Argo CD's Application next", nameOf(t)(finder.Of(shop)), "Flux's old labels hide the new owner")
+}
+
 func TestWhichReleaseAHelmReleaseStandsFor(t *testing.T) {
 	for spec, want := range map[string][2]string{
 		"{}":                      {"git", "web"},
