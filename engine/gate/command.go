@@ -5,10 +5,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"meshup/engine/problem"
+	"meshup/engine/text"
 	"meshup/engine/values"
 )
 
@@ -38,11 +40,16 @@ func (c Command) Check() problem.List {
 	}}
 }
 
-// keptOutput is how much of the end of a command's output is kept as evidence.
-const keptOutput = 2 << 10
+const (
+	// shownOutput is how much of the end of a command's output is evidence.
+	shownOutput = 2 << 10
+	// keptOutput is far more, since what gives a secret away may come well before it, as a private key's first line does.
+	keptOutput = 64 << 10
+)
 
 // Run adds variables, each written NAME=value, to meshup's own environment.
-func (c Command) Run(ctx context.Context, variables []string) error {
+// Its error hides the known secrets, those that the command was given, and whatever in its output looks like one.
+func (c Command) Run(ctx context.Context, variables []string, known *text.Masker) error {
 	output := &tail{}
 	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
 	cmd.Dir = c.Dir
@@ -55,19 +62,41 @@ func (c Command) Run(ctx context.Context, variables []string) error {
 	if err == nil || cmd.ProcessState != nil && cmd.ProcessState.Success() {
 		return nil
 	}
+
+	printed := known.Safe(string(output.kept))
+	found := &text.Masker{}
+	found.Add(slices.Concat(c.secretArgs(), values.SecretsInEnvironment(cmd.Env), values.SecretsInOutput(printed))...)
 	failed := problem.Problem{
 		Object: c.name(),
-		Cause:  "failed: " + err.Error(),
+		Cause:  "failed: " + found.Mask(err.Error()),
 		Next:   "fix what it found, or the command under rollout.gate",
 	}
 	if ctx.Err() != nil {
 		failed.Cause = "did not end in time"
 		failed.Next = "make it quicker, or give it longer with --timeout"
 	}
-	if said := strings.TrimSpace(string(output.kept)); said != "" {
-		failed.Evidence = strings.Split(said, "\n")
-	}
+	failed.Evidence = lastLines(found.Mask(printed))
 	return failed
+}
+
+func (c Command) secretArgs() []string {
+	secrets := values.SecretsInOutput(strings.Join(c.Args, "\n"))
+	for i, shown := range values.MaskWords(c.Args...) {
+		if shown != c.Args[i] {
+			secrets = append(secrets, c.Args[i])
+		}
+	}
+	return secrets
+}
+
+// lastLines takes text that is masked already: a secret that has been cut in two can no longer be found.
+func lastLines(masked string) []string {
+	end := masked[max(0, len(masked)-shownOutput):]
+	end = strings.TrimSpace(strings.ToValidUTF8(end, ""))
+	if end == "" {
+		return nil
+	}
+	return strings.Split(end, "\n")
 }
 
 type tail struct{ kept []byte }

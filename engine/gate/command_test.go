@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"meshup/engine/text"
 )
 
 func TestCheckFindsTheProgramWhereRunDoes(t *testing.T) {
@@ -22,7 +24,7 @@ func TestCheckFindsTheProgramWhereRunDoes(t *testing.T) {
 		} {
 			command := Command{Args: []string{program}, Dir: folder}
 			assert.Equal(t, runs, command.Check() == nil, "%s in %q", program, folder)
-			assert.Equal(t, runs, command.Run(t.Context(), nil) == nil, "%s in %q", program, folder)
+			assert.Equal(t, runs, command.Run(t.Context(), nil, &text.Masker{}) == nil, "%s in %q", program, folder)
 		}
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"meshup/engine/text"
 )
 
 func TestACommandThatIsStoppedLeavesNoChildBehind(t *testing.T) {
@@ -20,7 +22,7 @@ func TestACommandThatIsStoppedLeavesNoChildBehind(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	ended := make(chan error)
 	go func() {
-		ended <- Command{Args: []string{"sh", "-c", "sleep 20 > alive & wait"}, Dir: dir}.Run(ctx, nil)
+		ended <- Command{Args: []string{"sh", "-c", "sleep 20 > alive & wait"}, Dir: dir}.Run(ctx, nil, &text.Masker{})
 	}()
 
 	// The pipe opens once the child runs, and closes when the child has gone.

@@ -144,10 +144,15 @@ func keyOf(values map[string]any, path []string) string {
 }
 
 func holdsSecret(value string) bool {
-	const privateKey = "PRIVATE KEY-----"
-	decoded, _ := base64.StdEncoding.DecodeString(value) // most values are not base64, and then hold no key that way
-	hasKey := strings.Contains(value, privateKey) || strings.Contains(string(decoded), privateKey)
+	hasKey := strings.Contains(value, privateKeyMark) || encodesPrivateKey(value)
 	return hasKey || authorization.MatchString(value) || len(secretParts(value)) > 0
+}
+
+const privateKeyMark = "PRIVATE KEY-----"
+
+func encodesPrivateKey(value string) bool {
+	decoded, _ := base64.StdEncoding.DecodeString(value) // most values are not base64, and then hold no key that way
+	return strings.Contains(string(decoded), privateKeyMark)
 }
 
 // shellVariable is a reference that notLiteral leaves out, since in a chart's values it may be a password.

@@ -1,6 +1,9 @@
 package istio_test
 
 import (
+	"encoding/json"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -11,7 +14,9 @@ import (
 	"meshup/engine/diff"
 	"meshup/engine/event"
 	"meshup/engine/object"
+	"meshup/engine/record"
 	"meshup/engine/sandbox"
+	"meshup/engine/text"
 	"meshup/presets/ops"
 	"meshup/presets/ops/opstest"
 )
@@ -122,4 +127,33 @@ func TestErrorsThatBeginDuringTheSoakFailTheBatch(t *testing.T) {
 	t.Log("leaving it out ends the shift, but does not make the canary fit to promote")
 	u.Do(ops.CanaryShift([]string{"shop"}, ops.Flags{LeaveOut: []string{"shop/deploy/cart"}}))
 	assert.Contains(t, u.Refusal(ops.CanaryPromote(none)), "shop/deploy/cart: its batch has not passed")
+}
+
+func TestNoSecretThatTheGatesCommandPrintsIsShownOrStored(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.Create(opstest.Namespace("shop", "istio.io/rev: prod-stable") + opstest.App("shop", "cart", "cart:1", ""))
+	opstest.Eventually(t, "a pod without a proxy", func() bool { return len(u.List("v1", "Pod", "shop", "")) > 0 })
+	opstest.Write(t, u.Dir, "smoke.sh", "echo refused token=hunter2 and $(cat licence); exit 1")
+	opstest.Write(t, u.Dir, "licence", "correct-horse")
+	u.Chart("notes", "1.0.0", map[string]string{"secret.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: notes}, stringData: {a: '{{ .Values.licence }}'}}"})
+	u.Do(u.Config(`istio: {revisions: [{version: 1.29.6}]}
+releases: [{name: notes, chart: ./notes, secretValues: {licence: {file: licence}}}]
+rollout: {gate: {command: [sh, smoke.sh]}}`))
+	u.AwaitInjection("shop")
+
+	result := u.Fail(ops.Restart(nil, none))
+	assert.Contains(t, result.Summary(), "| refused token=(secret) and (secret)\n")
+	asJSON, err := json.Marshal([]any{result, u.Events()})
+	require.NoError(t, err)
+	log, err := os.ReadFile(result.LogFile)
+	require.NoError(t, err)
+	assert.Empty(t, regexp.MustCompile("hunter2|correct-horse").FindAllString(string(asJSON)+string(log), -1))
+	for _, kind := range []string{"Secret", "ConfigMap"} {
+		for _, stored := range u.List("v1", kind, record.Namespace, "") {
+			var leaks text.Masker // it finds them in base64 too
+			leaks.Add("hunter2", "correct-horse")
+			assert.Equal(t, stored.Object, leaks.MaskAll(stored.Object), stored.GetName())
+		}
+	}
 }

@@ -127,7 +127,7 @@ func (r *run) check() func(context.Context, []restart.Workload) error {
 			"MESHUP_PROXY=" + targetOf(batch).Name(),
 			"MESHUP_CONTEXT=" + r.result.Cluster.Context,
 			"KUBECONFIG=" + r.first.from.Cluster.Kubeconfig,
-		})
+		}, r.job.masker)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"meshup/engine/event"
@@ -79,6 +80,8 @@ type run struct {
 	emit    event.Sink
 	began   time.Time
 	result  *Result
+	// learnSecrets is done before the first restart.
+	learnSecrets sync.Once
 	// restarted are the workloads that have passed.
 	restarted []restart.Workload
 	// unlocked is true for a run that was planned to write nothing, and only waits for what is there to be ready.

@@ -8,6 +8,7 @@ import (
 
 	"meshup/engine/apply"
 	"meshup/engine/event"
+	"meshup/engine/ledger"
 	"meshup/engine/lock"
 	"meshup/engine/plan"
 	"meshup/engine/problem"
@@ -155,6 +156,9 @@ func (r *run) roll(ctx context.Context, live spec.Live, phase *Phase, chosen []r
 	if proxies == nil {
 		return false, problem.Problem{Object: r.job.mesh.Title, Cause: "its control plane has gone", Next: "run `meshup status` to see what is left"}
 	}
+	// The plan knows only its own components' secrets. Pods and the gate's command can print any other's.
+	r.learnSecrets.Do(func() { ledger.LearnSecrets(ctx, phase.from.Cluster, phase.from.Inventory, r.job.masker) })
+
 	ctx, closeTunnels := context.WithCancel(ctx)
 	defer closeTunnels()
 	runner := &restart.Runner{

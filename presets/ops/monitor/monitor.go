@@ -5,15 +5,13 @@ import (
 	"sync"
 	"time"
 
-	"meshup/engine/diff"
 	"meshup/engine/health"
-	"meshup/engine/helm"
 	"meshup/engine/kube"
+	"meshup/engine/ledger"
 	"meshup/engine/logs"
 	"meshup/engine/problem"
 	"meshup/engine/record"
 	"meshup/engine/text"
-	"meshup/engine/values"
 	"meshup/engine/watch"
 	"meshup/presets"
 	"meshup/presets/spec"
@@ -98,27 +96,7 @@ func (m *Monitor) readSecrets(ctx context.Context) {
 	if err != nil {
 		return
 	}
-	store := helm.NewStore(m.cluster)
-	var all sync.WaitGroup
-	for _, entry := range inventory.Installed() {
-		all.Go(func() {
-			for _, ref := range entry.Kept {
-				if ref.Kind == "Secret" {
-					kept, _ := m.cluster.Get(ctx, ref)
-					m.masker.Add(diff.SecretsIn(kept)...)
-				}
-			}
-			if entry.Release == "" {
-				return
-			}
-			for _, load := range []func(context.Context, string, string) (*helm.Release, error){store.Latest, store.LastGood} {
-				if release, _ := load(ctx, entry.Namespace, entry.Release); release != nil {
-					m.masker.Add(values.Secrets(release.Values(), release.SecretPaths())...)
-				}
-			}
-		})
-	}
-	all.Wait()
+	ledger.LearnSecrets(ctx, m.cluster, inventory, m.masker)
 }
 
 // proxies reads the mesh that runs without its records. It is nil when there is none.
