@@ -83,6 +83,8 @@ type Outcome struct {
 	Took     time.Duration `json:"-"`
 	// Traffic is the gate's verdict on a restarted workload, with the figures from before and after.
 	Traffic *traffic.Verdict `json:"traffic,omitempty"`
+	// JudgedAgain marks a workload that is Done with no restart: an earlier run restarted it, and this one has seen it pass.
+	JudgedAgain bool `json:"judgedAgain,omitempty"`
 }
 
 // Symbol is the state in one character, so that no state is told by colour alone.

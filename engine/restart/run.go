@@ -227,6 +227,7 @@ func (r *Runner) conclude(ctx context.Context, w Workload, verdict *traffic.Verd
 		result.Outcome = r.outcome(w, event.Failed, problems[0].Cause, problems)
 	}
 
+	result.Outcome.JudgedAgain = err == nil && w.onlyJudged()
 	if verdict != nil {
 		result.Outcome.Traffic = new(*verdict)
 		result.Outcome.Traffic.Reason = text.Line(r.Masker.Safe(verdict.Reason))

@@ -69,6 +69,9 @@ func (w Workload) Rollable() bool { return w.APIVersion == "apps/v1" && shortKin
 // Move says what the restart changes, as in "1-29-6 → 1-30-3".
 func (w Workload) Move() string { return w.From.String() + " → " + w.To.String() }
 
+// onlyJudged reports whether its pods are still those of an earlier run. One that had none left is restarted after all.
+func (w Workload) onlyJudged() bool { return w.AwaitsVerdict && w.stamp == "" }
+
 // turn says in short what the workload's batch will do to it.
 func (w Workload) turn() string {
 	if w.AwaitsVerdict {

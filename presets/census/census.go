@@ -24,7 +24,7 @@ import (
 type Census struct {
 	// Namespaces are those that follow the mesh or hold a proxy, by name.
 	Namespaces []Namespace
-	// Workloads are those whose pods have a proxy, or should, by name.
+	// Workloads are those whose pods have a proxy, or should, by name. One that a restart took out of the mesh stays until it has passed.
 	Workloads []restart.Workload
 }
 
@@ -107,13 +107,17 @@ func meshedShares(shares map[string]*Namespace) (meshed []Namespace) {
 
 func meshedWorkloads(live *spec.Live, owners map[types.UID]*owner) (meshed []restart.Workload) {
 	for _, o := range owners {
-		if !o.Stale && o.To.Kind == proxy.None {
+		at := slices.IndexFunc(live.Inventory.Unproven, func(u record.Unproven) bool { return u.Ref == o.Ref })
+		unproven := at >= 0
+		outsideMesh := !o.Stale && o.To.Kind == proxy.None
+		if outsideMesh && !unproven {
 			continue
 		}
+
 		if !o.Stale {
 			o.From = proxy.Set{o.To}
 		}
-		if at := slices.IndexFunc(live.Inventory.Unproven, func(u record.Unproven) bool { return u.Ref == o.Ref }); at >= 0 {
+		if unproven {
 			o.Underway, o.Before = true, live.Inventory.Unproven[at].Before
 			o.AwaitsVerdict = !o.Stale
 		}

@@ -157,3 +157,27 @@ rollout: {gate: {command: [sh, smoke.sh]}}`))
 		}
 	}
 }
+
+func TestAWorkloadThatLostItsProxyAndDidNotPassIsJudgedAgain(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	const mesh = "istio: {revisions: [{version: 1.29.6}]}\n"
+	u.Do(u.Config(mesh + `rollout: {gate: {window: 1s, command: [test, -e, mended]}}`))
+	u.Create(opstest.Namespace("shop", "istio.io/rev: prod-stable"))
+	u.AwaitInjection("shop")
+	u.Create(opstest.App("shop", "cart", "cart:1", ""))
+	u.AwaitRest()
+	u.Patch(object.Namespace("shop"), `[{"op": "remove", "path": "/metadata/labels/istio.io~1rev"}]`)
+	takeOut := ops.Restart([]string{"shop"}, none)
+
+	assert.Contains(t, opstest.Outcome(t, u.Fail(takeOut), "shop/deploy/cart"), "the gate's command failed")
+	u.AwaitRest()
+	assert.Contains(t, u.Status().Findings.Report(), "restarted in a batch that has not passed\n  | shop/deploy/cart: on no proxy")
+	assert.Equal(t, "Plan: 1 to judge again", u.Plan(takeOut).Summary())
+	assert.Contains(t, opstest.Outcome(t, u.Fail(takeOut), "shop/deploy/cart"), "the gate's command failed")
+
+	opstest.Write(t, u.Dir, "mended", "")
+	assert.Regexp(t, ": 1 judged again, 1 not judged by traffic$", u.Do(ops.Restart(nil, none)).Headline())
+	assert.EqualValues(t, 2, u.Get(opstest.Deployment("shop", "cart")).GetGeneration(), "it was restarted once")
+	assert.False(t, u.Plan(takeOut).Writes())
+}

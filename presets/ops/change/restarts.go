@@ -159,6 +159,18 @@ func (j job) choose(ctx context.Context, from spec.Live, phase *Phase, workloads
 	return chosen, exceptions, err
 }
 
+// asPlanned corrects the workloads that the phase's own writes have rolled already. By then they look as if an earlier run had left them.
+func (p *Phase) asPlanned(chosen []restart.Workload) []restart.Workload {
+	chosen = slices.Clone(chosen)
+	for _, planned := range slices.Concat(p.Batches...) {
+		at := slices.IndexFunc(chosen, func(w restart.Workload) bool { return w.Ref == planned.Ref })
+		if at >= 0 && chosen[at].AwaitsVerdict && !planned.AwaitsVerdict {
+			chosen[at].AwaitsVerdict, chosen[at].From = false, planned.From
+		}
+	}
+	return chosen
+}
+
 // weigh returns a workload with the reason, if there is one, for which it is left alone.
 func (j job) weigh(live *spec.Live, phase *Phase, w restart.Workload) restart.Workload {
 	switch {

@@ -112,22 +112,28 @@ func (r *Result) notJudged() (workloads int) {
 }
 
 func (r *Result) countOutcomes() (parts []string) {
-	counts := map[event.State]int{}
+	counts := map[string]int{}
 	for _, outcome := range r.Outcomes {
-		counts[outcome.State]++
+		counts[r.wordFor(outcome)]++
 	}
-	for _, state := range []event.State{event.Done, event.Unchanged, event.Failed, event.Blocked, event.Stopped} {
-		word := string(state)
-		if state == event.Done && r.Command == spec.Uninstall {
-			word = "removed"
-		} else if state == event.Done {
-			word = "changed"
-		}
-		if counts[state] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", counts[state], word))
+	for _, word := range []string{"changed", "removed", "judged again", "unchanged", "failed", "blocked", "stopped"} {
+		if counts[word] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[word], word))
 		}
 	}
 	return parts
+}
+
+func (r *Result) wordFor(outcome event.Outcome) string {
+	switch {
+	case outcome.State != event.Done:
+		return string(outcome.State)
+	case outcome.JudgedAgain:
+		return "judged again"
+	case r.Command == spec.Uninstall:
+		return "removed"
+	}
+	return "changed"
 }
 
 // Summary is the text that stays in the scrollback: what changed, what failed and why, and what to do next.

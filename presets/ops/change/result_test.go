@@ -26,3 +26,12 @@ func TestAWorkloadStaysAnExceptionUntilALaterPhaseRestartsIt(t *testing.T) {
 		assert.Regexp(t, counts+"$", result.Headline())
 	}
 }
+
+func TestOnlyAWorkloadThatAnEarlierRunRolledIsJudgedAgain(t *testing.T) {
+	t.Parallel()
+	rolled := restart.Workload{Ref: object.Ref{Kind: "Deployment", Namespace: "shop", Name: "waypoint"}, AwaitsVerdict: true}
+	for _, rolledBeforeThePlan := range []bool{true, false} {
+		phase := &Phase{Batches: [][]restart.Workload{{{Ref: rolled.Ref, AwaitsVerdict: rolledBeforeThePlan}}}}
+		assert.Equal(t, rolledBeforeThePlan, phase.asPlanned([]restart.Workload{rolled})[0].AwaitsVerdict)
+	}
+}

@@ -142,7 +142,7 @@ func (r *run) restart(ctx context.Context, phase *Phase, records *recorder) (tri
 			return tried, false, ErrStale
 		}
 
-		passed, err := r.roll(ctx, live, phase, chosen, records)
+		passed, err := r.roll(ctx, live, phase, phase.asPlanned(chosen), records)
 		if err != nil {
 			return tried, false, err
 		}
