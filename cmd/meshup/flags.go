@@ -45,7 +45,10 @@ type checks []problem.Check
 
 func (c *checks) Set(names string) error {
 	for name := range strings.SplitSeq(names, ",") {
-		*c = append(*c, problem.Check(strings.TrimSpace(name)))
+		name = strings.TrimSpace(name)
+		if name != "" { // a script's variable may hold no name
+			*c = append(*c, problem.Check(name))
+		}
 	}
 	return nil
 }

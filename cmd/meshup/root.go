@@ -106,7 +106,7 @@ func (a *app) checkFlags(cmd *cobra.Command) error {
 	case cmd.Flags().Changed("batch-size") && a.flags.BatchSize < 1:
 		return problem.Problem{Object: "--batch-size", Cause: "must be at least 1", Next: "give the number of workloads to restart at once"}
 	}
-	return nil
+	return problem.UnknownChecks(a.flags.Accept).Err()
 }
 
 const markdown = "markdown"
