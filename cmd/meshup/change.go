@@ -115,9 +115,6 @@ func (a *app) printResult(result *ops.Result) {
 		a.say("\n%s", strings.TrimSuffix(result.Summary(), "\n"))
 		return
 	}
-	if result.Outcomes == nil {
-		result.Outcomes = []event.Outcome{} // a script can loop over [], and not over null
-	}
 	a.encode(struct {
 		Type    string  `json:"type"`
 		OK      bool    `json:"ok"`

@@ -36,3 +36,23 @@ func TestAnUnknownCheckIsRefused(t *testing.T) {
 		assert.Contains(t, stderr, want, line)
 	}
 }
+
+func TestABadFlagGivesAJSONErrorWhereverItStands(t *testing.T) {
+	for line, wantsJSON := range map[string]bool{
+		"plan -o json --bogus":                  true,
+		"plan --bogus -o json":                  true,
+		"plan --bogus value --output=json":      true,
+		"--bogus -o json":                       true,
+		"plan -x -ojson":                        true,
+		"plan ---diff -o json":                  true,
+		"canary promote --soak soon -yo json":   true,
+		"render -f a.yaml -f b.yaml -o json":    true,
+		"plan --bogus":                          false,
+		"plan -o json --bogus -o text":          false,
+		"plan --bogus --context -ojson":         false,
+		"canary shift --bogus -- --output=json": false,
+	} {
+		stdout, _ := withoutCluster(t, line)
+		assert.Equal(t, wantsJSON, strings.HasPrefix(stdout, `{"type":"error","problems":[{`), line)
+	}
+}

@@ -68,7 +68,7 @@ func run(ctx context.Context, args []string, streams streams) int {
 	a := &app{streams: streams}
 	root := a.rootCommand()
 	root.SetArgs(args)
-	err := root.ExecuteContext(ctx)
+	cmd, err := root.ExecuteContextC(ctx)
 	code, decided := errors.AsType[exitCode](err)
 	if lost := out.failure(); lost != nil && (err == nil || code == exitChanges) {
 		err, decided = lost, false
@@ -85,7 +85,7 @@ func run(ctx context.Context, args []string, streams streams) int {
 	}
 
 	problems := problem.From(err).Map(text.Clean)
-	if a.json() {
+	if outputAskedFor(cmd, args) == "json" {
 		a.encode(failure{Type: "error", Problems: problems})
 	}
 	a.warn("%s", problems.Report())

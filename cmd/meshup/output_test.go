@@ -113,8 +113,8 @@ func TestAnInterruptEndsAQuestion(t *testing.T) {
 func TestAResultWithNoOutcomesHasAnEmptyList(t *testing.T) {
 	var out bytes.Buffer
 	a := &app{streams: streams{out: &out}, output: "json"}
-	a.printResult(&ops.Result{})
-	assert.Contains(t, out.String(), `"outcomes":[]`)
+	a.printResult(&ops.Result{WayBack: &ops.Result{}})
+	assert.Equal(t, 2, strings.Count(out.String(), `"outcomes":[]`))
 }
 
 func TestANegativeDurationNamesItsFlag(t *testing.T) {

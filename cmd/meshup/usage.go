@@ -2,9 +2,11 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"meshup/engine/problem"
 	"meshup/engine/text"
@@ -26,6 +28,23 @@ func explainUsage(cmd *cobra.Command) {
 	for _, sub := range cmd.Commands() {
 		explainUsage(sub)
 	}
+}
+
+// outputAskedFor reads --output from a command line that may have mistakes. The real parse stops at the first, which may come before it.
+func outputAskedFor(cmd *cobra.Command, args []string) (format string) {
+	lenient := pflag.NewFlagSet(cmd.Name(), pflag.ContinueOnError)
+	lenient.ParseErrorsAllowlist.UnknownFlags = true
+	lenient.AddFlagSet(cmd.Flags())
+
+	isMalformed := func(arg string) bool { return strings.HasPrefix(arg, "---") || strings.HasPrefix(arg, "--=") }
+	// The only error left is a last flag without its value, and all else has been read by then.
+	_ = lenient.ParseAll(slices.DeleteFunc(slices.Clone(args), isMalformed), func(flag *pflag.Flag, value string) error {
+		if flag.Name == "output" {
+			format = value
+		}
+		return nil
+	})
+	return format
 }
 
 func seeHelp(cmd *cobra.Command) string { return "see `" + cmd.CommandPath() + " --help`" }

@@ -1,7 +1,9 @@
 package change
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,7 +24,7 @@ type Result struct {
 	Command spec.Command `json:"command"`
 	Cluster Cluster      `json:"cluster"`
 	// Outcomes has a row for each component, and each restarted workload.
-	Outcomes []event.Outcome `json:"outcomes"`
+	Outcomes Outcomes `json:"outcomes"`
 	Exceptions
 	// Problems are those of the run as a whole, such as a lost lock, or an end state that was not reached.
 	Problems    problem.List `json:"problems,omitempty"`
@@ -42,6 +44,18 @@ type Result struct {
 
 	// typed is what the user ran, where that is not Command: an undo is carried out as an apply.
 	typed string
+}
+
+// Outcomes are a result's rows.
+type Outcomes []event.Outcome
+
+// MarshalJSON writes none as [], since a script cannot loop over null.
+func (o Outcomes) MarshalJSON() ([]byte, error) {
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false) // that is the caller's choice
+	err := encoder.Encode(append([]event.Outcome{}, o...))
+	return encoded.Bytes(), err
 }
 
 // add keeps one row a name: a later phase may come back to a component. A failure stays.

@@ -1,9 +1,11 @@
 package change
 
 import (
+	"encoding/json"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"meshup/engine/event"
 	"meshup/engine/object"
@@ -34,4 +36,11 @@ func TestOnlyAWorkloadThatAnEarlierRunRolledIsJudgedAgain(t *testing.T) {
 		phase := &Phase{Batches: [][]restart.Workload{{{Ref: rolled.Ref, AwaitsVerdict: rolledBeforeThePlan}}}}
 		assert.Equal(t, rolledBeforeThePlan, phase.asPlanned([]restart.Workload{rolled})[0].AwaitsVerdict)
 	}
+}
+
+func TestNoOutcomesAreAnEmptyListInJSON(t *testing.T) {
+	t.Parallel()
+	encoded, err := json.Marshal(Result{})
+	require.NoError(t, err)
+	assert.Contains(t, string(encoded), `"outcomes":[]`)
 }
