@@ -36,7 +36,7 @@ func (s *Settings) check(env *spec.Env) {
 		}
 	}
 
-	s.Inject = env.UserNamespaces("inject", s.Inject, func(path, name string) {
+	env.UserNamespaces("inject", s.Inject, func(path, name string) {
 		env.CheckLabel(path, name)
 		if s.staysOut(name) {
 			env.Refuse(path, "Linkerd never injects pods in "+name, "remove it from the list")

@@ -152,3 +152,15 @@ func TestANamespaceThatCannotHaveProxiesIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestARefusedNamespaceIsNamedByItsPlaceInTheFile(t *testing.T) {
+	s, env := offer(t, "{inject: [web, web, shop, shop]}", kube.Facts{})
+	shop := object.New(object.Namespace("shop"), nil)
+	object.SetLabel(shop, webhooksLabel, "disabled")
+	env.Cluster = fakecluster.With(shop)
+
+	built := s.namespaces(t.Context(), env)
+	require.Len(t, env.Problems, 1)
+	assert.Equal(t, "linkerd.inject[2]", env.Problems[0].Object)
+	assert.Len(t, built[0].Namespaces, 2)
+}

@@ -43,6 +43,12 @@ func (s *Settings) namespaces(ctx context.Context, env *spec.Env) []component.Co
 	c := env.Bare(namespacesName, "inject", controlPlaneName)
 	known, _ := env.Inventory.Entry(namespacesName)
 	for i, name := range s.Inject {
+		// The list stays as the file has it, so that a refusal names the right entry.
+		repeated := slices.Index(s.Inject, name) < i
+		if repeated || name == "" {
+			continue
+		}
+
 		namespace := join(name)
 		namespace.Users = true
 		marked := slices.ContainsFunc(known.Namespaces, func(n component.Namespace) bool { return n.Name == name && len(n.Annotations) > 0 })
