@@ -14,7 +14,7 @@ import (
 func (s *Session) Certificates(ctx context.Context) ([]spec.Certificate, error) {
 	ctx, stopWatching := context.WithCancel(ctx)
 	defer stopWatching()
-	world, err := s.connectTo(ctx, "")
+	_, world, err := s.connectByFile(ctx)
 	if err != nil {
 		return nil, change.Clean(ctx, err)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"slices"
 
 	"meshup/engine/kube"
@@ -21,7 +22,14 @@ func (s *Session) connection(cfg *config.Config) (kube.Connection, error) {
 	if cfg == nil {
 		return conn, nil
 	}
-	pinned, _ := cfg.Doc.Text(path)
+	var pinned string
+	if cfg.Doc.Has(path) {
+		// To pass over a pin that cannot be read would be to work on whichever cluster is current.
+		if err := cfg.Doc.Decode(path, &pinned).Err(); err != nil && !s.namesCluster() {
+			return conn, err
+		}
+	}
+
 	refuse := func(cause string) error {
 		return problem.Problem{
 			At: cfg.Doc.At(path), Object: "context", Cause: fmt.Sprintf("this file is for %q, %s", pinned, cause),
@@ -55,9 +63,25 @@ func (s *Session) connect(ctx context.Context, cfg *config.Config) (world spec.W
 	return change.ReadWorld(ctx, world.Cluster)
 }
 
+// namesCluster reports whether the flags say which cluster is meant.
+func (s *Session) namesCluster() bool { return s.Connection.Context != "" || s.Connection.Server != "" }
+
+// fileForContext returns the user's file, or nil, to a command that reads only its context. Its other keys may be wrong.
+func (s *Session) fileForContext() (*config.Config, error) {
+	file, err := config.Load(s.File)
+	missing := errors.Is(err, fs.ErrNotExist)
+	switch {
+	case missing && s.FileRequired:
+		return nil, s.missingFile()
+	case missing, err != nil && s.namesCluster() && !s.FileRequired:
+		return nil, nil
+	}
+	return file, err
+}
+
 // connectByFile is for a command that needs no more of the user's file than which cluster it is for. The file may be nil.
 func (s *Session) connectByFile(ctx context.Context) (*config.Config, spec.World, error) {
-	file, err := s.fileFor(Intent{})
+	file, err := s.fileForContext()
 	if err != nil {
 		return nil, spec.World{}, err
 	}
@@ -66,12 +90,13 @@ func (s *Session) connectByFile(ctx context.Context) (*config.Config, spec.World
 }
 
 // connectTo connects to a kubeconfig context or, for "", to the one that the flags and the config file name.
+// It is for a command that writes the file, so even one named with -f may be missing.
 func (s *Session) connectTo(ctx context.Context, kubeContext string) (_ spec.World, err error) {
 	pin := config.Blank(s.File)
-	if kubeContext == "" {
-		pin, err = s.LoadIfPresent()
-	} else {
+	if kubeContext != "" {
 		pin.Doc, err = pin.Doc.Set(yamldoc.P("context"), kubeContext)
+	} else if _, statErr := os.Stat(s.File); !errors.Is(statErr, fs.ErrNotExist) {
+		pin, err = s.fileForContext()
 	}
 	if err != nil {
 		return spec.World{}, err
@@ -102,7 +127,7 @@ func (s *Session) fileFor(intent Intent) (*config.Config, error) {
 
 // unlessContextIsNamed lets the way back do without a file that cannot be read, once the user has said which cluster is meant.
 func (s *Session) unlessContextIsNamed(unreadable error) error {
-	if s.Connection.Context != "" || s.Connection.Server != "" {
+	if s.namesCluster() {
 		return nil
 	}
 	return append(problem.From(unreadable), problem.Problem{

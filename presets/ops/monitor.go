@@ -2,11 +2,8 @@ package ops
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 
 	"meshup/engine/kube"
-	"meshup/presets/config"
 	"meshup/presets/ops/change"
 	"meshup/presets/ops/monitor"
 	"meshup/presets/spec"
@@ -15,9 +12,8 @@ import (
 // Monitor connects, and returns a monitor that lives until ctx ends. Of the
 // config file it reads only the context, so its other keys may be wrong, or the file absent.
 func (s *Session) Monitor(ctx context.Context) (*monitor.Monitor, Cluster, error) {
-	pin, err := config.Load(s.File)
-	mayNameContext := !errors.Is(err, fs.ErrNotExist) && s.Connection.Context == ""
-	if err != nil && (s.FileRequired || mayNameContext) {
+	pin, err := s.fileForContext()
+	if err != nil {
 		return nil, Cluster{}, err
 	}
 	conn, err := s.connection(pin)

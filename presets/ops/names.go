@@ -13,7 +13,7 @@ import (
 
 // ComponentNames lists what Uninstall takes.
 func (s *Session) ComponentNames(ctx context.Context) []string {
-	world, err := s.connectTo(ctx, "")
+	_, world, err := s.connectByFile(ctx)
 	if err != nil {
 		return nil
 	}
@@ -22,7 +22,7 @@ func (s *Session) ComponentNames(ctx context.Context) []string {
 
 // NamespaceNames lists the cluster's namespaces.
 func (s *Session) NamespaceNames(ctx context.Context) (names []string) {
-	world, err := s.connectTo(ctx, "")
+	_, world, err := s.connectByFile(ctx)
 	if err != nil {
 		return nil
 	}
