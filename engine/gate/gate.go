@@ -52,8 +52,8 @@ func New(ctx context.Context, cluster *kube.Cluster, meter Meter, limits traffic
 	return &Gate{limits: limits, meter: meter, cluster: cluster, pages: newPages(ctx, cluster)}
 }
 
-// Window is how long the gate watches a workload that does not look worse, at most.
-func (g *Gate) Window() time.Duration { return g.limits.Window }
+// Limits are what it judges by.
+func (g *Gate) Limits() traffic.Limits { return g.limits }
 
 // Before watches a workload's old pods until due is closed and it has seen enough.
 func (g *Gate) Before(ctx context.Context, pods Pods, due <-chan struct{}) traffic.Baseline {
@@ -82,10 +82,10 @@ func (g *Gate) Before(ctx context.Context, pods Pods, due <-chan struct{}) traff
 	return baseline
 }
 
-// After watches a workload's new pods until there is a verdict, or ctx ends. progress hears the figures so far.
-func (g *Gate) After(ctx context.Context, pods Pods, baseline traffic.Baseline, progress func(traffic.Verdict)) traffic.Verdict {
-	verdict := g.try(ctx, pods, baseline, progress)
-	if verdict.Outcome == traffic.Failed || baseline.RejectedConfig {
+// After watches a workload's new pods until the trial has a verdict, or ctx ends. progress hears the figures so far.
+func (g *Gate) After(ctx context.Context, pods Pods, trial *traffic.Trial, progress func(traffic.Verdict)) traffic.Verdict {
+	verdict := g.try(ctx, pods, trial, progress)
+	if verdict.Outcome == traffic.Failed || trial.Baseline().RejectedConfig {
 		return verdict
 	}
 	// A proxy that rejects its configuration keeps the last good one, so its traffic can look fine.
@@ -103,10 +103,9 @@ func (g *Gate) After(ctx context.Context, pods Pods, baseline traffic.Baseline, 
 // unreadablePolls is how many polls in a row may fail before the gate gives up on a workload.
 const unreadablePolls = 3
 
-func (g *Gate) try(ctx context.Context, pods Pods, baseline traffic.Baseline, progress func(traffic.Verdict)) traffic.Verdict {
+func (g *Gate) try(ctx context.Context, pods Pods, trial *traffic.Trial, progress func(traffic.Verdict)) traffic.Verdict {
 	watched := g.watch(pods)
 	defer watched.close()
-	trial := traffic.NewTrial(g.limits, baseline)
 
 	began, failures, hasRate := time.Now(), 0, false
 	for trial.Verdict().Outcome == traffic.Judging {

@@ -59,12 +59,16 @@ func (r *Runner) readBaselines(ctx context.Context, batches [][]Workload, index 
 	return ReadBaselines(ctx, r.Gate, r.Hub, batch)
 }
 
-// judge returns the gate's verdict, and a problem if that is a failure.
-func (r *Runner) judge(ctx context.Context, w Workload) (*traffic.Verdict, error) {
-	if r.Gate == nil {
-		return nil, nil
+func (r *Runner) firstTrial(w Workload) *traffic.Trial {
+	if w.onlyJudged() {
+		return traffic.NewRetrial(r.Gate.Limits(), *w.Before)
 	}
-	verdict := r.Gate.After(ctx, r.podsOf(w), *w.Before, func(soFar traffic.Verdict) {
+	return traffic.NewTrial(r.Gate.Limits(), *w.Before)
+}
+
+// judge returns the gate's verdict, and a problem if that is a failure.
+func (r *Runner) judge(ctx context.Context, w Workload, trial *traffic.Trial) (*traffic.Verdict, error) {
+	verdict := r.Gate.After(ctx, r.podsOf(w), trial, func(soFar traffic.Verdict) {
 		if soFar.Outcome == traffic.Judging {
 			outcome := r.outcome(w, event.Running, soFar.String(), nil)
 			outcome.Traffic = &soFar

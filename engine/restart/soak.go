@@ -41,17 +41,21 @@ func (r *Runner) prove(ctx context.Context, w Workload) (*traffic.Verdict, error
 // judgeThroughSoak has the gate judge a workload again after each window of its soak, and at the soak's end.
 // One verdict takes a few seconds, and a soak is there for the faults that take longer to show.
 func (r *Runner) judgeThroughSoak(ctx context.Context, w Workload) (*traffic.Verdict, error) {
+	if r.Gate == nil {
+		return nil, nil
+	}
+
 	soakEnds := time.Now().Add(r.Soak)
-	for {
-		verdict, err := r.judge(ctx, w)
-		hasTraffic := r.Gate != nil && len(w.Before.Sides) > 0
+	for trial := r.firstTrial(w); ; trial = trial.Next() {
+		verdict, err := r.judge(ctx, w, trial)
+		hasTraffic := len(w.Before.Sides) > 0
 		left := time.Until(soakEnds)
 		if err != nil || !hasTraffic || left <= 0 {
 			return verdict, err
 		}
 
 		select {
-		case <-time.After(min(left, r.Gate.Window())):
+		case <-time.After(min(left, trial.Window)):
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		}

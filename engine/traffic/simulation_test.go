@@ -80,13 +80,22 @@ func between(random *rand.Rand, low, high float64) float64 {
 	return low * math.Pow(high/low, random.Float64())
 }
 
-// restarted simulates the restart of a workload that has 0 to 5% errors, and whose pod is from a minute to a week old.
+// usualLoad has up to 5% errors, and up to 8% slow answers.
+func usualLoad(random *rand.Rand, perSecond float64) load {
+	return load{perSecond: perSecond, errors: 0.05 * random.Float64(), slow: 0.08 * random.Float64()}
+}
+
+// podAge is from a minute to a week.
+func podAge(random *rand.Rand) time.Duration {
+	return time.Duration(between(random, 60, 7*24*3600)) * time.Second
+}
+
+// restarted simulates the restart of a workload whose share of errors then rises.
 func restarted(random *rand.Rand, perSecond, rise float64, on ...Side) (Verdict, time.Duration) {
-	before := load{perSecond: perSecond, errors: 0.05 * random.Float64(), slow: 0.08 * random.Float64()}
+	before := usualLoad(random, perSecond)
 	after := before
 	after.errors += rise
-	age := time.Duration(between(random, 60, 7*24*3600)) * time.Second
-	return trialOf(random, baselineOf(random, before, age, on...), func(int) load { return after }, on...)
+	return trialOf(random, baselineOf(random, before, podAge(random), on...), func(int) load { return after }, on...)
 }
 
 const workloads = 10_000
@@ -134,4 +143,20 @@ func TestAVerdictIsQuickAtAHundredRequestsASecond(t *testing.T) {
 		t.Logf("with a rise of %g: median %s", rise, simulated[len(simulated)/2])
 		assert.Less(t, simulated[len(simulated)/2], 10*time.Second)
 	}
+}
+
+func TestAQuietWorkloadThatGotSlowerIsNotPassed(t *testing.T) {
+	t.Parallel()
+	random := rand.New(rand.NewPCG(8, 8))
+	const tried = workloads / 10
+	outcomes := map[Outcome]int{}
+	for range tried {
+		before := usualLoad(random, between(random, 2, 5))
+		slower := before
+		slower.slow = 0.5
+		verdict, _ := trialOf(random, baselineOf(random, before, podAge(random), Received), func(int) load { return slower }, Received)
+		outcomes[verdict.Outcome]++
+	}
+	t.Log(outcomes)
+	assert.LessOrEqual(t, outcomes[Passed], tried/10)
 }

@@ -30,6 +30,9 @@ type Trial struct {
 	total, watched, late Reading
 	worsePolls           map[Side]int
 	elapsed              time.Duration
+	polled               bool
+	// fromNow leaves out what a pod had counted before it was first read.
+	fromNow bool
 }
 
 // NewTrial returns one that has seen nothing yet.
@@ -37,18 +40,43 @@ func NewTrial(limits Limits, baseline Baseline) *Trial {
 	return &Trial{Limits: limits, baseline: baseline, total: Reading{}, watched: Reading{}, late: Reading{}, worsePolls: map[Side]int{}}
 }
 
+// NewRetrial returns one for pods that an earlier run has left. They may be days old and mended since, so only their present counts.
+func NewRetrial(limits Limits, baseline Baseline) *Trial {
+	trial := NewTrial(limits, baseline)
+	trial.fromNow = true
+	return trial
+}
+
+// Next returns the trial that follows this one in a soak. It counts from this one's last poll:
+// over the pods' whole life, new errors would be lost among the earlier successes.
+func (t *Trial) Next() *Trial {
+	next := NewTrial(t.Limits, t.baseline)
+	next.differences, next.fromNow = t.differences, t.fromNow
+	return next
+}
+
+// Baseline is what the trial compares with.
+func (t *Trial) Baseline() Baseline { return t.baseline }
+
 // Add takes in a poll, made so long after the trial began.
 func (t *Trial) Add(elapsed time.Duration, poll Poll) {
 	counted, fresh := t.next(poll)
 	t.elapsed = elapsed
 	t.total.add(counted, 1)
+	if !t.fromNow {
+		// A pod receives requests only once it is ready, so all of those count. What it sent while it started does not.
+		for _, sample := range fresh {
+			t.total.Count(Received, sample.Reading[Received].Total, sample.Reading[Received].Failed)
+		}
+	}
+	if !t.polled {
+		t.polled = true
+		return // whatever the first poll found was counted before the watching began
+	}
+
 	t.watched.add(counted, 1)
 	if elapsed > t.Window/2 {
 		t.late.add(counted, 1)
-	}
-	// A pod receives requests only once it is ready, so all of those count. What it sent while it started does not.
-	for _, sample := range fresh {
-		t.total.Count(Received, sample.Reading[Received].Total, sample.Reading[Received].Failed)
 	}
 	for side, before := range t.baseline.Sides {
 		if counted[side].errors().value() > before.Errors.value()+t.margin() {
@@ -94,6 +122,8 @@ func (t *Trial) decides(side Side) bool {
 func (t *Trial) judge(side Side, before Before) (Outcome, string) {
 	errors := t.total[side].errors()
 	excess := errors.excess(before.Errors, t.margin())
+	slowExcess := t.late[side].slowerThan(t.slowFrom(before.Percentile90)).excess(before.Slow, slowShare)
+	looksWorse := excess >= suspect || slowExcess >= suspect
 	windowOver := t.elapsed >= t.Window
 	timeIsUp := t.elapsed >= longest*t.Window
 
@@ -102,18 +132,24 @@ func (t *Trial) judge(side Side, before Before) (Outcome, string) {
 		return Failed, fmt.Sprintf("errors among %s rose from %s to %s", side, percent(before.Errors), percent(errors))
 	case windowOver && t.stopped(side, before):
 		return Failed, fmt.Sprintf("it had %.0f %s a second, and now has none", before.PerSecond, side)
-	case windowOver && t.late[side].slowerThan(t.slowFrom(before.Percentile90)).excess(before.Slow, slowShare) >= sure:
-		return Failed, fmt.Sprintf("nine in ten %s took up to %g ms, and now %s", side, before.Percentile90, upTo(t.late[side].percentile90()))
+	case windowOver && slowExcess >= sure:
+		return Failed, t.slowdown(side, before)
 	case t.isClearlyWell(side, before):
 		return Passed, ""
-	case !windowOver, excess >= suspect && !timeIsUp:
+	case !windowOver, looksWorse && !timeIsUp:
 		return Judging, ""
 	case excess >= suspect:
 		return NotJudged, fmt.Sprintf("errors among %s went from %s to %s, which may be chance", side, percent(before.Errors), percent(errors))
+	case slowExcess >= suspect:
+		return NotJudged, t.slowdown(side, before) + ", which may be chance"
 	case errors.Of < fewest/2:
 		return NotJudged, fmt.Sprintf("it had too few %s after its restart", side)
 	}
 	return Passed, ""
+}
+
+func (t *Trial) slowdown(side Side, before Before) string {
+	return fmt.Sprintf("nine in ten %s took up to %g ms, and now %s", side, before.Percentile90, upTo(t.late[side].percentile90()))
 }
 
 // stopped goes by what a workload receives or, for a gateway or a pure client, by what it sends.
