@@ -37,12 +37,8 @@ func (a *app) sandboxCommand() *cobra.Command {
 			if sceneName != "" && sceneName != scene.UpgradeName {
 				return problem.Problem{Object: "--scene", Cause: fmt.Sprintf("there is no scene %q", sceneName), Next: "use upgrade"}
 			}
-			// The sandbox takes a zero for an option that was left out.
-			if options.Nodes == 0 {
+			if options.Nodes == 0 { // the sandbox would take that for its default
 				return problem.Problem{Object: "--nodes", Cause: "must be at least 1", Next: "leave it out for 3"}
-			}
-			if options.PodStartDelay == 0 {
-				options.PodStartDelay = time.Nanosecond
 			}
 			if err := sandbox.CheckKubeconfigTarget(kubeconfigOut); err != nil {
 				return err

@@ -11,9 +11,7 @@ import (
 	"meshup/engine/sandbox/internal/nodes"
 )
 
-const defaultPodStartDelay = 20 * time.Millisecond
-
-// Options shape a sandbox. The zero value gives three roomy nodes and quick pods.
+// Options shape a sandbox. The zero value gives three roomy nodes, and pods that start at once.
 type Options struct {
 	// Nodes is how many nodes there are; 3 by default. Each holds 5,000 pods.
 	Nodes int
@@ -21,7 +19,7 @@ type Options struct {
 	NodeCPU, NodeMemory string
 	// NodeLabels are added to every node.
 	NodeLabels map[string]string
-	// PodStartDelay is how long a scheduled pod takes to start; 20 ms by default.
+	// PodStartDelay is how long a scheduled pod takes to start.
 	PodStartDelay time.Duration
 	// Latency is added to every request made with the sandbox's kubeconfig.
 	Latency time.Duration
@@ -52,7 +50,7 @@ func (o Options) machines() (nodes.Machines, error) {
 		reject(fmt.Sprintf("cannot have %d nodes", o.Nodes), fmt.Sprintf("ask for 1 to %d", nodes.Max))
 	}
 	if o.PodStartDelay < 0 || o.Latency < 0 {
-		reject("the pod start delay and the latency cannot be negative", "leave them at zero for the defaults")
+		reject("the pod start delay and the latency cannot be negative", "use zero for no delay")
 	}
 	return machines, problems.Err()
 }

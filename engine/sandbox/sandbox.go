@@ -4,7 +4,6 @@
 package sandbox
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -68,7 +67,7 @@ func (s *Sandbox) start(ctx context.Context, opts Options) error {
 		return err
 	}
 	s.stops = append(s.stops, s.cluster.Stop)
-	s.kubelet = nodes.NewKubelet(s.cluster, machines.Count, cmp.Or(opts.PodStartDelay, defaultPodStartDelay), operators.Register(s.cluster))
+	s.kubelet = nodes.NewKubelet(s.cluster, machines.Count, opts.PodStartDelay, operators.Register(s.cluster))
 	nodes.AssignLoadBalancers(s.cluster)
 	nodes.ProvisionVolumes(s.cluster)
 

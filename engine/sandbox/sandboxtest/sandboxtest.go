@@ -2,20 +2,26 @@
 package sandboxtest
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
 	"runtime"
 	"sync"
 	"testing"
+	"time"
 
 	"meshup/engine/sandbox"
 )
+
+// podStartDelay is for a test that names none. It is short, but a pod is still seen before it is ready.
+const podStartDelay = 20 * time.Millisecond
 
 // Start returns a sandbox of the test's own, which stops when the test ends.
 func Start(t testing.TB, opts sandbox.Options) *sandbox.Sandbox {
 	t.Helper()
 	needLinux(t)
+	opts.PodStartDelay = cmp.Or(opts.PodStartDelay, podStartDelay)
 	s, err := sandbox.Start(t.Context(), opts)
 	if err != nil {
 		t.Fatalf("starting the sandbox: %v", err)
@@ -49,7 +55,9 @@ func Shared(t testing.TB) *sandbox.Sandbox {
 	if !shared.managed {
 		t.Fatal("nothing would stop the shared sandbox: call sandboxtest.Main from TestMain")
 	}
-	shared.once.Do(func() { shared.sandbox, shared.err = sandbox.Start(context.Background(), sandbox.Options{}) })
+	shared.once.Do(func() {
+		shared.sandbox, shared.err = sandbox.Start(context.Background(), sandbox.Options{PodStartDelay: podStartDelay})
+	})
 	if shared.err != nil {
 		t.Fatalf("starting the sandbox: %v", shared.err)
 	}
