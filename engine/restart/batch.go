@@ -24,7 +24,7 @@ func (p Pace) Batches(workloads []Workload) [][]Workload {
 	for _, w := range slices.SortedFunc(slices.Values(workloads), ByRow) {
 		switch {
 		case w.Skip != "":
-		case w.Underway, w.RollsItself:
+		case w.RollsUnasked():
 			rolling = append(rolling, w)
 		case w.ControlPlane:
 			controlPlane = append(controlPlane, w)

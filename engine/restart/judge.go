@@ -52,7 +52,7 @@ func (r *Runner) readBaselines(ctx context.Context, batches [][]Workload, index 
 	batch := slices.Clone(batches[index])
 	for i, w := range batch {
 		// Its new pods would be compared with themselves.
-		if w.Before == nil && (w.Underway || w.RollsItself) {
+		if w.Before == nil && w.RollsUnasked() {
 			batch[i].Before = &traffic.Baseline{Unreadable: "it had begun to roll by then"}
 		}
 	}

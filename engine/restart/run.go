@@ -95,7 +95,7 @@ func (r *Runner) Run(ctx context.Context, workloads []Workload) ([]Result, error
 }
 
 func rollingAmong(batches [][]Workload) []Workload {
-	return slices.DeleteFunc(slices.Concat(batches...), func(w Workload) bool { return !w.Underway && !w.RollsItself })
+	return slices.DeleteFunc(slices.Concat(batches...), func(w Workload) bool { return !w.RollsUnasked() })
 }
 
 func (r *Runner) runBatch(ctx context.Context, batch []Workload) []Result {

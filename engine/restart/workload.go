@@ -69,6 +69,9 @@ func (w Workload) Rollable() bool { return w.APIVersion == "apps/v1" && shortKin
 // Move says what the restart changes, as in "1-29-6 → 1-30-3".
 func (w Workload) Move() string { return w.From.String() + " → " + w.To.String() }
 
+// RollsUnasked reports whether it rolls, or has rolled, without waiting for its batch's turn.
+func (w Workload) RollsUnasked() bool { return w.Underway || w.RollsItself }
+
 // onlyJudged reports whether its pods are still those of an earlier run. One that had none left is restarted after all.
 func (w Workload) onlyJudged() bool { return w.AwaitsVerdict && w.stamp == "" }
 

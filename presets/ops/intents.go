@@ -36,9 +36,6 @@ func Uninstall(names []string, flags Flags) Intent {
 	return Intent{Command: spec.Uninstall, Args: names, Flags: flags}
 }
 
-// RollBack is the intent to return components whose upgrade failed to their last good revision. The config stays as it is.
-func RollBack(names []string) Intent { return Intent{Command: spec.RollBack, Args: names} }
-
 // Restart is the intent to restart workloads whose proxy is stale. Only in namespaces that are named does that include taking a proxy away.
 func Restart(namespaces []string, flags Flags) Intent {
 	return Intent{Command: spec.Restart, Args: namespaces, Flags: flags}

@@ -33,7 +33,7 @@ func (s Selection) Covers(w restart.Workload) bool {
 		return false
 	case s.Onto != "" && w.To.Revision != s.Onto:
 		return false
-	case w.RollsItself, w.Underway: // it does not wait for the gateways' turn
+	case w.RollsUnasked(): // it does not wait for the gateways' turn
 		return true
 	case w.Gateway:
 		return s.Gateways

@@ -23,6 +23,7 @@ import (
 	"meshup/engine/sandbox/sandboxtest"
 	"meshup/presets/ops"
 	"meshup/presets/ops/opstest"
+	"meshup/presets/spec"
 )
 
 // The differences that these tests allow are those in docs/helm.md.
@@ -112,7 +113,7 @@ func (b twins) fail(stage, values string) {
 
 func (b twins) rollBack(revision int) {
 	b.Helm("rollback", b.name, strconv.Itoa(revision), "-n", b.namespace(helmsSide))
-	b.Do(ops.RollBack([]string{b.name}))
+	b.Do(ops.Intent{Command: spec.RollBack, Args: []string{b.name}})
 	b.compare(fmt.Sprint("rollback to ", revision))
 }
 
@@ -252,7 +253,7 @@ func carryOn(t *testing.T, u *opstest.User) {
 		}
 		u.Fail(u.Config(config))
 	}
-	u.Do(ops.RollBack([]string{"helm-rolled-back", "helm4-rolled-back"}))
+	u.Do(ops.Intent{Command: spec.RollBack, Args: []string{"helm-rolled-back", "helm4-rolled-back"}})
 
 	store := helm.NewStore(u.Cluster)
 	for _, program := range programs {

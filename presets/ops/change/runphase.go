@@ -55,8 +55,7 @@ func (r *run) runPhase(ctx context.Context, phase *Phase) (passed bool, err erro
 func (r *run) readBaselines(ctx context.Context, phase *Phase) []restart.Workload {
 	rolling := slices.DeleteFunc(slices.Concat(phase.Batches...), func(w restart.Workload) bool {
 		recorded := slices.ContainsFunc(phase.from.Inventory.Unproven, func(u record.Unproven) bool { return u.Ref == w.Ref })
-		rollsUnasked := w.Underway || w.RollsItself
-		return recorded || !rollsUnasked
+		return recorded || !w.RollsUnasked()
 	})
 	if len(rolling) == 0 {
 		return nil

@@ -3,7 +3,6 @@ package monitor
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	"meshup/engine/object"
 	"meshup/engine/problem"
@@ -93,10 +92,8 @@ func restartsCell(restarts int) string {
 	return "0"
 }
 
-var shortKinds = strings.NewReplacer(object.KindCRD, "CRD", "WebhookConfiguration", "Webhook", "PersistentVolumeClaim", "PVC")
-
 func shortName(ref object.Ref) string {
-	return text.Line(shortKinds.Replace(ref.Kind) + "/" + ref.Name)
+	return text.Line(theme.Kind(ref.Kind) + "/" + ref.Name)
 }
 
 // objectsLevel lists a component's objects, workloads first: they are the ones with more inside.

@@ -203,7 +203,7 @@ func statusOf(c monitor.Component, shown monitor.Health) string {
 	switch {
 	case len(c.Findings) > 0 && c.Findings[0].Cause == health.Missing:
 		kind, _, _ := strings.Cut(c.Findings[0].Object, " ")
-		status = text.Line(shortKinds.Replace(kind)) + " is missing"
+		status = text.Line(theme.Kind(kind)) + " is missing"
 	case len(c.Findings) > 0:
 		status = text.Line(strings.TrimPrefix(c.Findings[0].Cause, "is "))
 	case shown == monitor.Healthy && c.Address != "":

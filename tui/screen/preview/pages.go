@@ -2,12 +2,12 @@ package preview
 
 import (
 	"slices"
-	"strings"
 
 	"meshup/engine/object"
 	"meshup/engine/plan"
 	"meshup/engine/text"
 	"meshup/tui/widget/textview"
+	"meshup/tui/widget/theme"
 )
 
 // page is one tab of a step.
@@ -61,12 +61,10 @@ func (p *page) writePatches(step *plan.Step) {
 	}
 }
 
-var shortKinds = strings.NewReplacer(object.KindCRD, "CRD", "WebhookConfiguration", "Webhook")
-
 // add writes an object under its heading.
 func (p *page) add(symbol string, ref object.Ref, heading string, body textview.Text) {
 	p.lines.Paragraph(textview.Lines(textview.Heading, heading))
-	title := text.Line(shortKinds.Replace(ref.Kind) + " " + ref.Name)
+	title := text.Line(theme.Kind(ref.Kind) + " " + ref.Name)
 	p.marks = append(p.marks, mark{symbol: symbol, title: title, line: len(p.lines) - 1, isCRD: ref.Kind == object.KindCRD})
 	p.lines = append(p.lines, body...)
 }
