@@ -45,6 +45,9 @@ func TestASelectionPicksOnlyWhatItsStepIsAbout(t *testing.T) {
 	forward, back := Selection{Applications: true, Onto: "green"}, Selection{Applications: true, Leaving: "green"}
 	unproven := moving(green, green, app)
 	unproven.Underway = true
+	ambient := proxy.Proxy{Kind: proxy.Ambient}
+	unprovenZtunnel := moving(ambient, ambient, app)
+	unprovenZtunnel.Underway, unprovenZtunnel.AwaitsVerdict = true, true
 
 	for name, c := range map[string]struct {
 		selection Selection
@@ -54,6 +57,7 @@ func TestASelectionPicksOnlyWhatItsStepIsAbout(t *testing.T) {
 		"an application":              {forward, moving(blue, green, app), true},
 		"one that is there already":   {forward, moving(green, green, app), false},
 		"one that has yet to pass":    {forward, unproven, true},
+		"even with no revision":       {forward, unprovenZtunnel, true},
 		"one in another namespace":    {Selection{Applications: true, Namespaces: []string{"search"}}, moving(blue, green, app), false},
 		"one that never had a proxy":  {forward, moving(proxy.Proxy{}, green, app), false},
 		"unless proxies are added":    {Selection{Applications: true, Adds: true}, moving(proxy.Proxy{}, green, app), true},

@@ -14,7 +14,7 @@ type Selection struct {
 	Applications, Gateways bool
 	// Namespaces limits it to those. With none it covers all.
 	Namespaces []string
-	// Onto limits it to workloads whose new pods get that revision.
+	// Onto limits it to workloads whose new pods get that revision, and those that await a verdict: ztunnel has no revision.
 	Onto string
 	// Leaving limits it to workloads that move off that revision or, in a mesh without revisions, that version.
 	Leaving string
@@ -31,7 +31,7 @@ func (s Selection) Covers(w restart.Workload) bool {
 		return false
 	case len(s.Namespaces) > 0 && !slices.Contains(s.Namespaces, w.Namespace):
 		return false
-	case s.Onto != "" && w.To.Revision != s.Onto:
+	case s.Onto != "" && w.To.Revision != s.Onto && !w.AwaitsVerdict:
 		return false
 	case w.RollsUnasked(): // it does not wait for the gateways' turn
 		return true

@@ -238,3 +238,22 @@ func TestFullAnUpgradeCarriesASecretValueAndItsUndoSaysWhatIsLeft(t *testing.T) 
 	u.Do(ops.Upgrade("1.30.3", ops.Flags{Retire: true}))
 	assert.Contains(t, u.Plan(undo(3)).Plan.AllProblems().Report(), "its version was 1.29.6, and will be 1.30.3")
 }
+
+func TestFullAPromotionIsNotDoneUntilZtunnelHasPassed(t *testing.T) {
+	t.Parallel()
+	u := opstest.NewUserWithCharts(t, sandboxtest.Start(t, sandbox.Options{}))
+	u.Do(u.Config("istio: {mode: ambient, inject: [shop], revisions: [{version: 1.29.6}]}\nrollout:\n" + quickGate))
+	u.Sandbox.Drive(busy)
+	u.Do(ops.CanaryStart("1.30.3", ops.Flags{}))
+	mend := worseOn(u, "ztunnel", "1.30.3", sandbox.Load{PerSecond: 2000, ErrorShare: 0.5})
+	promote := ops.CanaryPromote(ops.Flags{})
+
+	for range 2 {
+		assert.Contains(t, verdictOf(t, u.Fail(promote), "istio-system/ds/ztunnel").Reason, "errors among connections accepted rose")
+	}
+
+	mend()
+	result := u.Do(promote)
+	assert.Equal(t, traffic.Passed, verdictOf(t, result, "istio-system/ds/ztunnel").Outcome)
+	assert.Contains(t, result.Headline(), "1 judged again")
+}
