@@ -152,11 +152,18 @@ func (t *Trial) slowdown(side Side, before Before) string {
 	return fmt.Sprintf("nine in ten %s took up to %g ms, and now %s", side, before.Percentile90, upTo(t.late[side].percentile90()))
 }
 
-// stopped goes by what a workload receives or, for a gateway or a pure client, by what it sends.
 func (t *Trial) stopped(side Side, before Before) bool {
-	_, receives := t.baseline.Sides[Received]
-	isMain := side == Received || side == Sent && !receives
-	return isMain && before.Steady && t.watched[side].Total == 0
+	return side == t.mainSide() && before.Steady && t.watched[side].Total == 0
+}
+
+// mainSide is what a workload receives or, for a gateway or a pure client, what it sends. With no requests, as for ztunnel, it is its connections.
+func (t *Trial) mainSide() Side {
+	for _, side := range sides {
+		if _, judged := t.baseline.Sides[side]; judged {
+			return side
+		}
+	}
+	return ""
 }
 
 // isClearlyWell allows a pass before the window is over. Latency alone never fails early: a new pod may only be warming up.

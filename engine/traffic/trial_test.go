@@ -122,3 +122,25 @@ func TestAHugePageIsReadInLittleMemory(t *testing.T) {
 	_, err = format.Read(strings.NewReader("requests_total{code=503} 1\n"))
 	assert.ErrorContains(t, err, "not in Prometheus's format")
 }
+
+func TestTrafficThatStopsFailsOnlyOnAWorkloadsMainSide(t *testing.T) {
+	steady := Before{PerSecond: 200, Errors: share{0, 2000}, Steady: true}
+	for name, c := range map[string]struct {
+		had, has []Side
+		want     Outcome
+	}{
+		"a server":                       {had: []Side{Received, Sent}, has: []Side{Sent}, want: Failed},
+		"a gateway":                      {had: []Side{Sent, Accepted}, has: []Side{Accepted}, want: Failed},
+		"ztunnel, or a TCP server":       {had: []Side{Accepted, Opened}, want: Failed},
+		"a TCP client":                   {had: []Side{Opened}, want: Failed},
+		"a server that stops calling":    {had: []Side{Received, Sent}, has: []Side{Received}, want: NotJudged},
+		"one that keeps its connections": {had: []Side{Received, Accepted}, has: []Side{Received}, want: Passed},
+	} {
+		baseline := Baseline{Sides: map[Side]Before{}}
+		for _, side := range c.had {
+			baseline.Sides[side] = steady
+		}
+		verdict, _ := trialOf(rand.New(rand.NewPCG(9, 9)), baseline, func(int) load { return load{perSecond: 200} }, c.has...)
+		assert.Equal(t, c.want, verdict.Outcome, name)
+	}
+}
