@@ -1,7 +1,9 @@
 package change
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,7 +24,7 @@ type Result struct {
 	Command spec.Command `json:"command"`
 	Cluster Cluster      `json:"cluster"`
 	// Outcomes has a row for each component, and each restarted workload.
-	Outcomes []event.Outcome `json:"outcomes"`
+	Outcomes Outcomes `json:"outcomes"`
 	Exceptions
 	// Problems are those of the run as a whole, such as a lost lock, or an end state that was not reached.
 	Problems    problem.List `json:"problems,omitempty"`
@@ -42,6 +44,18 @@ type Result struct {
 
 	// typed is what the user ran, where that is not Command: an undo is carried out as an apply.
 	typed string
+}
+
+// Outcomes are a result's rows.
+type Outcomes []event.Outcome
+
+// MarshalJSON writes none as [], since a script cannot loop over null.
+func (o Outcomes) MarshalJSON() ([]byte, error) {
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false) // that is the caller's choice
+	err := encoder.Encode(append([]event.Outcome{}, o...))
+	return encoded.Bytes(), err
 }
 
 // add keeps one row a name: a later phase may come back to a component. A failure stays.
@@ -112,22 +126,28 @@ func (r *Result) notJudged() (workloads int) {
 }
 
 func (r *Result) countOutcomes() (parts []string) {
-	counts := map[event.State]int{}
+	counts := map[string]int{}
 	for _, outcome := range r.Outcomes {
-		counts[outcome.State]++
+		counts[r.wordFor(outcome)]++
 	}
-	for _, state := range []event.State{event.Done, event.Unchanged, event.Failed, event.Blocked, event.Stopped} {
-		word := string(state)
-		if state == event.Done && r.Command == spec.Uninstall {
-			word = "removed"
-		} else if state == event.Done {
-			word = "changed"
-		}
-		if counts[state] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", counts[state], word))
+	for _, word := range []string{"changed", "removed", "judged again", "unchanged", "failed", "blocked", "stopped"} {
+		if counts[word] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[word], word))
 		}
 	}
 	return parts
+}
+
+func (r *Result) wordFor(outcome event.Outcome) string {
+	switch {
+	case outcome.State != event.Done:
+		return string(outcome.State)
+	case outcome.JudgedAgain:
+		return "judged again"
+	case r.Command == spec.Uninstall:
+		return "removed"
+	}
+	return "changed"
 }
 
 // Summary is the text that stays in the scrollback: what changed, what failed and why, and what to do next.

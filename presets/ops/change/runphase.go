@@ -8,6 +8,7 @@ import (
 
 	"meshup/engine/apply"
 	"meshup/engine/event"
+	"meshup/engine/ledger"
 	"meshup/engine/lock"
 	"meshup/engine/plan"
 	"meshup/engine/problem"
@@ -54,8 +55,7 @@ func (r *run) runPhase(ctx context.Context, phase *Phase) (passed bool, err erro
 func (r *run) readBaselines(ctx context.Context, phase *Phase) []restart.Workload {
 	rolling := slices.DeleteFunc(slices.Concat(phase.Batches...), func(w restart.Workload) bool {
 		recorded := slices.ContainsFunc(phase.from.Inventory.Unproven, func(u record.Unproven) bool { return u.Ref == w.Ref })
-		rollsUnasked := w.Underway || w.RollsItself
-		return recorded || !rollsUnasked
+		return recorded || !w.RollsUnasked()
 	})
 	if len(rolling) == 0 {
 		return nil
@@ -141,7 +141,7 @@ func (r *run) restart(ctx context.Context, phase *Phase, records *recorder) (tri
 			return tried, false, ErrStale
 		}
 
-		passed, err := r.roll(ctx, live, phase, chosen, records)
+		passed, err := r.roll(ctx, live, phase, phase.asPlanned(chosen), records)
 		if err != nil {
 			return tried, false, err
 		}
@@ -155,6 +155,9 @@ func (r *run) roll(ctx context.Context, live spec.Live, phase *Phase, chosen []r
 	if proxies == nil {
 		return false, problem.Problem{Object: r.job.mesh.Title, Cause: "its control plane has gone", Next: "run `meshup status` to see what is left"}
 	}
+	// The plan knows only its own components' secrets. Pods and the gate's command can print any other's.
+	r.learnSecrets.Do(func() { ledger.LearnSecrets(ctx, phase.from.Cluster, phase.from.Inventory, r.job.masker) })
+
 	ctx, closeTunnels := context.WithCancel(ctx)
 	defer closeTunnels()
 	runner := &restart.Runner{
