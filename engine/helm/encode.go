@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"io"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/klauspost/compress/gzip"
@@ -47,13 +46,9 @@ func decode(encoded []byte) (*release.Release, error) {
 	if err != nil {
 		return nil, err
 	}
-	content, err := io.ReadAll(unpacker)
-	if err != nil {
-		return nil, err
-	}
 
 	revision := &release.Release{}
-	if err := jsonv2.Unmarshal(content, revision); err != nil { // three times as fast as encoding/json on these megabytes
+	if err := jsonv2.UnmarshalRead(unpacker, revision); err != nil { // three times as fast as encoding/json on these megabytes
 		return nil, err
 	}
 	if revision.Info == nil || revision.Chart == nil || revision.Chart.Metadata == nil {
