@@ -15,7 +15,7 @@ import (
 
 // heapFloor is held but never touched. It spares a plan, whose heap starts small and grows fast, most of its garbage collections.
 // The screens do without it, since they stay open, and would use that much more memory.
-const heapFloor = 64 << 20
+const heapFloor = 128 << 20
 
 // change carries out any intent: on its screens, or as lines of text or JSON.
 func (a *app) change(ctx context.Context, intent ops.Intent) error {
