@@ -16,23 +16,22 @@ import (
 	"meshup/presets/spec"
 )
 
+const contextKey = "context"
+
 // connection applies a config's pin. cfg may be nil.
 func (s *Session) connection(cfg *config.Config) (kube.Connection, error) {
-	conn, path := s.Connection, yamldoc.P("context")
+	conn, path := s.Connection, yamldoc.P(contextKey)
 	if cfg == nil {
 		return conn, nil
 	}
-	var pinned string
-	if cfg.Doc.Has(path) {
-		// To pass over a pin that cannot be read would be to work on whichever cluster is current.
-		if err := cfg.Doc.Decode(path, &pinned).Err(); err != nil && !s.namesCluster() {
-			return conn, err
-		}
+	pinned, err := pinOf(cfg.Doc)
+	if err != nil && !s.namesCluster() {
+		return conn, err
 	}
 
 	refuse := func(cause string) error {
 		return problem.Problem{
-			At: cfg.Doc.At(path), Object: "context", Cause: fmt.Sprintf("this file is for %q, %s", pinned, cause),
+			At: cfg.Doc.At(path), Object: contextKey, Cause: fmt.Sprintf("this file is for %q, %s", pinned, cause),
 			Next: "use that cluster, or change the key if the file is meant for this one",
 		}
 	}
@@ -49,6 +48,23 @@ func (s *Session) connection(cfg *config.Config) (kube.Connection, error) {
 	}
 	conn.Context = pinned
 	return conn, nil
+}
+
+// pinOf returns the context that a file is for, or "". To pass over one that cannot be read would be to work on whichever cluster is current.
+func pinOf(doc *yamldoc.Doc) (pinned string, err error) {
+	if path := yamldoc.P(contextKey); doc.Has(path) {
+		err = doc.Decode(path, &pinned).Err()
+		return pinned, err
+	}
+	for _, key := range doc.Keys(nil) {
+		if problem.Nearest(key, []string{contextKey, "kubeContext"}) != "" {
+			return "", problem.Problem{
+				At: doc.At(yamldoc.P(key)), Object: key, Cause: "is not a key, and may be meant to say which cluster the file is for",
+				Next: "call it " + contextKey + ", or remove it",
+			}
+		}
+	}
+	return "", nil
 }
 
 // connect reads what every operation needs to know of the cluster that cfg is for. cfg may be nil.
@@ -94,7 +110,7 @@ func (s *Session) connectByFile(ctx context.Context) (*config.Config, spec.World
 func (s *Session) connectTo(ctx context.Context, kubeContext string) (_ spec.World, err error) {
 	pin := config.Blank(s.File)
 	if kubeContext != "" {
-		pin.Doc, err = pin.Doc.Set(yamldoc.P("context"), kubeContext)
+		pin.Doc, err = pin.Doc.Set(yamldoc.P(contextKey), kubeContext)
 	} else if _, statErr := os.Stat(s.File); !errors.Is(statErr, fs.ErrNotExist) {
 		pin, err = s.fileForContext()
 	}
