@@ -56,10 +56,21 @@ spec: {action: DENY, rules: [{to: [{operation: {paths: [/admin]}}]}]}`)
 		_, refusal := s.meshup(1, command+" 1.30.3 --yes --accept envoy-filters")
 		assert.Contains(t, refusal, "to go on regardless: --accept revision-labels")
 	}
+
+	t.Log("a newer version in the file gets the same check")
+	for _, revisions := range []string{"{version: 1.29.6, role: stable}, {version: 1.30.3, role: canary}", "{version: 1.30.3}"} {
+		s.Config("istio: {revisions: [" + revisions + "], inject: [shop]}")
+		out, refusal := s.meshup(1, "apply --yes")
+		assert.Contains(t, out+refusal, "EnvoyFilter shop/rate-limit: would stop applying", revisions)
+		assert.Contains(t, out+refusal, "to go on regardless: --accept revision-labels", revisions)
+		s.meshup(0, "apply --dry-run --accept envoy-filters,revision-labels")
+	}
+	s.Config("istio: {revisions: [{version: 1.29.6}], inject: [shop]}")
 	assert.Empty(t, s.Writes())
 
 	t.Log("what was accepted holds up neither the later steps nor the way back")
 	s.meshup(0, "canary start 1.30.3 --yes --accept envoy-filters,revision-labels")
+	s.meshup(0, "apply --yes")
 	s.meshup(0, "canary shift shop --yes")
 	s.meshup(0, "canary rollback --yes")
 }

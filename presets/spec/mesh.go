@@ -29,6 +29,8 @@ type Mesh interface {
 	Observe(live *Live) Proxies
 	// Procedure lays out what a command does to the mesh, or says why it cannot.
 	Procedure(Snapshot) (Procedure, error)
+	// MovesBetween lists the newer versions that applying the wanted config would bring in.
+	MovesBetween(applied, wanted *yamldoc.Doc, inventory *record.Inventory) []Move
 	// CheckMove says what in the cluster would break on another version.
 	CheckMove(context.Context, PlannedMove) problem.List
 	// StepBack names the step that takes the proxies back to an earlier config. The command is "" if they need not move.

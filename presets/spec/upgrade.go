@@ -22,7 +22,7 @@ type PlannedMove struct {
 	Move
 	Cluster   kube.Reader
 	Inventory *record.Inventory
-	// Config is the one that was last applied, and Components are the mesh's as the plan leaves them.
+	// Config is the one that the change starts from, and Components are the mesh's as the plan leaves them.
 	Config     *yamldoc.Doc
 	Components []component.Component
 	// Written are the objects that the plan writes, as they will be.

@@ -9,6 +9,8 @@ import (
 	"meshup/engine/object"
 	"meshup/engine/problem"
 	"meshup/engine/record"
+	"meshup/engine/versions"
+	"meshup/engine/yamldoc"
 	"meshup/presets/kit/precheck"
 	"meshup/presets/mesh/istio/upgradeaudit"
 	"meshup/presets/spec"
@@ -28,6 +30,22 @@ func (c canary) move(stable, candidate slot) *spec.Move {
 		}
 	}
 	return move
+}
+
+// MovesBetween implements spec.Mesh. A revision that the applied config has was checked when it came.
+func (mesh) MovesBetween(applied, wanted *yamldoc.Doc, inventory *record.Inventory) (moves []spec.Move) {
+	before := layoutOf(applied, inventory)
+	stable, _ := before.withRole(Stable)
+	if _, installed := inventory.Entry(istiodName(stable.Name)); !installed {
+		return nil
+	}
+	for _, candidate := range layoutOf(wanted, inventory).Slots {
+		known, _ := before.named(candidate.Name)
+		if known.Version != candidate.Version && versions.Older(stable.Version, candidate.Version) {
+			moves = append(moves, spec.Move{From: stable.Version, To: candidate.Version, FromRevision: stable.Name, ToRevision: candidate.Name})
+		}
+	}
+	return moves
 }
 
 // CheckMove implements spec.Mesh.

@@ -6,13 +6,25 @@ import (
 	"slices"
 
 	"meshup/engine/problem"
+	"meshup/engine/record"
 	"meshup/engine/versions"
+	"meshup/engine/yamldoc"
 	"meshup/presets/kit/precheck"
 	"meshup/presets/spec"
 )
 
 // firstWithInitInProxy is the first version whose proxy image also holds the init container's program.
 const firstWithInitInProxy = "2025.11.3"
+
+// MovesBetween implements spec.Mesh. A config that names no version stays at the installed one.
+func (mesh) MovesBetween(_, wanted *yamldoc.Doc, inventory *record.Inventory) []spec.Move {
+	installed, _ := inventory.Entry(controlPlaneName)
+	version, _ := wanted.Text(yamldoc.P(spec.Linkerd + ".version"))
+	if to := chartVersion(version); versions.Older(installed.Version, to) {
+		return []spec.Move{{From: installed.Version, To: to}}
+	}
+	return nil
+}
 
 // CheckMove implements spec.Mesh. The chart itself refuses a Kubernetes that is too old, and checkSkew proxies that are too far behind.
 func (mesh) CheckMove(ctx context.Context, move spec.PlannedMove) problem.List {

@@ -4,9 +4,12 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"meshup/engine/kube"
 	"meshup/engine/object"
+	"meshup/engine/record"
+	"meshup/engine/yamldoc"
 	"meshup/presets/kit/precheck"
 	"meshup/presets/spec"
 )
@@ -34,5 +37,18 @@ func TestUpgradeNotesAreReportedOnlyWhereTheyHold(t *testing.T) {
 	} {
 		found := precheck.Load(spec.Linkerd).Judge("2025.10.7", "2026.6.3", c.cluster, upgradeFindings(c.cluster, c.hasCNI))
 		assert.Regexp(t, c.want, found.Report(), name)
+	}
+}
+
+func TestOnlyANewerVersionInTheFileIsAnUpgrade(t *testing.T) {
+	installed := &record.Inventory{Components: []record.Entry{{Name: controlPlaneName, Version: "2025.10.7"}}}
+	upgrade := []spec.Move{{From: "2025.10.7", To: "2026.6.3"}}
+	for block, want := range map[string][]spec.Move{
+		"{version: 2026.6.3}": upgrade, "{version: edge-26.6.3}": upgrade, "{version: 2025.10.7}": nil, "{version: 2025.9.4}": nil, "{}": nil,
+	} {
+		wanted, err := yamldoc.Parse("meshup.yaml", []byte("linkerd: "+block))
+		require.NoError(t, err)
+		assert.Equal(t, want, mesh{}.MovesBetween(nil, wanted, installed), block)
+		assert.Empty(t, mesh{}.MovesBetween(nil, wanted, &record.Inventory{}), "a first install")
 	}
 }

@@ -32,8 +32,7 @@ func (c *Change) runChecks(ctx context.Context, now state, blocked, foreseen pro
 	c.noteCheck("No other step under way", true, blocked)
 	c.noteCheck("The mesh is ready for it", j.isStep(), j.procedure.Problems)
 
-	breaks := c.checkMove(ctx, now)
-	c.noteCheck("Nothing breaks on the new version", j.procedure.Move != nil, breaks)
+	breaks := c.checkMoves(ctx, now)
 
 	if len(c.Restarts()) > 0 {
 		foreseen = append(foreseen, j.rollout.problems...)
@@ -160,25 +159,4 @@ func (c *Change) orphans() (problems problem.List) {
 		})
 	}
 	return problems
-}
-
-// checkMove asks the mesh what in the cluster would break on its new version.
-func (c *Change) checkMove(ctx context.Context, now state) problem.List {
-	j := c.job
-	if j.procedure.Move == nil {
-		return nil
-	}
-	move := spec.PlannedMove{Move: *j.procedure.Move, Cluster: now.Cluster, Inventory: now.Inventory, Config: j.base.Doc}
-	for _, phase := range c.Phases {
-		move.Written = append(move.Written, phase.written()...)
-		if phase.built != nil {
-			move.Components = nil
-			for _, built := range phase.built.Components {
-				if built.Owner == j.mesh.Key {
-					move.Components = append(move.Components, built)
-				}
-			}
-		}
-	}
-	return j.mesh.Mesh.CheckMove(ctx, move)
 }
