@@ -120,17 +120,14 @@ func (s *Step) owns(live object.Object) bool {
 
 // decideExisting is decide for an object that is both wanted and there.
 func (r *run) decideExisting(ctx context.Context, step *Step, c *Change, direct bool) error {
-	holder, err := r.otherHolder(ctx, step, c)
+	holder, err := r.otherHolder(ctx, step, c, direct)
 	if err != nil {
 		return err
 	}
-	if holder != "" && !direct {
-		return problem.Problem{
-			Object: c.Ref.String(), Cause: "belongs to " + holder,
-			Next: "run `meshup import` to manage that release, name it with releaseName and namespace, or uninstall it",
-		}
+	if holder != nil && !direct {
+		return heldBy(holder, c.Ref)
 	}
-	if holder != "" && c.Ref.Kind == object.KindCRD {
+	if holder != nil && c.Ref.Kind == object.KindCRD {
 		return nil // whoever installed it also upgrades it
 	}
 
@@ -198,35 +195,6 @@ func invalid(c *Change, err error) error {
 		Object: c.Ref.String(), Cause: err.Error(),
 		Next: "correct the value or patch that produces this field; a number that is meant as text needs quotes",
 	}
-}
-
-// otherHolder names the release, other than the step's, that would go on managing the object.
-// Annotations alone do not tell: tools copy them, and they outlive their release.
-func (r *run) otherHolder(ctx context.Context, step *Step, c *Change) (string, error) {
-	name, namespace := helm.Owner(c.Live)
-	if name == "" || step.owns(c.Live) {
-		return "", nil
-	}
-	for _, other := range r.steps {
-		if other.Release != nil && other.Release.Name == name && other.Release.Namespace == namespace {
-			return "", nil // if it still renders the object too, that is reported as contested
-		}
-	}
-	objects, err := r.manifestOf(ctx, namespace, name)
-	if slices.ContainsFunc(objects, func(o object.Object) bool { return o.GetKind() == c.Ref.Kind && o.GetName() == c.Ref.Name }) {
-		return fmt.Sprintf("Helm release %s/%s", namespace, name), err
-	}
-	return "", err
-}
-
-func (r *run) manifestOf(ctx context.Context, namespace, name string) ([]object.Object, error) {
-	return r.manifestsOfOthers.Get(releaseKey{namespace, name}, func() ([]object.Object, error) {
-		latest, err := r.Store.Latest(ctx, namespace, name)
-		if latest == nil {
-			return nil, err
-		}
-		return latest.Objects()
-	})
 }
 
 // fateOfLeaver decides about an object that the step no longer renders.

@@ -46,14 +46,14 @@ func (r *run) removeCallers(ctx context.Context, step *Step) error {
 			own.Op = Delete
 			continue
 		}
-		holder, err := r.otherHolder(ctx, step, change)
+		holder, err := r.otherHolder(ctx, step, change, true)
 		switch {
 		case err != nil:
 			return err
-		case holder == "":
+		case holder == nil:
 			step.Direct = append(step.Direct, change)
 		case !r.removesRelease(helm.Owner(live)):
-			step.refuse("", "cannot be removed while "+change.Ref.String()+" calls it", "first remove that, which belongs to "+holder)
+			step.refuse("", "cannot be removed while "+change.Ref.String()+" calls it", "first remove that, which belongs to "+describeHolder(holder))
 		}
 	}
 

@@ -62,8 +62,9 @@ type run struct {
 	claims        func() map[string]*Step
 	apiExtensions func() ([]object.Object, error)
 	gitOps        *gitops.Finder
-	// manifestsOfOthers are those of the foreign releases that objects name. certificates are by namespace.
-	manifestsOfOthers once.Map[releaseKey, []object.Object]
+	// namesakes are the releases that objects name, and manifestsOfOthers their objects. certificates are by namespace.
+	namesakes         once.Map[releaseKey, []helm.Head]
+	manifestsOfOthers once.Map[helm.Head, []object.Object]
 	certificates      once.Map[string, []object.Object]
 
 	scanOnce sync.Once

@@ -76,19 +76,11 @@ func (e *Env) releaseOf(ctx context.Context, live object.Object) (*helm.Release,
 
 // MoveRecords is the way for a release that Flux stores beside its HelmRelease, where neither Helm nor meshup looks.
 func MoveRecords(r *helm.Release) HandOver {
-	records := helmRecords(r)
 	return HandOver{
 		Cause: fmt.Sprintf("has its release, %s, stored in namespace %s rather than in %s", r.Name(), r.StoredIn(), r.Namespace()),
-		Steps: []string{
-			fmt.Sprintf("kubectl get %s -o json | jq '.items[].metadata |= {name, labels}' | kubectl create -n %s -f -", records, r.Namespace()),
-			"kubectl delete " + records,
-		},
-		Next: "move the release's records with these steps, which restart nothing, then run `meshup import`",
+		Steps: r.MoveCommands(),
+		Next:  "move the release's records with these steps, which restart nothing, then run `meshup import`",
 	}
-}
-
-func helmRecords(r *helm.Release) string {
-	return fmt.Sprintf("secret -n %s -l owner=helm,name=%s", r.StoredIn(), r.Name())
 }
 
 // Wrapped is one of the catalogue's charts, as a subchart of another.
@@ -131,7 +123,7 @@ func unwrap(wrapper *helm.Release, charts []Wrapped) HandOver {
 	name, namespace := wrapper.Name(), wrapper.Namespace()
 	steps := []string{
 		fmt.Sprintf("helm get values %s -n %s --all -o json > wrapper.json", name, wrapper.StoredIn()),
-		"kubectl delete " + helmRecords(wrapper),
+		"kubectl delete " + wrapper.RecordsForKubectl(),
 	}
 
 	for _, chart := range charts {

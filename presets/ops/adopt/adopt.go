@@ -52,7 +52,12 @@ func Adopt(ctx context.Context, world spec.World, planner *plan.Planner, base *c
 
 	d := &draft{resources: map[string]object.Object{}}
 	d.config, d.problems = base.WithoutSecretValues(installed)
-	foreign = d.adoptable(ctx, world, planner.Source, foreign)
+	foreign, moves := storedInPlace(ctx, world, d.adoptable(ctx, planner.Source, foreign))
+	if moves.Err() != nil { // with the moves that only warn, so that all can be made at once
+		return nil, append(d.problems.Errors(), moves...).Map(planner.Masker.Safe)
+	}
+	d.problems = append(d.problems, moves...)
+
 	for _, definition := range presets.All {
 		if definition.Import != nil && d.problems.Err() == nil {
 			env := &spec.Env{World: world, Doc: d.config.Doc, Key: definition.Key}

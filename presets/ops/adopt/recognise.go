@@ -17,27 +17,40 @@ import (
 )
 
 // adoptable keeps the releases that a block can take over, each with only the values that its user chose.
-func (d *draft) adoptable(ctx context.Context, world spec.World, charts *source.Source, foreign []*spec.Foreign) (kept []*spec.Foreign) {
-	owners := gitops.NewFinder(ctx, world.Cluster)
+func (d *draft) adoptable(ctx context.Context, charts *source.Source, foreign []*spec.Foreign) (kept []*spec.Foreign) {
 	for _, f := range foreign {
 		key, listed := listingOf(f)
-		switch {
-		case !listed:
+		if !listed {
 			d.warnOfWrapper(f)
-		case f.StoredIn() != f.Namespace():
-			owner, err := owners.OfRelease(f.Namespace(), f.Name())
-			d.fail(err)
-			leftOut := spec.MoveRecords(f.Release).Problem(f.String(), owner)
-			leftOut.Warning = !isMesh(key)
-			d.fail(leftOut)
-		default:
-			if chart := d.published(ctx, charts, key, f); chart != nil {
-				f.Own = chosenValues(f.Release, chart)
-				kept = append(kept, f)
-			}
+			continue
+		}
+		if chart := d.published(ctx, charts, key, f); chart != nil {
+			f.Own = chosenValues(f.Release, chart)
+			kept = append(kept, f)
 		}
 	}
 	return kept
+}
+
+// storedInPlace keeps the releases whose records are in their own namespace, and says how to move those of the others.
+// Each move blocks, or the file would install the release a second time, unless the release can stay with Flux.
+func storedInPlace(ctx context.Context, world spec.World, foreign []*spec.Foreign) (kept []*spec.Foreign, moves problem.List) {
+	owners := gitops.NewFinder(ctx, world.Cluster)
+	for _, f := range foreign {
+		if f.StoredIn() == f.Namespace() {
+			kept = append(kept, f)
+			continue
+		}
+		owner, err := owners.OfRelease(f.Namespace(), f.Name())
+		if err != nil {
+			return nil, problem.From(err)
+		}
+		key, _ := listingOf(f)
+		move := spec.MoveRecords(f.Release).Problem(f.String(), owner)
+		move.Warning = owner != nil && !isPartOfMesh(key)
+		moves = append(moves, move)
+	}
+	return kept, moves
 }
 
 func listingOf(f *spec.Foreign) (key string, listed bool) {
@@ -53,6 +66,14 @@ func listingOf(f *spec.Foreign) (key string, listed bool) {
 
 func isMesh(listing string) bool {
 	return slices.ContainsFunc(presets.All, func(d spec.Definition) bool { return d.Mesh != nil && d.Mesh.Listing() == listing })
+}
+
+// isPartOfMesh reports a chart from a mesh's own repository. A gateway is not a part: it often belongs to an app.
+func isPartOfMesh(key string) bool {
+	listing := catalogue.All()[key]
+	return listing.Chart != "gateway" && slices.ContainsFunc(presets.All, func(d spec.Definition) bool {
+		return d.Mesh != nil && catalogue.All()[d.Mesh.Listing()].Repo == listing.Repo
+	})
 }
 
 // published returns the catalogue's chart that a release is of, or nil. Other vendors use the same names.
