@@ -19,6 +19,7 @@ func (r *run) checkGitOps(step *Step) error {
 			return err
 		}
 		if owner != nil {
+			step.ManagedBy = owner
 			step.Problems = append(step.Problems, owner.Refusal("release "+step.Release.Namespace+"/"+step.Release.Name))
 			return nil
 		}
@@ -29,7 +30,7 @@ func (r *run) checkGitOps(step *Step) error {
 		if c.Live == nil || !c.Op.Writes() {
 			continue
 		}
-		problems, err := r.contestedByGit(c, slices.Contains(step.Direct, c))
+		problems, err := r.contestedByGit(step, c, slices.Contains(step.Direct, c))
 		if err != nil {
 			return err
 		}
@@ -39,7 +40,7 @@ func (r *run) checkGitOps(step *Step) error {
 	return nil
 }
 
-func (r *run) contestedByGit(c *Change, direct bool) (problem.List, error) {
+func (r *run) contestedByGit(step *Step, c *Change, direct bool) (problem.List, error) {
 	onlyLabels := c.MarksOnly || direct && c.Ref.Kind == "Namespace" && c.Op != Delete
 	if onlyLabels {
 		keys := c.overwrittenLabels()
@@ -59,6 +60,9 @@ func (r *run) contestedByGit(c *Change, direct bool) (problem.List, error) {
 		return problem.List{{
 			Warning: true, Object: c.Ref.String(), Cause: "is left as it is, since " + owner.String() + " manages it", Next: "keep it up to date in Git",
 		}}, nil
+	}
+	if !direct {
+		step.ManagedBy = owner
 	}
 	return problem.List{owner.Refusal(c.Ref.String())}, nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"meshup/engine/component"
 	"meshup/engine/diff"
+	"meshup/engine/gitops"
 	"meshup/engine/helm"
 	"meshup/engine/object"
 	"meshup/engine/problem"
@@ -72,6 +73,8 @@ type Step struct {
 	From string
 	// Adopts is true when the release was installed by something other than meshup.
 	Adopts bool
+	// ManagedBy is the resource of Flux or Argo CD that manages the release or its objects, or nil.
+	ManagedBy *gitops.Owner
 	// Direct are the changes outside Helm, and Changes those of the release.
 	Direct, Changes []*Change
 	Problems        problem.List
