@@ -151,7 +151,10 @@ func (p *Plan) Step(name string) *Step {
 func (p *Plan) AllProblems() problem.List {
 	all := slices.Clone(p.Problems)
 	for _, step := range p.Steps {
-		all = append(all, step.Problems...)
+		for _, found := range step.Problems {
+			found.Components = []string{text.Line(step.Name)}
+			all = append(all, found)
+		}
 	}
 	return all.Map(p.Masker.Safe).Unique()
 }
@@ -180,7 +183,7 @@ func (p *Plan) Summary(more ...string) string {
 	if counts[Unchanged] > 0 {
 		parts = append(parts, fmt.Sprintf("%d unchanged", counts[Unchanged]))
 	}
-	problems := p.AllProblems()
+	problems := p.AllProblems().Grouped()
 	if n := len(problems.Errors()); n > 0 {
 		parts = append(parts, text.Count(n, "problem"))
 	}

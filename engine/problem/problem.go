@@ -35,6 +35,8 @@ type Problem struct {
 	Accepted bool  `json:"accepted,omitempty"`
 	// Flag names the flag of its own that overrules it, such as --skip-canary.
 	Flag Flag `json:"flag,omitempty"`
+	// Components names those that it was met in, where that is known. Grouped goes by it.
+	Components []string `json:"-"`
 }
 
 // Headline is the problem in one line, without its evidence and next step.
@@ -108,12 +110,18 @@ func (l List) Map(f func(string) string) List {
 
 // Unique drops repeats, which arise when several components share a cause.
 func (l List) Unique() List {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(slices.Clone(l), func(p Problem) bool {
-		repeat := seen[p.Error()]
-		seen[p.Error()] = true
-		return repeat
-	})
+	unique := slices.Clone(l)[:0]
+	seen := map[string]int{}
+	for _, p := range l {
+		said := p.Error()
+		if i, isRepeat := seen[said]; isRepeat {
+			unique[i].Components = union(unique[i].Components, p.Components)
+			continue
+		}
+		seen[said] = len(unique)
+		unique = append(unique, p)
+	}
+	return unique
 }
 
 // From recovers the problems inside err. Any other error becomes a bare cause.
@@ -130,13 +138,13 @@ func From(err error) List {
 	return List{{Cause: err.Error()}}
 }
 
-// Report writes the list for a terminal or a log, each problem marked as an error or a warning.
+// Report writes the list for a terminal or a log, grouped, with each problem marked as an error or a warning.
 func (l List) Report() string {
 	var lines []string
-	for _, p := range l.Errors() {
+	for _, p := range l.Errors().Grouped() {
 		lines = append(lines, "error: "+p.Error())
 	}
-	for _, p := range l.Warnings() {
+	for _, p := range l.Warnings().Grouped() {
 		lines = append(lines, "warning: "+p.Error())
 	}
 	return strings.Join(lines, "\n")

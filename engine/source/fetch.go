@@ -9,6 +9,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -143,6 +144,10 @@ func (s *Source) explain(target *url.URL, err error) error {
 	for wrapped, ok := errors.AsType[*url.Error](err); ok; wrapped, ok = errors.AsType[*url.Error](err) {
 		err = wrapped.Err // its own text repeats the whole URL
 	}
+	if broken, ok := errors.AsType[*net.OpError](err); ok && broken.Source != nil {
+		// This end's port differs on each connection, and would make one failure look like many.
+		err = &net.OpError{Op: broken.Op, Net: broken.Net, Addr: broken.Addr, Err: broken.Err}
+	}
 
 	p := problem.Problem{
 		Object: s.where(target), Cause: err.Error(),
@@ -166,6 +171,12 @@ func (s *Source) explain(target *url.URL, err error) error {
 		p.Next = "try again later, or use another mirror or repository"
 	case untrusted:
 		p.Next = "trust its CA with --ca-file FILE"
+	}
+
+	// A mirror that cannot be reached or trusted fails alike for every path.
+	_, unreachable := errors.AsType[*net.OpError](err)
+	if root, err := s.mirror.root(); err == nil && (unreachable || untrusted) {
+		p.Object = display(root)
 	}
 	return p
 }

@@ -85,7 +85,7 @@ func (d *draft) published(ctx context.Context, charts *source.Source, key string
 	}
 
 	leftOut := problem.Problem{
-		Warning: !isMesh(key), Object: f.String(),
+		Warning: !isMesh(key), Object: f.String(), Components: []string{f.Name()},
 		Cause: "is left out: its chart is not the one at " + listing.Repo, Next: "go on managing it as you do now",
 	}
 	if err != nil {
