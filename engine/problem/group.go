@@ -38,7 +38,8 @@ func (l List) Grouped() (grouped List) {
 				reach = append(reach, "also "+Problem{At: other.At, Object: other.Object}.Headline())
 			}
 		}
-		first.Evidence, first.Components = append(reach, first.Evidence...), nil
+		first.Evidence = slices.Concat(first.Evidence, reach)
+		first.Components = nil
 		grouped = append(grouped, first)
 	}
 	return grouped
