@@ -36,7 +36,7 @@ func markdownOf(change *ops.Change) string {
 	c := &comment{}
 	c.add(fmt.Sprintf("### meshup %s on %s\n\n%s\n\n", change.Intent.Command, code(change.Cluster.Context), change.Summary()))
 
-	problems := change.Plan.AllProblems()
+	problems := change.Plan.AllProblems().Grouped()
 	for _, p := range slices.Concat(problems.Errors(), problems.Warnings()) {
 		c.add(fenced("text", problem.List{p}.Report()))
 	}

@@ -33,7 +33,7 @@ func (a *app) upgradeCommand() *cobra.Command {
 
 // printFindings is the plan without its writes: what would break, and what would stay behind.
 func (a *app) printFindings(change *ops.Change) {
-	problems := change.Plan.AllProblems()
+	problems := change.Plan.AllProblems().Grouped()
 	exceptions := change.Exceptions().Lines()
 	if len(problems) > 0 {
 		a.say("%s", problems.Report())

@@ -131,7 +131,7 @@ func (s *Screen) planned(change *ops.Change, err error) {
 	s.know(s.planning.snapshot())
 	if err == nil {
 		s.editable, s.open.Intent, s.open.Resolve = change, change.Intent, nil
-		s.problems, s.impact, err = change.Plan.AllProblems(), impact.Of(change.Plan, change.Cluster.Nodes), change.Err()
+		s.problems, s.impact, err = change.Plan.AllProblems().Grouped(), impact.Of(change.Plan, change.Cluster.Nodes), change.Err()
 		s.know(whole(change))
 	}
 	if s.message == stillPlanning() {

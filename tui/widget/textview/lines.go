@@ -145,7 +145,7 @@ func Diff(diff string) Text {
 
 // Problems writes each problem's object, cause, evidence and next step, those that block first.
 func Problems(problems problem.List) (all Text) {
-	for _, p := range slices.Concat(problems.Errors(), problems.Warnings()) {
+	for _, p := range slices.Concat(problems.Errors(), problems.Warnings()).Grouped() {
 		var lines Text
 		kind, mark := Bad, "✗ "
 		if p.Warning {
