@@ -11,6 +11,7 @@ import (
 
 	"meshup/engine/component"
 	"meshup/engine/diff"
+	"meshup/engine/gitops"
 	"meshup/engine/helm"
 	"meshup/engine/object"
 	"meshup/engine/problem"
@@ -72,6 +73,8 @@ type Step struct {
 	From string
 	// Adopts is true when the release was installed by something other than meshup.
 	Adopts bool
+	// ManagedBy is the resource of Flux or Argo CD that manages the release or its objects, or nil.
+	ManagedBy *gitops.Owner
 	// Direct are the changes outside Helm, and Changes those of the release.
 	Direct, Changes []*Change
 	Problems        problem.List
@@ -148,7 +151,10 @@ func (p *Plan) Step(name string) *Step {
 func (p *Plan) AllProblems() problem.List {
 	all := slices.Clone(p.Problems)
 	for _, step := range p.Steps {
-		all = append(all, step.Problems...)
+		for _, found := range step.Problems {
+			found.Components = []string{text.Line(step.Name)}
+			all = append(all, found)
+		}
 	}
 	return all.Map(p.Masker.Safe).Unique()
 }
@@ -177,7 +183,7 @@ func (p *Plan) Summary(more ...string) string {
 	if counts[Unchanged] > 0 {
 		parts = append(parts, fmt.Sprintf("%d unchanged", counts[Unchanged]))
 	}
-	problems := p.AllProblems()
+	problems := p.AllProblems().Grouped()
 	if n := len(problems.Errors()); n > 0 {
 		parts = append(parts, text.Count(n, "problem"))
 	}
