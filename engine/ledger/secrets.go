@@ -12,11 +12,11 @@ import (
 	"meshup/engine/values"
 )
 
-// LearnSecrets tells a masker the secrets of all that is installed. It passes over what the user may not read.
-func LearnSecrets(ctx context.Context, cluster *kube.Cluster, inventory *record.Inventory, masker *text.Masker) {
+// LearnSecrets tells a masker the secrets of installed components. It passes over what the user may not read.
+func LearnSecrets(ctx context.Context, cluster *kube.Cluster, entries []record.Entry, masker *text.Masker) {
 	store := helm.NewStore(cluster)
 	var all sync.WaitGroup
-	for _, entry := range inventory.Installed() {
+	for _, entry := range entries {
 		all.Go(func() {
 			for _, ref := range entry.Kept {
 				if ref.Kind == "Secret" {

@@ -80,7 +80,8 @@ type run struct {
 	emit    event.Sink
 	began   time.Time
 	result  *Result
-	// learnSecrets is done before the first restart.
+	// unplanned are the installed components that the plan has not read. learnSecrets reads them before the first restart.
+	unplanned    []record.Entry
 	learnSecrets sync.Once
 	// restarted are the workloads that have passed.
 	restarted []restart.Workload
@@ -97,7 +98,9 @@ func (d *Driver) newRun(c *Change, emit event.Sink) *run {
 	if c.Intent.Undoes != nil {
 		result.typed = c.Intent.String()
 	}
-	return &run{Driver: d, job: c.job, first: c.Phases[0], planned: c.watches, emit: emit, began: time.Now(), result: result}
+	first := c.Phases[0]
+	unplanned := slices.DeleteFunc(first.from.Inventory.Installed(), func(entry record.Entry) bool { return c.Plan.Step(entry.Name) != nil })
+	return &run{Driver: d, job: c.job, first: first, planned: c.watches, unplanned: unplanned, emit: emit, began: time.Now(), result: result}
 }
 
 func (r *run) notice(format string, args ...any) {

@@ -156,7 +156,7 @@ func (r *run) roll(ctx context.Context, live spec.Live, phase *Phase, chosen []r
 		return false, problem.Problem{Object: r.job.mesh.Title, Cause: "its control plane has gone", Next: "run `meshup status` to see what is left"}
 	}
 	// The plan knows only its own components' secrets. Pods and the gate's command can print any other's.
-	r.learnSecrets.Do(func() { ledger.LearnSecrets(ctx, phase.from.Cluster, phase.from.Inventory, r.job.masker) })
+	r.learnSecrets.Do(func() { ledger.LearnSecrets(ctx, phase.from.Cluster, r.unplanned, r.job.masker) })
 
 	ctx, closeTunnels := context.WithCancel(ctx)
 	defer closeTunnels()

@@ -96,7 +96,7 @@ func (m *Monitor) readSecrets(ctx context.Context) {
 	if err != nil {
 		return
 	}
-	ledger.LearnSecrets(ctx, m.cluster, inventory, m.masker)
+	ledger.LearnSecrets(ctx, m.cluster, inventory.Installed(), m.masker)
 }
 
 // proxies reads the mesh that runs without its records. It is nil when there is none.
