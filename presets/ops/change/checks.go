@@ -53,7 +53,7 @@ func (c *Change) runChecks(ctx context.Context, now state, blocked, foreseen pro
 
 func (c *Change) noteCheck(title string, applies bool, found problem.List) {
 	if applies {
-		found = c.job.accept(found)
+		found = c.job.accept(found).Grouped()
 		c.Checks = append(c.Checks, Check{Title: title, Errors: len(found.Errors()), Warnings: len(found.Warnings())})
 	}
 }
