@@ -30,6 +30,8 @@ const (
 	// rest lets the controllers finish with an install, so that the next run neither shares the CPU with them
 	// nor waits for the pods that an autoscaler adds at its first look, 15 s later.
 	rest = 20 * time.Second
+	// quickRuns is how often meshup runs with nothing to change. One run of a second says more of the machine's moment than of meshup.
+	quickRuns = 5
 )
 
 //go:embed stack.yaml helmfile.yaml.gotmpl small
@@ -114,24 +116,29 @@ func (b *bench) timeWithCosts(ctx context.Context, box *sandbox.Sandbox, measure
 	return err
 }
 
-// timeTwice installs, and then runs the same command with nothing to change.
-func (b *bench) timeTwice(ctx context.Context, box *sandbox.Sandbox, first, second string, command ...string) error {
+// timeAndRepeat installs, and then runs the same command some more times with nothing to change.
+func (b *bench) timeAndRepeat(ctx context.Context, box *sandbox.Sandbox, first, later string, repeats int, command ...string) error {
 	if err := b.timeWithCosts(ctx, box, first, command...); err != nil {
 		return err
 	}
 	time.Sleep(rest)
-	return b.timeWithCosts(ctx, box, second, command...)
+	for range repeats {
+		if err := b.timeWithCosts(ctx, box, later, command...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (b *bench) timeHelmfile(ctx context.Context, box *sandbox.Sandbox) error {
-	return b.timeTwice(ctx, box, helmfileInstall, helmfileAgain, "helmfile", "sync", "--skip-deps")
+	return b.timeAndRepeat(ctx, box, helmfileInstall, helmfileAgain, 1, "helmfile", "sync", "--skip-deps")
 }
 
 func (b *bench) timeMeshup(ctx context.Context, box *sandbox.Sandbox) error {
 	if err := b.timePreview(ctx, box); err != nil {
 		return err
 	}
-	if err := b.timeTwice(ctx, box, install, again, b.meshup, "apply", "--yes", "-f", "stack.yaml"); err != nil {
+	if err := b.timeAndRepeat(ctx, box, install, again, quickRuns, b.meshup, "apply", "--yes", "-f", "stack.yaml"); err != nil {
 		return err
 	}
 	return b.timeBareReading(ctx, box)
